@@ -1,0 +1,42 @@
+// Package apis names the labels and annotations through which users and Berth talk to each other.
+// The SchedulePolicy resource is in v1alpha1, and the plugins' arguments are in config.
+package apis
+
+// SchedulerName is the name of the default profile and of the leader's lease.
+const SchedulerName = "berth"
+
+// Names that users put on nodes.
+const (
+	// LabelArchVariant gives a node's ARM variant, such as v6.
+	LabelArchVariant = "berth.dev/arch-variant"
+	// AnnotationExtraPlatforms lists what a node can also execute, through emulation or 32-bit support.
+	AnnotationExtraPlatforms = "berth.dev/extra-platforms"
+)
+
+// Names that users put on workloads and pods.
+const (
+	// AnnotationSkipPlatformCheck lists the containers and image volumes not to check, or is "*".
+	AnnotationSkipPlatformCheck = "berth.dev/skip-platform-check"
+	// AnnotationSpreadOnto lists domains, as "a,b" or with weights as "a=7,b=3".
+	AnnotationSpreadOnto = "berth.dev/spread-onto"
+	// AnnotationSpreadKey names the node label whose values are the domains. The default is the zone.
+	AnnotationSpreadKey = "berth.dev/spread-key"
+	// AnnotationRebalance set to "never" keeps the rebalancer from moving a pod or a workload's pods.
+	AnnotationRebalance = "berth.dev/rebalance"
+)
+
+// Labels that turn the webhook on for a namespace ("enabled") or off for a workload or pod ("disabled").
+const (
+	// LabelConstrain asks for node affinity that matches the images' platforms.
+	LabelConstrain = "berth.dev/constrain"
+	// LabelSchedule asks for pods of the default scheduler to be handed to Berth.
+	LabelSchedule = "berth.dev/schedule"
+)
+
+// Annotations that Berth writes.
+const (
+	// AnnotationSlot is a pod's place in its group's split.
+	AnnotationSlot = "berth.dev/slot"
+	// AnnotationConstrained records what the webhook added to a pod or template.
+	AnnotationConstrained = "berth.dev/constrained"
+)

@@ -1,0 +1,136 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SchedulePolicy splits the replicas of the workloads it selects over groups of nodes, by weight.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=berth
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Key",type=string,JSONPath=`.spec.spreadConstraints.topologyKey`
+// +kubebuilder:printcolumn:name="Groups",type=integer,JSONPath=`.status.groupCount`
+// +kubebuilder:printcolumn:name="Pods",type=integer,JSONPath=`.status.podCount`
+// +kubebuilder:printcolumn:name="Balanced",type=string,JSONPath=`.status.conditions[?(@.type=="Balanced")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Balanced")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type SchedulePolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec SchedulePolicySpec `json:"spec"`
+	// +optional
+	Status SchedulePolicyStatus `json:"status,omitzero"`
+}
+
+// SchedulePolicyList is a list of SchedulePolicies.
+//
+// +kubebuilder:object:root=true
+type SchedulePolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SchedulePolicy `json:"items"`
+}
+
+// SchedulePolicySpec says which pods are split, and how.
+type SchedulePolicySpec struct {
+	// Among the policies that match a pod the highest priority wins, then the first name.
+	Priority int32 `json:"priority,omitempty"`
+	// The namespaces whose pods may match. Left out: all of them.
+	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
+	// The pods that match.
+	ResourceSelectors ResourceSelectors `json:"resourceSelectors"`
+	// How pods that belong to no ReplicaSet or StatefulSet are grouped.
+	GroupBy *GroupBy `json:"groupBy,omitempty"`
+	// The only nodes that the pods may use, even when they spill. Left out: all of them.
+	NodeSelector *LabelSelector `json:"nodeSelector,omitempty"`
+	// The domains and their shares.
+	SpreadConstraints SpreadConstraints `json:"spreadConstraints"`
+	// Whether and how running pods are moved to restore the split.
+	Rebalance *Rebalance `json:"rebalance,omitempty"`
+}
+
+// ResourceSelectors selects pods.
+type ResourceSelectors struct {
+	// Selectors on pod labels. Any one may match; an empty one matches every pod.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give at least one selector; {} selects every pod"
+	// +listType=atomic
+	LabelSelectors []LabelSelector `json:"labelSelectors"`
+}
+
+// GroupBy gathers pods, such as those of many small Jobs, into groups that are each split as one.
+type GroupBy struct {
+	// Pods of one namespace that have the same value of this label form a group.
+	LabelKey LabelKey `json:"labelKey"`
+}
+
+// SpreadConstraints describes a split.
+type SpreadConstraints struct {
+	// The node label whose values are the domains.
+	TopologyKey LabelKey `json:"topologyKey"`
+	// The domains and their shares. Left out: equal shares for the values on the nodes that the pod could use.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="size(self) == 0 || self.map(s, s.percentage).sum() == 100",message="percentages must sum to 100"
+	// +listType=map
+	// +listMapKey=topologyValue
+	PercentageSplit []Share `json:"percentageSplit,omitempty"`
+	// What becomes of a pod whose domain has no room: ScheduleAnyway spills it, DoNotSchedule leaves it Pending.
+	// +kubebuilder:default=ScheduleAnyway
+	WhenUnsatisfiable UnsatisfiableAction `json:"whenUnsatisfiable,omitempty"`
+}
+
+// Share is one domain's part of a split.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="minReplicas must not exceed maxReplicas"
+type Share struct {
+	// The value of the topology key on the domain's nodes.
+	// +kubebuilder:validation:MinLength=1
+	TopologyValue LabelValue `json:"topologyValue"`
+	// The domain's share of each group.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	Percentage int32 `json:"percentage"`
+	// Pods of each group that the domain gets before any share is served. They count toward its share.
+	// +kubebuilder:validation:Minimum=0
+	MinReplicas int32 `json:"minReplicas,omitempty"`
+	// The most pods of each group that the domain may hold, spilled ones included.
+	// +kubebuilder:validation:Minimum=0
+	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+}
+
+// UnsatisfiableAction says what becomes of a pod whose domain has no room.
+//
+// +kubebuilder:validation:Enum=ScheduleAnyway;DoNotSchedule
+type UnsatisfiableAction string
+
+// The values of UnsatisfiableAction.
+const (
+	ScheduleAnyway UnsatisfiableAction = "ScheduleAnyway"
+	DoNotSchedule  UnsatisfiableAction = "DoNotSchedule"
+)
+
+// Rebalance controls the moving of running pods.
+type Rebalance struct {
+	// The default is Automatic for listed domains and Never for discovered ones.
+	Mode RebalanceMode `json:"mode,omitempty"`
+	// How long drift must last, and its destination be ready, before a pod is moved. The default is 5m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration such as 30s, 5m or 1h"
+	SettleTime *metav1.Duration `json:"settleTime,omitempty"`
+	// No pod is moved while this many of its group are missing or not ready. The default is 1.
+	// +kubebuilder:validation:Minimum=1
+	MaxUnavailable *int32 `json:"maxUnavailable,omitempty"`
+}
+
+// RebalanceMode says whether running pods are moved.
+//
+// +kubebuilder:validation:Enum=Automatic;Never
+type RebalanceMode string
+
+// The values of RebalanceMode.
+const (
+	RebalanceAutomatic RebalanceMode = "Automatic"
+	RebalanceNever     RebalanceMode = "Never"
+)

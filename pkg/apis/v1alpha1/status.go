@@ -1,0 +1,81 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SchedulePolicyStatus is what the leading scheduler last saw.
+type SchedulePolicyStatus struct {
+	// The generation of the spec that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// How many groups the policy governs.
+	// +optional
+	GroupCount int32 `json:"groupCount"`
+	// How many pods those groups have, Pending ones included.
+	// +optional
+	PodCount int32 `json:"podCount"`
+	// Up to 20 of the groups, those off target first.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	Groups []GroupStatus `json:"groups,omitempty"`
+	// Balanced, Overlapping and DomainsMissing.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// GroupStatus is one group's split, actual against target.
+type GroupStatus struct {
+	Namespace string `json:"namespace"`
+	// The group, such as ReplicaSet/web-5d9c7b.
+	Name string `json:"name"`
+	// OnTarget, or why the group is not: one of the reasons of the Balanced condition.
+	Reason string `json:"reason"`
+	// Up to 64 of the domains, those off target first when there are more.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	Domains []DomainStatus `json:"domains,omitempty"`
+	// Pods on nodes of no domain.
+	Outside int32 `json:"outside,omitempty"`
+	// Pods with no node.
+	Pending int32 `json:"pending,omitempty"`
+}
+
+// DomainStatus is how many pods of a group a domain holds, and how many it should.
+type DomainStatus struct {
+	Value  string `json:"value"`
+	Actual int32  `json:"actual"`
+	Target int32  `json:"target"`
+}
+
+// The types of a policy's conditions.
+const (
+	// ConditionBalanced is true when every group is on target.
+	ConditionBalanced = "Balanced"
+	// ConditionOverlapping is true when another policy selects some of the same pods.
+	ConditionOverlapping = "Overlapping"
+	// ConditionDomainsMissing is true when a listed value is on no node.
+	ConditionDomainsMissing = "DomainsMissing"
+)
+
+// The reasons of the Balanced condition and of a group.
+const (
+	// ReasonOnTarget: every domain holds its target.
+	ReasonOnTarget = "OnTarget"
+	// ReasonRebalancing: pods are being moved.
+	ReasonRebalancing = "Rebalancing"
+	// ReasonSettling: the drift, or the destination's readiness, has not lasted settleTime yet.
+	ReasonSettling = "Settling"
+	// ReasonBlockedByBudget: a PodDisruptionBudget forbids the next move.
+	ReasonBlockedByBudget = "BlockedByBudget"
+	// ReasonNoRoom: no node of a domain that is short can take a pod.
+	ReasonNoRoom = "NoRoom"
+	// ReasonPodsUnavailable: too many pods are missing or not ready to move another.
+	ReasonPodsUnavailable = "PodsUnavailable"
+	// ReasonRollingOut: the workload is in mid-rollout.
+	ReasonRollingOut = "RollingOut"
+	// ReasonNotMovable: the surplus pods are of a kind that is never moved.
+	ReasonNotMovable = "NotMovable"
+	// ReasonRebalanceOff: the policy, the workload or the scheduler's configuration forbids moves.
+	ReasonRebalanceOff = "RebalanceOff"
+	// ReasonBackingOff: the last move gained nothing, or the API server refused it.
+	ReasonBackingOff = "BackingOff"
+)

@@ -1,0 +1,69 @@
+// Package metrics declares every metric that Berth adds to upstream's. docs/metrics.md describes them.
+package metrics
+
+import (
+	"sync"
+
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+)
+
+const namespace = "berth"
+
+var all []metrics.Registerable
+
+func declare[M metrics.Registerable](metric M) M {
+	all = append(all, metric)
+	return metric
+}
+
+// Register makes the metrics count, and puts them on /metrics. It may be called more than once.
+var Register = sync.OnceFunc(func() { legacyregistry.MustRegister(all...) })
+
+// Image look-ups.
+var (
+	Lookups = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+		Namespace: namespace, Name: "image_lookups_total",
+		Help: "Look-ups that went past the cache, by outcome.",
+	}, []string{"outcome"}))
+	LookupDuration = declare(metrics.NewHistogram(&metrics.HistogramOpts{
+		Namespace: namespace, Name: "image_lookup_duration_seconds",
+		Help:    "Time that a look-up spent on registries and mirrors.",
+		Buckets: metrics.ExponentialBuckets(0.005, 2, 13),
+	}))
+	CacheRequests = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+		Namespace: namespace, Name: "image_cache_requests_total",
+		Help: "Questions to the image cache, by result: hit, miss or stale.",
+	}, []string{"result"}))
+	WaitingPods = declare(metrics.NewGauge(&metrics.GaugeOpts{
+		Namespace: namespace, Name: "image_waiting_pods",
+		Help: "Pods that are waiting for their first image look-up.",
+	}))
+)
+
+// Splits. The label policy is empty for splits that come from annotations.
+var (
+	Skew = declare(metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Namespace: namespace, Name: "split_skew_pods",
+		Help: "Pods that domains lack against their targets, summed over a policy's groups.",
+	}, []string{"policy"}))
+	Spills = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+		Namespace: namespace, Name: "split_spills_total",
+		Help: "Pods placed beyond their domain's share because another domain had no room.",
+	}, []string{"policy"}))
+	Moves = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+		Namespace: namespace, Name: "split_moves_total",
+		Help: "Pods evicted to restore a split.",
+	}, []string{"policy"}))
+	Passes = declare(metrics.NewHistogram(&metrics.HistogramOpts{
+		Namespace: namespace, Name: "rebalance_pass_duration_seconds",
+		Help:    "Time that the rebalancer took to go over every group once.",
+		Buckets: metrics.ExponentialBuckets(0.001, 4, 8),
+	}))
+)
+
+// Admissions counts the webhook's answers.
+var Admissions = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+	Namespace: namespace, Name: "webhook_requests_total",
+	Help: "Admission requests, by route and result: changed, unchanged or refused.",
+}, []string{"route", "result"}))

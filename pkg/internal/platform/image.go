@@ -1,0 +1,137 @@
+package platform
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Image is what an image is built for. The zero Image is an index with no entries, which runs nowhere.
+type Image struct {
+	// Direct is true when no runtime has a choice to make: for a single manifest, and for platforms
+	// that the configuration states. A node then needs only to execute one of the entries.
+	Direct  bool
+	Entries []Entry
+}
+
+// Entry is one choice in an index.
+type Entry struct {
+	Platform Platform
+	// Nested is set if the entry is itself an index.
+	Nested *Image
+}
+
+// Of returns an image that runs wherever one of the platforms can be executed, or anywhere if there are none.
+func Of(platforms ...Platform) Image {
+	if len(platforms) == 0 {
+		platforms = []Platform{{}}
+	}
+	image := Image{Direct: true}
+	for _, p := range platforms {
+		image.Entries = append(image.Entries, Entry{Platform: p})
+	}
+	return image
+}
+
+// RunsOn reports whether a container of this image starts on the node, given a shim if it is Wasm.
+func (i Image) RunsOn(node Node) bool {
+	if node.os == "" || node.arch == "" {
+		return true
+	}
+	if i.Direct {
+		return slices.ContainsFunc(i.Entries, func(e Entry) bool { return e.Platform.IsWasm() || node.executes(e.Platform) })
+	}
+	selected, ok := i.selectFor(node)
+	return ok && node.executes(selected)
+}
+
+// MountsOn reports whether the node can pull the image for a volume, in which nothing is executed.
+func (i Image) MountsOn(node Node) bool {
+	if i.Direct || node.os == "" || node.arch == "" {
+		return true
+	}
+	_, ok := i.selectFor(node)
+	return ok
+}
+
+// selectFor returns the entry that the node's runtime pulls. A runtime commits to the best entry of
+// each index: it does not come back if that turns out to be an index with nothing for it.
+func (i Image) selectFor(node Node) (Platform, bool) {
+	selector := node.selector()
+	var best *Entry
+	for k := range i.Entries {
+		entry := &i.Entries[k]
+		if entry.Platform == (Platform{}) {
+			best = entry // An entry that states no platform is its index's only one, and suits every node.
+			break
+		}
+		if selector.Match(entry.Platform.spec()) && (best == nil || selector.Less(entry.Platform.spec(), best.Platform.spec())) {
+			best = entry
+		}
+	}
+	switch {
+	case best == nil:
+		return Platform{}, false
+	case best.Nested != nil:
+		return best.Nested.selectFor(node)
+	}
+	return best.Platform, true
+}
+
+// Platforms lists the image's platforms in the order of its index, each once.
+func (i Image) Platforms() []Platform {
+	var all []Platform
+	for _, entry := range i.Entries {
+		leaves := []Platform{entry.Platform}
+		if entry.Nested != nil {
+			leaves = entry.Nested.Platforms()
+		}
+		for _, p := range leaves {
+			if !slices.Contains(all, p) {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
+}
+
+// IsWasm reports whether the image is Wasm and nothing else.
+func (i Image) IsWasm() bool {
+	all := i.Platforms()
+	return len(all) > 0 && !slices.ContainsFunc(all, func(p Platform) bool { return !p.IsWasm() })
+}
+
+// String lists the image's platforms for a message, which a long index must not flood.
+func (i Image) String() string {
+	const most = 8
+	all := i.Platforms()
+	if len(all) == 0 {
+		return "no platform"
+	}
+	var names []string
+	for _, p := range all[:min(len(all), most)] {
+		names = append(names, p.String())
+	}
+	if len(all) > most {
+		names = append(names, fmt.Sprintf("%d more", len(all)-most))
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return names[0]
+}
+
+// PlausibleNodes returns a node for each platform that might run the image, whether or not a cluster has one.
+func (i Image) PlausibleNodes() []Node {
+	var nodes []Node
+	for _, p := range i.Platforms() {
+		if p.OS == "" || p.Arch == "" || p.IsWasm() {
+			continue
+		}
+		nodes = append(nodes, NodeFor(p))
+		if p.Arch == i386 {
+			nodes = append(nodes, NodeFor(Platform{OS: p.OS, Arch: amd64, OSVersion: p.OSVersion}))
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,136 @@
+package platform
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/containerd/platforms"
+	specs "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+)
+
+// Node is all that a verdict depends on. It is comparable, so alike nodes can share one verdict.
+type Node struct {
+	os, arch, variant, build string
+	// runtime is status.nodeInfo.containerRuntimeVersion.
+	runtime string
+	// extra is the annotation berth.dev/extra-platforms.
+	extra string
+	// x86Level is the highest level that node-feature-discovery found, such as v3, or empty.
+	x86Level string
+}
+
+const x86LevelLabel = "feature.node.kubernetes.io/cpu-cpuid.X86_64_V"
+
+// NodeOf reads a node. It runs in Filter, so it leaves all parsing for later.
+func NodeOf(node *v1.Node) Node {
+	info := &node.Status.NodeInfo
+	n := Node{
+		os:      cmp.Or(node.Labels[v1.LabelOSStable], info.OperatingSystem),
+		arch:    cmp.Or(node.Labels[v1.LabelArchStable], info.Architecture),
+		runtime: info.ContainerRuntimeVersion,
+		extra:   node.Annotations[apis.AnnotationExtraPlatforms],
+	}
+	if n.os == windows {
+		n.build = node.Labels[v1.LabelWindowsBuild]
+	}
+	if n.arch != amd64 {
+		n.variant = node.Labels[apis.LabelArchVariant]
+		return n
+	}
+	switch "true" {
+	case node.Labels[x86LevelLabel+"4"]:
+		n.x86Level = "v4"
+	case node.Labels[x86LevelLabel+"3"]:
+		n.x86Level = "v3"
+	case node.Labels[x86LevelLabel+"2"]:
+		n.x86Level = "v2"
+	case node.Labels[x86LevelLabel+"1"]:
+		n.x86Level = "v1"
+	}
+	return n
+}
+
+// NodeFor returns a node of the given platform of which nothing else is known.
+func NodeFor(p Platform) Node {
+	if p.Arch == amd64 {
+		return Node{os: p.OS, arch: amd64, build: p.OSVersion, x86Level: p.Variant}
+	}
+	return Node{os: p.OS, arch: p.Arch, variant: p.Variant, build: p.OSVersion}
+}
+
+// Platform returns the node's own platform.
+func (n Node) Platform() Platform {
+	return New(n.os, n.arch, n.variant, n.build)
+}
+
+// String is the node's platform, with its x86 level if that is known.
+func (n Node) String() string {
+	p := n.Platform()
+	p.Variant = cmp.Or(n.x86Level, p.Variant)
+	return p.String()
+}
+
+// extras returns the valid entries of the node's extra-platforms annotation.
+func (n Node) extras() []Platform {
+	var extras []Platform
+	for text := range strings.SplitSeq(n.extra, ",") {
+		if p, err := Parse(strings.TrimSpace(text)); err == nil {
+			extras = append(extras, p)
+		}
+	}
+	return extras
+}
+
+var containerdSelectsExactly = version.MajorMinor(2, 1)
+
+// selector returns the rule by which the node's runtime picks an entry from an index.
+func (n Node) selector() platforms.MatchComparer {
+	own := n.Platform().spec()
+	runtime, release, _ := strings.Cut(n.runtime, "://")
+	switch runtime {
+	case "containerd":
+		if parsed, err := version.ParseGeneric(release); err == nil && parsed.LessThan(containerdSelectsExactly) {
+			return platforms.Only(own)
+		}
+		return platforms.OnlyStrict(own)
+	case "docker":
+		return platforms.Only(own)
+	case "cri-o":
+		if n.arch == arm {
+			return platforms.Only(own)
+		}
+		return platforms.OnlyStrict(own)
+	}
+	// Of any other runtime nothing is known but what the node's operator says.
+	accepted := []specs.Platform{own}
+	for _, extra := range n.extras() {
+		accepted = append(accepted, extra.spec())
+	}
+	return platforms.Ordered(accepted...)
+}
+
+// executes reports whether the node can run a binary built for p.
+func (n Node) executes(p Platform) bool {
+	cpu := n.Platform()
+	// A level that no label states is taken to be high enough: most nodes have no such label.
+	switch {
+	case cpu.Arch == amd64:
+		cpu.Variant = cmp.Or(n.x86Level, "v4")
+	case cpu.Arch == arm64 && n.variant == "" && p.Arch == arm64:
+		cpu.Variant = p.Variant
+	}
+	return slices.ContainsFunc(append(n.extras(), cpu), func(cpu Platform) bool {
+		p := p
+		p.OS = cmp.Or(p.OS, cpu.OS)
+		if p.Arch == "" {
+			p.Arch, p.Variant = cpu.Arch, cpu.Variant
+		}
+		// containerd's matcher lets arm64 run 32-bit ARM, which many servers cannot.
+		return (cpu.Arch != arm64 || p.Arch != arm) && platforms.Only(cpu.spec()).Match(p.spec())
+	})
+}

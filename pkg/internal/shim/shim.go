@@ -1,0 +1,157 @@
+// Package shim decides whether a node has the runtime handler that a pod needs.
+package shim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+)
+
+const (
+	genericLabel = "wasm"
+	talosPrefix  = "extensions.talos.dev/"
+	kwasmLabel   = "kwasm.sh/kwasm-provisioned"
+	provisioned  = "provisioned"
+)
+
+var (
+	wasmHandlers = []string{"spin", "wasmtime", "wasmedge", "wasmer", "slight", "wws", "lunatic", "wasm"}
+	affirmative  = []string{"yes", "true", provisioned}
+	unfinished   = []string{"pending", "failed", "uninstall"}
+)
+
+// Rules is the WasmShim plugin's configuration, compiled.
+type Rules struct {
+	shims        map[string]labels.Selector
+	defaultNodes labels.Selector
+}
+
+// NewRules compiles the plugin's arguments.
+func NewRules(args *config.WasmShimArgs) (*Rules, error) {
+	defaultNodes, err := metav1.LabelSelectorAsSelector(args.DefaultHandlerNodes)
+	if err != nil {
+		return nil, fmt.Errorf("defaultHandlerNodes: %w", err)
+	}
+	rules := &Rules{shims: map[string]labels.Selector{}, defaultNodes: defaultNodes}
+	for _, shim := range args.Shims {
+		if rules.shims[shim.Handler], err = metav1.LabelSelectorAsSelector(shim.NodeSelector); err != nil {
+			return nil, fmt.Errorf("nodeSelector of %q: %w", shim.Handler, err)
+		}
+	}
+	return rules, nil
+}
+
+func (r *Rules) isWasm(handler string) bool {
+	family, _, _ := strings.Cut(handler, "-")
+	return r.shims[handler] != nil || handler == "crun-wasm" || slices.Contains(wasmHandlers, family)
+}
+
+// Need is what one pod requires of a node's runtime.
+type Need struct {
+	rules *Rules
+	// class is nil if the pod names none.
+	class *nodev1.RuntimeClass
+	// wasmClass is true if the class has a Wasm handler, and wasmPod if the pod's content is Wasm.
+	wasmClass, wasmPod bool
+	// owner is the name of the Shim, runtime-class-manager's resource, that owns the class.
+	owner string
+}
+
+// Need returns what the pod requires, or nil if any node will do. The class may be nil.
+func (r *Rules) Need(pod *v1.Pod, class *nodev1.RuntimeClass, hasWasmImage bool) *Need {
+	need := &Need{rules: r, class: class, wasmPod: hasWasmImage || Annotated(pod.Annotations)}
+	if class == nil {
+		if !need.wasmPod {
+			return nil
+		}
+		return need
+	}
+	need.wasmClass = r.isWasm(class.Handler)
+	for _, ref := range class.OwnerReferences {
+		if ref.Kind == "Shim" {
+			need.owner = ref.Name
+		}
+	}
+	return need
+}
+
+// Annotated reports whether a pod's annotations ask crun to run it as Wasm.
+func Annotated(annotations map[string]string) bool {
+	variant := annotations["module.wasm.image/variant"]
+	return variant == "compat" || variant == "compat-smart" || strings.HasPrefix(annotations["run.oci.handler"], "wasm")
+}
+
+// Refusal returns why the node will not do, worded to follow a count of nodes, or "" if it will.
+func (n *Need) Refusal(node *v1.Node) string {
+	listed := false
+	if n.class != nil {
+		handlers := node.Status.RuntimeHandlers
+		listed = slices.ContainsFunc(handlers, func(h v1.NodeRuntimeHandler) bool { return h.Name == n.class.Handler })
+		if len(handlers) > 0 && !listed {
+			return fmt.Sprintf("node(s) do not list the %q runtime handler (add it to their container runtime)", n.class.Handler)
+		}
+	}
+	switch {
+	case n.wasmClass:
+		return n.shimRefusal(node.Labels, listed)
+	case n.wasmPod && !n.rules.defaultNodes.Matches(labels.Set(node.Labels)):
+		return "node(s) do not run Wasm by default (set the pod's runtimeClassName to a class with a Wasm handler)"
+	}
+	return ""
+}
+
+func (n *Need) shimRefusal(nodeLabels labels.Set, listed bool) string {
+	handler := n.class.Handler
+	for _, key := range []string{handler, n.owner} {
+		if state := nodeLabels[key]; slices.Contains(unfinished, state) {
+			return fmt.Sprintf("node(s) have the %q Wasm shim in state %s=%s (see its installer)", handler, key, state)
+		}
+	}
+	if n.owner != "" && nodeLabels[n.owner] != provisioned {
+		return fmt.Sprintf("node(s) lack the %q Wasm shim (add them to the nodeSelector of Shim %q)", handler, n.owner)
+	}
+	if selector := n.rules.shims[handler]; selector != nil {
+		if selector.Matches(nodeLabels) {
+			return ""
+		}
+		return fmt.Sprintf("node(s) lack the %q Wasm shim (label one that has it to match %s)", handler, selector)
+	}
+	if listed || n.owner != "" || n.selectedByClass(nodeLabels) ||
+		slices.Contains(affirmative, nodeLabels[genericLabel]) || slices.Contains(affirmative, nodeLabels[handler]) ||
+		nodeLabels.Has(talosPrefix+handler) || nodeLabels.Has(kwasmLabel) {
+		return ""
+	}
+	return fmt.Sprintf("node(s) lack the %q Wasm shim (label one that has it wasm=yes)", handler)
+}
+
+func (n *Need) selectedByClass(nodeLabels labels.Set) bool {
+	scheduling := n.class.Scheduling
+	return scheduling != nil && len(scheduling.NodeSelector) > 0 &&
+		labels.ValidatedSetSelector(scheduling.NodeSelector).Matches(nodeLabels)
+}
+
+// Evidence says, for a person, what Refusal looks for on a node.
+func (n *Need) Evidence() string {
+	if !n.wasmClass {
+		if n.wasmPod {
+			return "a match with defaultHandlerNodes in Berth's configuration"
+		}
+		return fmt.Sprintf("%q in status.runtimeHandlers", n.class.Handler)
+	}
+	handler := n.class.Handler
+	if n.owner != "" {
+		return fmt.Sprintf("the label %s=%s", n.owner, provisioned)
+	}
+	if selector := n.rules.shims[handler]; selector != nil {
+		return fmt.Sprintf("labels that match %s", selector)
+	}
+	return fmt.Sprintf("%[1]q in status.runtimeHandlers; the label %[2]s or %[1]s set to yes, true or provisioned; "+
+		"the label %[3]s%[1]s or %[4]s; a match with the RuntimeClass's node selector", handler, genericLabel, talosPrefix, kwasmLabel)
+}
