@@ -1,0 +1,139 @@
+// Package imageplatform keeps a pod off the nodes that cannot run its images.
+//
+// No registry is called in a scheduling cycle. PreEnqueue holds the pod while its look-up runs, and the
+// look-up activates it, so a waiting pod is not marked unschedulable and delays no other.
+package imageplatform
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+)
+
+// Name is the plugin's name in a configuration.
+const Name = "ImagePlatform"
+
+const (
+	filterKey     fwk.StateKey = "PreFilter" + Name
+	reasonWaiting              = "waiting for the look-up of the pod's images"
+)
+
+type plugin struct {
+	handle    fwk.Handle
+	profile   *services.Profile
+	preferred []preference
+}
+
+var (
+	_ fwk.PreEnqueuePlugin  = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.PreScorePlugin    = &plugin{}
+	_ fwk.ScorePlugin       = &plugin{}
+	_ fwk.PostBindPlugin    = &plugin{}
+)
+
+// New builds the plugin. Package profile calls it.
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *services.Profile) (fwk.Plugin, error) {
+	args, err := config.DecodeImagePlatformArgs(obj)
+	if err != nil {
+		return nil, err
+	}
+	if profile.Checker == nil {
+		if profile.Checker, err = verdict.NewChecker(args, profile.Registry); err != nil {
+			return nil, err
+		}
+	}
+	preferred, err := preferencesOf(args)
+	return &plugin{handle: handle, profile: profile, preferred: preferred}, err
+}
+
+func (*plugin) Name() string { return Name }
+
+// SignPod lets pods be batched when they get the same verdicts. Their pull secrets may decide that.
+func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return []fwk.SignFragment{{Key: Name, Value: verdict.Question(pod)}}, nil
+}
+
+// filterState remembers the reasons for each kind of node, of which even a large cluster has few.
+type filterState struct {
+	images verdict.Images
+
+	mu       sync.RWMutex
+	refusals map[platform.Node][]string
+}
+
+func (s *filterState) Clone() fwk.StateData { return s }
+
+func (s *filterState) refusalsFor(node platform.Node) []string {
+	s.mu.RLock()
+	reasons, ok := s.refusals[node]
+	s.mu.RUnlock()
+	if !ok {
+		reasons = slices.Clip(s.images.Refusals(node))
+		s.mu.Lock()
+		s.refusals[node] = reasons
+		s.mu.Unlock()
+	}
+	return reasons
+}
+
+func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	images, ok := p.profile.Images(state, pod)
+	if !ok { // The image of a pod that is already queued was edited.
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
+	}
+	if reason := images.Hopeless(); reason != "" {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	}
+	if failed := images.Failed(); len(failed) > 0 && p.profile.Checker.Args.OnLookupFailure == config.Hold {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, ignorance(failed)+"; onLookupFailure is Hold, so the pod waits")
+	}
+	if !slices.ContainsFunc(images, func(image verdict.Image) bool { return image.Known() || image.Source == verdict.Assumed }) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	state.Write(filterKey, &filterState{images: images, refusals: map[platform.Node][]string{}})
+	return nil, nil
+}
+
+func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	s, err := services.Read[*filterState](state, filterKey)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if reasons := s.refusalsFor(platform.NodeOf(node.Node())); len(reasons) > 0 {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasons...)
+	}
+	return nil
+}
+
+// PostBind warns of a pod that was placed unchecked. Here it happens once, and only on the leader.
+func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
+	images, _ := p.profile.Images(state, pod)
+	if failed := images.Failed(); len(failed) > 0 {
+		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "ImagePlatformUnknown", "Scheduling",
+			"Placed without a full check: %.900s", ignorance(failed))
+	}
+}
+
+func ignorance(failed verdict.Images) string {
+	reasons := make([]string, len(failed))
+	for i, image := range failed {
+		reasons[i] = image.Ignorance()
+	}
+	return strings.Join(reasons, "; ")
+}

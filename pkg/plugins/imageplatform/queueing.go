@@ -1,0 +1,65 @@
+package imageplatform
+
+import (
+	"context"
+	"errors"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/berth-scheduler/berth/pkg/internal/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+	"github.com/berth-scheduler/berth/pkg/internal/watch"
+)
+
+func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
+	_, ok := p.profile.Tracker.Refresh(pod)
+	if !p.profile.IsPending(pod) {
+		p.profile.Tracker.Forget(pod.UID) // See Profile.Images.
+		return nil
+	}
+	if !ok {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
+	}
+	return nil
+}
+
+// EventsToRegister also sets up all else that only a scheduling queue needs: the simulator never calls it.
+func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
+	waker := services.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
+	p.profile.Tracker = verdict.NewTracker(ctx, p.profile.Checker, waker.Pod)
+	err := errors.Join(
+		watch.Changes(p.profile.Informers.Core().V1().Pods().Informer(), p.forgetUnlessPending),
+		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),
+	)
+	return []fwk.ClusterEventWithHint{
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.UpdateNodeAnnotation},
+			QueueingHintFn: watch.Hint(isSchedulableAfterNodeChange),
+		},
+		{
+			Event:          fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update},
+			QueueingHintFn: watch.Hint(isSchedulableAfterPodChange),
+		},
+	}, err
+}
+
+func (p *plugin) forgetUnlessPending(before, after *v1.Pod) {
+	if before != nil && before.Spec.NodeName == "" && (after == nil || after.UID != before.UID || after.Spec.NodeName != "") {
+		p.profile.Tracker.Forget(before.UID)
+	}
+}
+
+func runtimeChanged(before, after *v1.Node) bool {
+	return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion
+}
+
+func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
+	return before == nil || platform.NodeOf(before) != platform.NodeOf(after)
+}
+
+func isSchedulableAfterPodChange(_, before, after *v1.Pod) bool {
+	return verdict.Question(before) != verdict.Question(after)
+}

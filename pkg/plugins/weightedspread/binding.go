@@ -1,0 +1,127 @@
+package weightedspread
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/berth-scheduler/berth/pkg/internal/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/policy"
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+)
+
+const reserveKey fwk.StateKey = "Reserve" + Name
+
+type reserveState struct {
+	number policy.Number
+	policy string
+	// spill describes why the pod is beyond its domain's share, if it is.
+	spill string
+}
+
+func (s *reserveState) Clone() fwk.StateData { return s }
+
+func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
+	s, err := services.Read[*filterState](state, filterKey)
+	if err != nil {
+		return nil
+	}
+	node, err := p.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	reserved := &reserveState{number: policy.NoSlot, policy: s.group.Rule.Policy, spill: p.spill(s.ranking, pod, node.Node())}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if d, ok := s.layout.DomainOf(node.Node()); ok {
+		reserved.number = p.freeNumber(s.ranking, d)
+	}
+	p.reserved[pod.UID] = reserved.number
+	state.Write(reserveKey, reserved)
+	return nil
+}
+
+// freeNumber returns a domain's lowest number that no live or reserved pod carries.
+func (p *plugin) freeNumber(r *ranking, d int) policy.Number {
+	carried := make(sets.Set[policy.Number], r.counts[d])
+	for holding := range p.census.Holdings(r.group.Key) {
+		if other, ok := r.layout.DomainOf(holding.Node()); ok && other == d {
+			for _, peer := range holding.GetPods() {
+				carried.Insert(p.numberOf(peer.GetPod()))
+			}
+		}
+	}
+	for i := 0; ; i++ {
+		if number := r.layout.Number(d, i); number == policy.NoSlot || !carried.Has(number) {
+			return number
+		}
+	}
+}
+
+func (p *plugin) numberOf(pod *v1.Pod) policy.Number {
+	if number, ok := p.reserved[pod.UID]; ok {
+		// The write that binds a pod also sets this condition and copies the Binding's annotations.
+		if _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); scheduled == nil || scheduled.Status != v1.ConditionTrue {
+			return number
+		}
+		delete(p.reserved, pod.UID)
+	}
+	return policy.NumberOf(pod)
+}
+
+// spill describes a placement that the group, at its full size, has no slot for. It returns "" for any other.
+func (p *plugin) spill(r *ranking, pod *v1.Pod, node *v1.Node) string {
+	wanted := r.best(func(string) bool { return true })
+	if wanted < 0 || r.of(node) <= r.ranks[wanted] || r.of(node) <= rank(p.profile.Policies.Size(r.group, pod)) {
+		return ""
+	}
+	rule, value := r.group.Rule, r.layout.Shares[wanted].Domain
+	cause := "none could take it"
+	if len(p.topology.Values(rule.TopologyKey)[value]) == 0 {
+		cause = "no node has that value"
+	}
+	return fmt.Sprintf("Spilled to node %s: %s wanted a node with %s=%s, but %s", node.Name, rule, rule.TopologyKey, value, cause)
+}
+
+func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.reserved, pod.UID)
+}
+
+// Bind is DefaultBinder with annotations. The API server copies them onto the pod, so they cost no write of their own.
+func (p *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
+	s, err := services.Read[*reserveState](state, reserveKey)
+	if err != nil {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	binding := &v1.Binding{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
+			Annotations: s.number.Annotations(pod, p.profile.Spread.SetDeletionCost),
+		},
+		Target: v1.ObjectReference{Kind: "Node", Name: nodeName},
+	}
+	cacher := p.handle.APICacher()
+	if cacher == nil {
+		return fwk.AsStatus(schedutil.BindPod(ctx, p.handle.ClientSet(), binding))
+	}
+	finished, err := cacher.BindPod(binding)
+	if err == nil {
+		err = cacher.WaitOnFinish(ctx, finished)
+	}
+	return fwk.AsStatus(err)
+}
+
+func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
+	if s, err := services.Read[*reserveState](state, reserveKey); err == nil && s.spill != "" {
+		metrics.Spills.WithLabelValues(s.policy).Inc()
+		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "Spilled", "Scheduling", "%.1000s", s.spill)
+	}
+}

@@ -1,0 +1,115 @@
+// Package weightedspread splits a workload's replicas over groups of nodes by weight.
+//
+// PreFilter ranks the domains by their next slot, Filter makes sure that the best domain with room is
+// among the nodes that get scored, Score picks it, and Bind records the slot on the pod.
+package weightedspread
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/census"
+	"github.com/berth-scheduler/berth/pkg/internal/policy"
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+)
+
+// Name is the plugin's name in a configuration.
+const Name = "WeightedSpread"
+
+type plugin struct {
+	handle  fwk.Handle
+	profile *services.Profile
+	// mayHoldBack is a function because the profile is not complete when the plugin is built.
+	mayHoldBack func() bool
+
+	// Only scheduling cycles use these, and they run one at a time.
+	census          *census.Census[policy.GroupKey]
+	policiesVersion int64
+	topology        *policy.Topology
+	nodesVersion    int64
+
+	mu sync.Mutex
+	// reserved holds the numbers of pods that the snapshot may still show without their annotation.
+	reserved map[types.UID]policy.Number
+	// waiting holds the pods whose owner was not cached: true while they wait for it, false afterwards.
+	waiting map[types.UID]bool
+	waker   services.Waker
+}
+
+var (
+	_ fwk.PreEnqueuePlugin  = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.PreScorePlugin    = &plugin{}
+	_ fwk.ScorePlugin       = &plugin{}
+	_ fwk.ReservePlugin     = &plugin{}
+	_ fwk.BindPlugin        = &plugin{}
+	_ fwk.PostBindPlugin    = &plugin{}
+)
+
+// New builds the plugin. Package profile calls it.
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *services.Profile) (fwk.Plugin, error) {
+	args, err := config.DecodeWeightedSpreadArgs(obj)
+	if err != nil {
+		return nil, err
+	}
+	if profile.Spread == nil {
+		profile.Spread = args
+	}
+	return &plugin{
+		handle: handle, profile: profile,
+		mayHoldBack: sync.OnceValue(func() bool { return hasLastWord(handle) }),
+		reserved:    map[types.UID]policy.Number{},
+		waiting:     map[types.UID]bool{},
+	}, nil
+}
+
+func (*plugin) Name() string { return Name }
+
+// hasLastWord reports whether a node that passes this plugin's Filter is certain to be feasible.
+func hasLastWord(handle fwk.Handle) bool {
+	framework, ok := handle.(interface{ ListPlugins() *schedconfig.Plugins })
+	if !ok || slices.ContainsFunc(handle.Extenders(), fwk.Extender.IsFilter) {
+		return false
+	}
+	filters := framework.ListPlugins().Filter.Enabled
+	return len(filters) > 0 && filters[len(filters)-1].Name == Name
+}
+
+// SignPod declines for a split pod, whose place depends on where its peers went.
+func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	if group, err := p.profile.Policies.GroupOf(pod); group != nil || err != nil || !p.profile.Policies.Cached(pod) {
+		return nil, fwk.NewStatus(fwk.Unschedulable, "pods that are split are not signable")
+	}
+	return nil, nil
+}
+
+// sync brings the census and the topology up to date with the snapshot.
+func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
+	if version := p.profile.Policies.Version(); p.census == nil || version != p.policiesVersion {
+		p.policiesVersion, p.topology = version, nil
+		p.census = census.New(func(pod *v1.Pod, file func(policy.GroupKey)) {
+			if key, ok := p.profile.Policies.KeyOf(pod); ok {
+				file(key)
+			}
+		})
+	}
+	p.census.Sync(state, nodes)
+	if version := p.census.NodesVersion(); p.topology == nil || version != p.nodesVersion {
+		objects := make([]*v1.Node, len(nodes))
+		for i, node := range nodes {
+			objects[i] = node.Node()
+		}
+		p.nodesVersion, p.topology = version, policy.NewTopology(objects)
+	}
+}

@@ -1,0 +1,134 @@
+package profile
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	upstream "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
+)
+
+const (
+	// defaultSpreadWeight is PodTopologySpread's own.
+	defaultSpreadWeight = 2
+	// imagePlatformWeight lets a preference of 100 outweigh the spreading of replicas over hosts.
+	imagePlatformWeight = 3
+	// Upstream's 50 requests a second would bind fewer pods than Berth can place.
+	defaultQPS   = 200
+	defaultBurst = 400
+)
+
+var install sync.Once
+
+// InstallDefaults makes every KubeSchedulerConfiguration that this process reads default to Berth's:
+// the profile and the lease are named berth, and each profile gets Berth's plugins as it gets upstream's.
+func InstallDefaults() {
+	install.Do(func() {
+		scheme.Scheme.AddTypeDefaultingFunc(&configv1.KubeSchedulerConfiguration{}, func(obj any) {
+			if config, ok := obj.(*configv1.KubeSchedulerConfiguration); ok {
+				setDefaults(config)
+			}
+		})
+	})
+}
+
+func setDefaults(config *configv1.KubeSchedulerConfiguration) {
+	if len(config.Profiles) == 0 {
+		config.Profiles = []configv1.KubeSchedulerProfile{{}}
+	}
+	if len(config.Profiles) == 1 && config.Profiles[0].SchedulerName == nil {
+		config.Profiles[0].SchedulerName = ptr.To(apis.SchedulerName)
+	}
+	config.LeaderElection.ResourceName = cmp.Or(config.LeaderElection.ResourceName, apis.SchedulerName)
+	config.ClientConnection.QPS = cmp.Or(config.ClientConnection.QPS, defaultQPS)
+	config.ClientConnection.Burst = cmp.Or(config.ClientConnection.Burst, defaultBurst)
+	for i := range config.Profiles {
+		addPlugins(&config.Profiles[i])
+	}
+	upstream.SetObjectDefaults_KubeSchedulerConfiguration(config)
+	for i := range config.Profiles {
+		outweighOthers(config.Profiles[i].Plugins, config.Extenders)
+	}
+}
+
+func addPlugins(profile *configv1.KubeSchedulerProfile) {
+	if profile.Plugins == nil {
+		profile.Plugins = &configv1.Plugins{}
+	}
+	plugins := profile.Plugins
+	if !namesTopologySpread(profile) && !disables(plugins.PreScore, defaultspread.Name) && !disables(plugins.Score, defaultspread.Name) &&
+		enable(&plugins.MultiPoint, defaultspread.Name, ptr.To[int32](defaultSpreadWeight)) {
+		// DefaultSpread serves the default constraints, so upstream's plugin is left with none.
+		args := &configv1.PodTopologySpreadArgs{DefaultingType: configv1.ListDefaulting}
+		args.SetGroupVersionKind(configv1.SchemeGroupVersion.WithKind(names.PodTopologySpread + "Args"))
+		profile.PluginConfig = append(profile.PluginConfig, configv1.PluginConfig{Name: names.PodTopologySpread, Args: runtime.RawExtension{Object: args}})
+	}
+	enable(&plugins.MultiPoint, imageplatform.Name, ptr.To[int32](imagePlatformWeight))
+	enable(&plugins.MultiPoint, wasmshim.Name, nil)
+	// It goes last, because its Filter may hold nodes back only if no other follows.
+	enabled := enable(&plugins.MultiPoint, weightedspread.Name, nil)
+	// To be listed under bind too is what puts a plugin before DefaultBinder.
+	if enabled && !disables(plugins.Bind, weightedspread.Name) && index(plugins.Bind.Enabled, weightedspread.Name) < 0 {
+		plugins.Bind.Enabled = slices.Insert(plugins.Bind.Enabled, 0, configv1.Plugin{Name: weightedspread.Name})
+	}
+}
+
+// enable puts a plugin at the end of a set, unless the set disables it. A weight in the set is kept.
+func enable(set *configv1.PluginSet, name string, weight *int32) bool {
+	if i := index(set.Enabled, name); i >= 0 {
+		weight = cmp.Or(set.Enabled[i].Weight, weight)
+		set.Enabled = slices.Delete(set.Enabled, i, i+1)
+	} else if disables(*set, name) {
+		return false
+	}
+	set.Enabled = append(set.Enabled, configv1.Plugin{Name: name, Weight: weight})
+	return true
+}
+
+func index(plugins []configv1.Plugin, name string) int {
+	return slices.IndexFunc(plugins, func(p configv1.Plugin) bool { return p.Name == name })
+}
+
+func disables(set configv1.PluginSet, name string) bool {
+	return index(set.Disabled, name) >= 0 || index(set.Disabled, "*") >= 0
+}
+
+// namesTopologySpread reports whether a profile has its own idea of PodTopologySpread, which must then mean what it means upstream.
+func namesTopologySpread(profile *configv1.KubeSchedulerProfile) bool {
+	plugins := profile.Plugins
+	for _, set := range []configv1.PluginSet{plugins.MultiPoint, plugins.PreFilter, plugins.Filter, plugins.PreScore, plugins.Score} {
+		if index(set.Enabled, names.PodTopologySpread) >= 0 || index(set.Disabled, names.PodTopologySpread) >= 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(profile.PluginConfig, func(c configv1.PluginConfig) bool { return c.Name == names.PodTopologySpread })
+}
+
+// outweighOthers gives WeightedSpread, unless it has a weight, more than all other scorers together.
+func outweighOthers(plugins *configv1.Plugins, extenders []configv1.Extender) {
+	total := int32(1)
+	for _, plugin := range slices.Concat(plugins.MultiPoint.Enabled, plugins.Score.Enabled) {
+		if plugin.Name != weightedspread.Name {
+			total += max(ptr.Deref(plugin.Weight, 0), 1) // A scorer with no weight has 1.
+		}
+	}
+	for _, extender := range extenders {
+		total += int32(extender.Weight)
+	}
+	for _, set := range [][]configv1.Plugin{plugins.MultiPoint.Enabled, plugins.Score.Enabled} {
+		if i := index(set, weightedspread.Name); i >= 0 && ptr.Deref(set[i].Weight, 0) == 0 {
+			set[i].Weight = &total
+		}
+	}
+}

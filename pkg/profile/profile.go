@@ -1,0 +1,49 @@
+// Package profile is the one entry point for building a scheduler with Berth's plugins:
+//
+//	profile.InstallDefaults()
+//	command := app.NewSchedulerCommand(profile.Register, app.WithPlugin("Mine", mine.New))
+//
+// Such a scheduler places pods as "berth scheduler" does. The rebalancer, which also writes
+// the status of policies, runs only in "berth scheduler".
+package profile
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/berth-scheduler/berth/pkg/internal/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
+)
+
+type factory func(context.Context, runtime.Object, fwk.Handle, *services.Profile) (fwk.Plugin, error)
+
+// Register adds Berth's plugins to one scheduler's registry. It is an app.Option.
+func Register(registry frameworkruntime.Registry) error {
+	return registry.Merge(Plugins(&services.Services{}))
+}
+
+// Plugins returns Berth's plugins, built on the given services. It is for Berth's own commands.
+func Plugins(shared *services.Services) frameworkruntime.Registry {
+	metrics.Register()
+	with := func(build factory) frameworkruntime.PluginFactory {
+		return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			if err := shared.Connect(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
+				return nil, err
+			}
+			return build(ctx, args, handle, shared.Profile(handle.ProfileName()))
+		}
+	}
+	return frameworkruntime.Registry{
+		defaultspread.Name:  with(defaultspread.New),
+		imageplatform.Name:  with(imageplatform.New),
+		wasmshim.Name:       with(wasmshim.New),
+		weightedspread.Name: with(weightedspread.New),
+	}
+}
