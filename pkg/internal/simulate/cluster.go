@@ -1,0 +1,126 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+	"github.com/berth-scheduler/berth/pkg/internal/workload"
+)
+
+// Cluster is a cluster's objects, read from a server or from files.
+type Cluster struct {
+	Nodes    []*v1.Node
+	Pods     []*v1.Pod
+	Policies []v1alpha1.SchedulePolicy
+	// Others holds the built-in objects that plugins read: namespaces, workloads, classes, volumes and devices.
+	Others []runtime.Object
+}
+
+// Add files an object where it belongs.
+func (c *Cluster) Add(obj runtime.Object) {
+	switch o := obj.(type) {
+	case *v1.Node:
+		c.Nodes = append(c.Nodes, o)
+	case *v1.Pod:
+		c.Pods = append(c.Pods, o)
+	case *v1alpha1.SchedulePolicy:
+		c.Policies = append(c.Policies, *o)
+	default:
+		c.Others = append(c.Others, obj)
+	}
+}
+
+// Objects returns everything in the cluster.
+func (c *Cluster) Objects() []runtime.Object {
+	all := append([]runtime.Object(nil), c.Others...)
+	for _, node := range c.Nodes {
+		all = append(all, node)
+	}
+	for _, pod := range c.Pods {
+		all = append(all, pod)
+	}
+	for i := range c.Policies {
+		all = append(all, &c.Policies[i])
+	}
+	return all
+}
+
+// Family is a workload that nothing in the cluster owns, and all that descends from it.
+type Family struct {
+	workload.Workload
+	// Members holds the workload itself, its ReplicaSets or Jobs, and its pods, finished ones too.
+	Members []runtime.Object
+	// Pods holds those that have not finished.
+	Pods []*v1.Pod
+}
+
+// Families gathers workloads under their topmost owners, in the order in which those appear. A pod whose
+// controller is not among the objects is a family of its own.
+func Families(objects []runtime.Object) []*Family {
+	var all []workload.Workload
+	byUID := map[types.UID]workload.Workload{}
+	for _, obj := range objects {
+		if w, ok := workload.Of(obj); ok {
+			if all = append(all, w); w.Kind != workload.Pod && w.GetUID() != "" {
+				byUID[w.GetUID()] = w
+			}
+		}
+	}
+	var families []*Family
+	byHead := map[workload.Object]*Family{}
+	for _, w := range all {
+		head := w
+		for range 2 { // A pod is at most two steps from the top, and a bound ends a cycle of owners.
+			if ref := metav1.GetControllerOfNoCopy(head); ref != nil && byUID[ref.UID].Object != nil {
+				head = byUID[ref.UID]
+			}
+		}
+		family := byHead[head.Object]
+		if family == nil {
+			family = &Family{Workload: head}
+			families, byHead[head.Object] = append(families, family), family
+		}
+		family.Members = append(family.Members, w.Object)
+		if pod, ok := w.Object.(*v1.Pod); ok && !workload.Finished(pod) {
+			family.Pods = append(family.Pods, pod)
+		}
+	}
+	return families
+}
+
+// CheckAll looks up the images of many pods, and tells progress how far it is.
+func (s *Simulator) CheckAll(ctx context.Context, pods []*v1.Pod, progress func(done, total int)) []verdict.Images {
+	// Few enough to spend their lookupTimeout on registries, not in line for them.
+	const atOnce = 8
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	var mu sync.Mutex
+	images, done := make([]verdict.Images, len(pods)), 0
+	progress(0, len(pods))
+	for i, pod := range pods {
+		group.Go(func() error {
+			images[i] = s.Profile(pod).Check(ctx, pod)
+			mu.Lock()
+			defer mu.Unlock()
+			done++
+			progress(done, len(pods))
+			return nil
+		})
+	}
+	_ = group.Wait() // A look-up that fails is an answer, not an error.
+	return images
+}
+
+// ByName orders objects by namespace and name.
+func ByName[T metav1.Object](a, b T) int {
+	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+}

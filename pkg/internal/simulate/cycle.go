@@ -1,0 +1,226 @@
+package simulate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+)
+
+// sampleSize is how many feasible nodes are scored. It is the least that the scheduler ever takes.
+const sampleSize = 100
+
+// Obstacle is one reason why a pod cannot go on a node.
+type Obstacle struct {
+	Plugin, Reason string
+	// Everywhere is true if the reason lies in the pod alone.
+	Everywhere bool
+}
+
+// cycle is one pod's pass through PreFilter, and what follows from it.
+type cycle struct {
+	*pipeline
+	pod   *v1.Pod
+	state fwk.CycleState
+	// refusals holds what PreFilter objected to, and done the plugins whose Filter has nothing to add.
+	refusals []Obstacle
+	done     sets.Set[string]
+	// narrowed holds, by plugin, the only nodes that it leaves open.
+	narrowed map[string]sets.Set[string]
+}
+
+func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images verdict.Images, only []string) (*cycle, error) {
+	c := &cycle{
+		pipeline: s.pipelines[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName],
+		pod:      pod, state: framework.NewCycleState(), done: sets.New[string](), narrowed: map[string]sets.Set[string]{},
+	}
+	services.PinImages(c.state, images)
+	for _, plugin := range c.filters {
+		if len(only) > 0 && !slices.Contains(only, plugin.Name()) {
+			c.done.Insert(plugin.Name())
+		}
+	}
+	for _, plugin := range c.preFilters {
+		if c.done.Has(plugin.Name()) {
+			continue
+		}
+		result, status := plugin.PreFilter(ctx, c.state, pod, s.nodes)
+		switch {
+		case status.IsSuccess():
+			if !result.AllNodes() {
+				c.narrowed[plugin.Name()] = result.NodeNames
+			}
+			continue
+		case status.IsRejected():
+			c.refusals = append(c.refusals, Obstacle{Plugin: plugin.Name(), Reason: status.Message(), Everywhere: true})
+		case !status.IsSkip():
+			return nil, fmt.Errorf("%s: %w", plugin.Name(), status.AsError())
+		}
+		c.done.Insert(plugin.Name())
+	}
+	return c, nil
+}
+
+// filter returns the objections to a node: the first plugin's, as in the scheduler, or every plugin's.
+func (c *cycle) filter(ctx context.Context, node fwk.NodeInfo, every bool) ([]Obstacle, error) {
+	var obstacles []Obstacle
+	for _, plugin := range c.filters {
+		name := plugin.Name()
+		if c.done.Has(name) {
+			continue
+		}
+		status := plugin.Filter(ctx, c.state, c.pod, node)
+		if open, ok := c.narrowed[name]; ok && status.IsSuccess() && !open.Has(node.Node().Name) {
+			status = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) didn't satisfy plugin "+name)
+		}
+		if status.IsSuccess() {
+			continue
+		}
+		if !status.IsRejected() {
+			return nil, fmt.Errorf("%s: %w", name, status.AsError())
+		}
+		for _, reason := range status.Reasons() {
+			obstacles = append(obstacles, Obstacle{Plugin: name, Reason: reason})
+		}
+		if !every {
+			break
+		}
+	}
+	return obstacles, nil
+}
+
+// best returns the node with the highest score, and of equals the first.
+func (c *cycle) best(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeInfo, error) {
+	skipped := sets.New[string]()
+	for _, plugin := range c.preScores {
+		if status := plugin.PreScore(ctx, c.state, c.pod, nodes); status.IsSkip() {
+			skipped.Insert(plugin.Name())
+		} else if !status.IsSuccess() {
+			return nil, fmt.Errorf("%s: %w", plugin.Name(), status.AsError())
+		}
+	}
+	totals, scores := make([]int64, len(nodes)), make(fwk.NodeScoreList, len(nodes))
+	for _, plugin := range c.scores {
+		if skipped.Has(plugin.Name()) {
+			continue
+		}
+		if err := c.score(ctx, plugin, nodes, scores); err != nil {
+			return nil, fmt.Errorf("%s: %w", plugin.Name(), err)
+		}
+		for i := range scores {
+			totals[i] += scores[i].Score * c.weights[plugin.Name()]
+		}
+	}
+	return nodes[slices.Index(totals, slices.Max(totals))], nil
+}
+
+func (c *cycle) score(ctx context.Context, plugin fwk.ScorePlugin, nodes []fwk.NodeInfo, scores fwk.NodeScoreList) error {
+	for i, node := range nodes {
+		score, status := plugin.Score(ctx, c.state, c.pod, node)
+		if !status.IsSuccess() {
+			return status.AsError()
+		}
+		scores[i] = fwk.NodeScore{Name: node.Node().Name, Score: score}
+	}
+	if extensions := plugin.ScoreExtensions(); extensions != nil {
+		return extensions.NormalizeScore(ctx, c.state, c.pod, scores).AsError()
+	}
+	return nil
+}
+
+// Placement is the outcome of one scheduling cycle.
+type Placement struct {
+	// Node is nil if the pod fits nowhere, and Reasons then says why, as the scheduler would.
+	Node    *v1.Node
+	Reasons []string
+	// Candidates holds the nodes that were scored.
+	Candidates []fwk.NodeInfo
+}
+
+// Place returns where the scheduler would put a pod. It does not put the pod there.
+func (s *Simulator) Place(ctx context.Context, pod *v1.Pod, images verdict.Images) (Placement, error) {
+	if len(s.nodes) == 0 {
+		return Placement{Reasons: []string{"no nodes available to schedule pods"}}, nil
+	}
+	c, err := s.begin(ctx, pod, images, nil)
+	if err != nil {
+		return Placement{}, err
+	}
+	if len(c.refusals) > 0 {
+		return Placement{Reasons: []string{c.refusals[0].Reason}}, nil
+	}
+	var placement Placement
+	refused := map[string]int{}
+	nodes := s.openTo(c)
+	for range nodes {
+		node := nodes[s.start%len(nodes)]
+		s.start++
+		obstacles, err := c.filter(ctx, node, false)
+		if err != nil {
+			return Placement{}, err
+		}
+		for _, obstacle := range obstacles {
+			refused[obstacle.Reason]++
+		}
+		if len(obstacles) == 0 {
+			if placement.Candidates = append(placement.Candidates, node); len(placement.Candidates) == sampleSize {
+				break
+			}
+		}
+	}
+	if len(placement.Candidates) == 0 {
+		for _, reason := range slices.Sorted(maps.Keys(refused)) {
+			placement.Reasons = append(placement.Reasons, fmt.Sprintf("%d %s", refused[reason], reason))
+		}
+		return placement, nil
+	}
+	best, err := c.best(ctx, placement.Candidates)
+	if err != nil {
+		return Placement{}, err
+	}
+	placement.Node = best.Node()
+	return placement, nil
+}
+
+// openTo returns the nodes worth filtering: all, unless PreFilter named some that exist, as for a DaemonSet's pod.
+func (s *Simulator) openTo(c *cycle) []fwk.NodeInfo {
+	for _, plugin := range slices.Sorted(maps.Keys(c.narrowed)) {
+		var nodes []fwk.NodeInfo
+		for _, name := range sets.List(c.narrowed[plugin]) {
+			if node := s.Node(name); node != nil {
+				nodes = append(nodes, node)
+			}
+		}
+		if len(nodes) > 0 {
+			return nodes
+		}
+	}
+	return s.nodes
+}
+
+// Obstacles returns, for each of the nodes, every reason why the pod cannot go there.
+// If plugins are named, only those are asked.
+func (s *Simulator) Obstacles(ctx context.Context, pod *v1.Pod, images verdict.Images, nodes []fwk.NodeInfo, plugins ...string) ([][]Obstacle, error) {
+	c, err := s.begin(ctx, pod, images, plugins)
+	if err != nil {
+		return nil, err
+	}
+	c.state = c.state.Clone() // A clone asks "what if", and so holds no node back.
+	all := make([][]Obstacle, len(nodes))
+	for i, node := range nodes {
+		obstacles, err := c.filter(ctx, node, true)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = slices.Concat(c.refusals, obstacles)
+	}
+	return all, nil
+}

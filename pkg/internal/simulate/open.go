@@ -1,0 +1,86 @@
+package simulate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/services"
+)
+
+// Open returns a simulator for a cluster that does not change. Its informers stop with the context.
+func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts registry.Options) (*Simulator, error) {
+	// Plugins read through informers, and informers need a client. This one serves the objects from memory.
+	client := fake.NewSimpleClientset() //nolint:staticcheck // NewClientset tracks field managers, at many times the cost.
+	for _, obj := range cluster.Others {
+		if err := client.Tracker().Add(obj); err != nil {
+			return nil, fmt.Errorf("copying the cluster: %w", err)
+		}
+	}
+	factory := informers.NewSharedInformerFactory(client, 0)
+	policies := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			return &v1alpha1.SchedulePolicyList{Items: cluster.Policies}, nil
+		},
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
+	}, client)
+	shared := &services.Services{}
+	if err := shared.Init(klog.FromContext(ctx), factory, policies, opts); err != nil {
+		return nil, err
+	}
+
+	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), factory.Resource().V1().ResourceClaims().Informer(), "ResourceClaim", "", nil)
+	devices, err := tracker.StartTracker(ctx, tracker.Options{
+		EnableConsumableCapacity: utilfeature.DefaultFeatureGate.Enabled(features.DRAConsumableCapacity),
+		SliceInformer:            factory.Resource().V1().ResourceSlices(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	s, err := New(ctx, shared, config,
+		frameworkruntime.WithClientSet(client),
+		frameworkruntime.WithSharedDRAManager(dynamicresources.NewDRAManager(ctx, claims, devices, factory)),
+		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())))
+	if err != nil {
+		return nil, err
+	}
+	nodes := factory.Core().V1().Nodes().Informer().GetStore()
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// Nodes and pods are most of a cluster, and go straight into their stores to spare two copies of each.
+	var errs []error
+	for _, node := range cluster.Nodes {
+		errs = append(errs, nodes.Add(node))
+	}
+	for _, pod := range cluster.Pods {
+		errs = append(errs, s.Record(pod))
+	}
+	return s, errors.Join(append(errs, s.Load(cluster.Nodes, cluster.Pods))...)
+}
+
+// Record makes a pod, or a newer state of it, known to the informers. It is only for a simulator from Open.
+func (s *Simulator) Record(pod *v1.Pod) error {
+	return s.Services.Informers.Core().V1().Pods().Informer().GetStore().Add(pod)
+}
