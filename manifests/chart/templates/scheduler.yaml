@@ -1,0 +1,37 @@
+{{- if and (gt (int .Values.scheduler.replicas) 1) (not (dig "leaderElection" "leaderElect" true .Values.config)) }}
+{{- fail "scheduler.replicas must be 1 when config.leaderElection.leaderElect is false" }}
+{{- end }}
+{{- include "berth.component" (list . "scheduler" 10259 list) }}
+---
+{{ include "berth.binding" (list . "scheduler" "ClusterRole" "system:kube-scheduler" "berth-as-kube-scheduler" "") }}
+---
+{{ include "berth.binding" (list . "scheduler" "ClusterRole" "system:volume-scheduler" "berth-as-volume-scheduler" "") }}
+---
+{{ include "berth.binding" (list . "scheduler" "Role" "extension-apiserver-authentication-reader" "berth-authentication-reader" "kube-system") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-scheduler
+  labels: {{- include "berth.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [berth.dev], resources: [schedulepolicies], verbs: [list, watch]}
+- {apiGroups: [berth.dev], resources: [schedulepolicies/status], verbs: [update]}
+- {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+---
+{{ include "berth.binding" (list . "scheduler" "ClusterRole" "berth-scheduler" "berth-scheduler" "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-scheduler-lease
+  namespace: {{ include "berth.leaseNamespace" . }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "berth.leaseName" . | quote }}], verbs: [get, update]}
+---
+{{ include "berth.binding" (list . "scheduler" "Role" "berth-scheduler-lease" "berth-scheduler-lease" (include "berth.leaseNamespace" .)) }}

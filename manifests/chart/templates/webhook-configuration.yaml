@@ -1,0 +1,48 @@
+{{- if .Values.webhook.enabled }}
+{{- $rules := dict
+  "Pod" (list "" "pods" (list "CREATE"))
+  "Deployment" (list "apps" "deployments" (list "CREATE" "UPDATE"))
+  "StatefulSet" (list "apps" "statefulsets" (list "CREATE" "UPDATE"))
+  "DaemonSet" (list "apps" "daemonsets" (list "CREATE" "UPDATE"))
+  "Job" (list "batch" "jobs" (list "CREATE"))
+  "CronJob" (list "batch" "cronjobs" (list "CREATE" "UPDATE")) }}
+{{- $hooks := list
+  (dict "name" "constrain" "path" "/constrain" "label" "berth.dev/constrain" "kinds" .Values.webhook.constrainKinds "unless" "jeopardy-nodeselector")
+  (dict "name" "jeopardy" "path" "/jeopardy-nodeselector/multiarch" "label" "jeopardy-nodeselector" "kinds" (keys $rules | sortAlpha))
+  (dict "name" "schedule" "path" "/schedule" "label" "berth.dev/schedule" "kinds" (list "Pod")) }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: berth
+  labels: {{- include "berth.labels" . | nindent 4 }}
+  {{- if eq .Values.webhook.certificate.source "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/berth-webhook
+  {{- end }}
+webhooks:
+{{- range $hook := $hooks }}
+- name: {{ $hook.name }}.berth.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  # A later webhook may inject a sidecar.
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+  clientConfig:
+    service: {namespace: {{ $.Release.Namespace }}, name: berth-webhook, path: {{ $hook.path }}}
+    {{- if eq $.Values.webhook.certificate.source "secret" }}
+    caBundle: {{ $.Values.webhook.certificate.caBundle | b64enc }}
+    {{- end }}
+  namespaceSelector:
+    matchExpressions:
+    - {key: {{ $hook.label }}, operator: In, values: [enabled]}
+    {{- with $hook.unless }}
+    - {key: {{ . }}, operator: NotIn, values: [enabled]}
+    {{- end }}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ list "kube-system" $.Release.Namespace | uniq | toJson }}}
+  rules:
+  {{- range $kind := $hook.kinds }}{{ $rule := index $rules $kind }}
+  - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: {{ index $rule 2 | toJson }}}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,29 @@
+# Ten replicas under a policy with no percentages: 5/5.
+apiVersion: berth.dev/v1alpha1
+kind: SchedulePolicy
+metadata:
+  name: web
+spec:
+  resourceSelectors:
+    labelSelectors:
+    - matchLabels: {app: web}
+  spreadConstraints:
+    topologyKey: topology.kubernetes.io/zone
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 10
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      schedulerName: berth
+      containers:
+      - name: main
+        image: registry.berth.test/multi:1
+        resources: {requests: {cpu: 100m}}

@@ -1,0 +1,1131 @@
+# Rendered from chart/ by "make generate". Berth may get Secrets in every namespace: see docs/installation.md.
+---
+# Source: berth/templates/common.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+value: 1000000000
+description: Berth's own pods, without which others cannot be scheduled.
+
+---
+# Source: berth/templates/common.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    pod-security.kubernetes.io/enforce: restricted
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth-scheduler
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: scheduler
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: scheduler
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth-webhook
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: webhook
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: webhook
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-scheduler
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: scheduler
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth-webhook
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: webhook
+
+---
+# Source: berth/templates/webhook-certificate.yaml
+# The webhook fills this in.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth-webhook-tls
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+
+---
+# Source: berth/templates/common.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: berth
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+data:
+  config.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+
+---
+# Source: berth/templates/crd.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: schedulepolicies.berth.dev
+spec:
+  group: berth.dev
+  names:
+    categories:
+    - berth
+    kind: SchedulePolicy
+    listKind: SchedulePolicyList
+    plural: schedulepolicies
+    singular: schedulepolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.spreadConstraints.topologyKey
+      name: Key
+      type: string
+    - jsonPath: .status.groupCount
+      name: Groups
+      type: integer
+    - jsonPath: .status.podCount
+      name: Pods
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Balanced")].status
+      name: Balanced
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Balanced")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: SchedulePolicy splits the replicas of the workloads it selects
+          over groups of nodes, by weight.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: SchedulePolicySpec says which pods are split, and how.
+            properties:
+              groupBy:
+                description: How pods that belong to no ReplicaSet or StatefulSet
+                  are grouped.
+                properties:
+                  labelKey:
+                    description: Pods of one namespace that have the same value of
+                      this label form a group.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a label name, such as topology.kubernetes.io/zone
+                      rule: '!format.qualifiedName().validate(self).hasValue()'
+                required:
+                - labelKey
+                type: object
+              namespaceSelector:
+                description: 'The namespaces whose pods may match. Left out: all of
+                  them.'
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: LabelRequirement relates a label to a set of values.
+                      properties:
+                        key:
+                          description: LabelKey is the name of a label.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label name, such as topology.kubernetes.io/zone
+                            rule: '!format.qualifiedName().validate(self).hasValue()'
+                        operator:
+                          description: A label selector operator is the set of operators
+                            that can be used in a selector requirement.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must all be present with these values.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label name, such as app or example.com/tier
+                      rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                type: object
+                x-kubernetes-map-type: atomic
+              nodeSelector:
+                description: 'The only nodes that the pods may use, even when they
+                  spill. Left out: all of them.'
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: LabelRequirement relates a label to a set of values.
+                      properties:
+                        key:
+                          description: LabelKey is the name of a label.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label name, such as topology.kubernetes.io/zone
+                            rule: '!format.qualifiedName().validate(self).hasValue()'
+                        operator:
+                          description: A label selector operator is the set of operators
+                            that can be used in a selector requirement.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must all be present with these values.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label name, such as app or example.com/tier
+                      rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                type: object
+                x-kubernetes-map-type: atomic
+              priority:
+                description: Among the policies that match a pod the highest priority
+                  wins, then the first name.
+                format: int32
+                type: integer
+              rebalance:
+                description: Whether and how running pods are moved to restore the
+                  split.
+                properties:
+                  maxUnavailable:
+                    description: No pod is moved while this many of its group are
+                      missing or not ready. The default is 1.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  mode:
+                    description: The default is Automatic for listed domains and Never
+                      for discovered ones.
+                    enum:
+                    - Automatic
+                    - Never
+                    type: string
+                  settleTime:
+                    description: How long drift must last, and its destination be
+                      ready, before a pod is moved. The default is 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) >= duration('0s')
+                type: object
+              resourceSelectors:
+                description: The pods that match.
+                properties:
+                  labelSelectors:
+                    description: Selectors on pod labels. Any one may match; an empty
+                      one matches every pod.
+                    items:
+                      description: LabelSelector is Kubernetes' usual label selector,
+                        with bounds that let the API server validate it.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: LabelRequirement relates a label to a set
+                              of values.
+                            properties:
+                              key:
+                                description: LabelKey is the name of a label.
+                                maxLength: 317
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label name, such as topology.kubernetes.io/zone
+                                  rule: '!format.qualifiedName().validate(self).hasValue()'
+                              operator:
+                                description: A label selector operator is the set
+                                  of operators that can be used in a selector requirement.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 256
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: Labels that must all be present with these
+                            values.
+                          maxProperties: 32
+                          type: object
+                          x-kubernetes-validations:
+                          - message: every key must be a label name, such as app or
+                              example.com/tier
+                            rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: give at least one selector; {} selects every pod
+                      rule: size(self) > 0
+                required:
+                - labelSelectors
+                type: object
+              spreadConstraints:
+                description: The domains and their shares.
+                properties:
+                  percentageSplit:
+                    description: 'The domains and their shares. Left out: equal shares
+                      for the values on the nodes that the pod could use.'
+                    items:
+                      description: Share is one domain's part of a split.
+                      properties:
+                        maxReplicas:
+                          description: The most pods of each group that the domain
+                            may hold, spilled ones included.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        minReplicas:
+                          description: Pods of each group that the domain gets before
+                            any share is served. They count toward its share.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        percentage:
+                          description: The domain's share of each group.
+                          format: int32
+                          maximum: 100
+                          minimum: 0
+                          type: integer
+                        topologyValue:
+                          description: The value of the topology key on the domain's
+                            nodes.
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                      required:
+                      - percentage
+                      - topologyValue
+                      type: object
+                      x-kubernetes-validations:
+                      - message: minReplicas must not exceed maxReplicas
+                        rule: '!has(self.minReplicas) || !has(self.maxReplicas) ||
+                          self.minReplicas <= self.maxReplicas'
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - topologyValue
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: percentages must sum to 100
+                      rule: size(self) == 0 || self.map(s, s.percentage).sum() ==
+                        100
+                  topologyKey:
+                    description: The node label whose values are the domains.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a label name, such as topology.kubernetes.io/zone
+                      rule: '!format.qualifiedName().validate(self).hasValue()'
+                  whenUnsatisfiable:
+                    default: ScheduleAnyway
+                    description: 'What becomes of a pod whose domain has no room:
+                      ScheduleAnyway spills it, DoNotSchedule leaves it Pending.'
+                    enum:
+                    - ScheduleAnyway
+                    - DoNotSchedule
+                    type: string
+                required:
+                - topologyKey
+                type: object
+            required:
+            - resourceSelectors
+            - spreadConstraints
+            type: object
+          status:
+            description: SchedulePolicyStatus is what the leading scheduler last saw.
+            properties:
+              conditions:
+                description: Balanced, Overlapping and DomainsMissing.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              groupCount:
+                description: How many groups the policy governs.
+                format: int32
+                type: integer
+              groups:
+                description: Up to 20 of the groups, those off target first.
+                items:
+                  description: GroupStatus is one group's split, actual against target.
+                  properties:
+                    domains:
+                      description: Up to 64 of the domains, those off target first
+                        when there are more.
+                      items:
+                        description: DomainStatus is how many pods of a group a domain
+                          holds, and how many it should.
+                        properties:
+                          actual:
+                            format: int32
+                            type: integer
+                          target:
+                            format: int32
+                            type: integer
+                          value:
+                            type: string
+                        required:
+                        - actual
+                        - target
+                        - value
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    name:
+                      description: The group, such as ReplicaSet/web-5d9c7b.
+                      type: string
+                    namespace:
+                      type: string
+                    outside:
+                      description: Pods on nodes of no domain.
+                      format: int32
+                      type: integer
+                    pending:
+                      description: Pods with no node.
+                      format: int32
+                      type: integer
+                    reason:
+                      description: 'OnTarget, or why the group is not: one of the
+                        reasons of the Balanced condition.'
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - reason
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              podCount:
+                description: How many pods those groups have, Pending ones included.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+
+---
+# Source: berth/templates/pull-secrets.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-pull-secrets
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-scheduler
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {apiGroups: [berth.dev], resources: [schedulepolicies], verbs: [list, watch]}
+- {apiGroups: [berth.dev], resources: [schedulepolicies/status], verbs: [update]}
+- {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-webhook
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {apiGroups: [""], resources: [nodes, serviceaccounts], verbs: [get]}
+- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [berth], verbs: [update]}
+
+---
+# Source: berth/templates/pull-secrets.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-scheduler-pull-secrets
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "berth-pull-secrets"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
+
+---
+# Source: berth/templates/pull-secrets.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-webhook-pull-secrets
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "berth-pull-secrets"}
+subjects:
+- kind: ServiceAccount
+  name: berth-webhook
+  namespace: berth-system
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-as-kube-scheduler
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-as-volume-scheduler
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-scheduler
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "berth-scheduler"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-webhook
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "berth-webhook"}
+subjects:
+- kind: ServiceAccount
+  name: berth-webhook
+  namespace: berth-system
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-scheduler-lease
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["berth"], verbs: [get, update]}
+
+---
+# Source: berth/templates/webhook-certificate.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-webhook-certificate
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [berth-webhook-tls], verbs: [get, update]}
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-webhook-lease
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["berth"], verbs: [get]}
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-authentication-reader
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "extension-apiserver-authentication-reader"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-scheduler-lease
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "berth-scheduler-lease"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
+
+---
+# Source: berth/templates/webhook-certificate.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-webhook-certificate
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "berth-webhook-certificate"}
+subjects:
+- kind: ServiceAccount
+  name: berth-webhook
+  namespace: berth-system
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-webhook-lease
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "berth-webhook-lease"}
+subjects:
+- kind: ServiceAccount
+  name: berth-webhook
+  namespace: berth-system
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-scheduler
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: scheduler
+spec:
+  selector:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: scheduler
+  ports:
+  - {name: https, port: 443, targetPort: https}
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-webhook
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: webhook
+spec:
+  selector:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/component: webhook
+  ports:
+  - {name: https, port: 443, targetPort: https}
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth-scheduler
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: scheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: berth
+        app.kubernetes.io/component: scheduler
+      annotations:
+        checksum/config: 7813488c292fa683483e8db24a46a15617328ca0489a89bee99937ab521dd972
+    spec:
+      serviceAccountName: berth-scheduler
+      priorityClassName: berth
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: berth
+            app.kubernetes.io/component: scheduler
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+      - name: scheduler
+        image: "localhost/berth:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
+        - scheduler
+        - --config=/etc/berth/config.yaml
+        ports:
+        - {name: https, containerPort: 10259}
+        startupProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: config, mountPath: /etc/berth, readOnly: true}
+        - {name: tmp, mountPath: /tmp}
+      volumes:
+      - {name: config, configMap: {name: berth}}
+      - {name: tmp, emptyDir: {}}
+
+---
+# Source: berth/templates/webhook.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth-webhook
+  namespace: berth-system
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: webhook
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: berth
+        app.kubernetes.io/component: webhook
+      annotations:
+        checksum/config: 7813488c292fa683483e8db24a46a15617328ca0489a89bee99937ab521dd972
+    spec:
+      serviceAccountName: berth-webhook
+      priorityClassName: berth
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: berth
+            app.kubernetes.io/component: webhook
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+      - name: webhook
+        image: "localhost/berth:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
+        - webhook
+        - --config=/etc/berth/config.yaml
+        - --listen=:8443
+        - --namespace=berth-system
+        ports:
+        - {name: https, containerPort: 8443}
+        startupProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        lifecycle:
+          # It serves until the Service has stopped sending it requests.
+          preStop: {sleep: {seconds: 5}}
+        resources:
+          requests:
+            cpu: 50m
+            memory: 96Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: config, mountPath: /etc/berth, readOnly: true}
+        - {name: tmp, mountPath: /tmp}
+      volumes:
+      - {name: config, configMap: {name: berth}}
+      - {name: tmp, emptyDir: {}}
+
+---
+# Source: berth/templates/webhook-configuration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+webhooks:
+- name: constrain.berth.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  # A later webhook may inject a sidecar.
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: 10
+  clientConfig:
+    service: {namespace: berth-system, name: berth-webhook, path: /constrain}
+  namespaceSelector:
+    matchExpressions:
+    - {key: berth.dev/constrain, operator: In, values: [enabled]}
+    - {key: jeopardy-nodeselector, operator: NotIn, values: [enabled]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","berth-system"]}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: ["CREATE"]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [daemonsets], operations: ["CREATE","UPDATE"]}
+- name: jeopardy.berth.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  # A later webhook may inject a sidecar.
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: 10
+  clientConfig:
+    service: {namespace: berth-system, name: berth-webhook, path: /jeopardy-nodeselector/multiarch}
+  namespaceSelector:
+    matchExpressions:
+    - {key: jeopardy-nodeselector, operator: In, values: [enabled]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","berth-system"]}
+  rules:
+  - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs], operations: ["CREATE","UPDATE"]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [daemonsets], operations: ["CREATE","UPDATE"]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments], operations: ["CREATE","UPDATE"]}
+  - {apiGroups: ["batch"], apiVersions: [v1], resources: [jobs], operations: ["CREATE"]}
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: ["CREATE"]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [statefulsets], operations: ["CREATE","UPDATE"]}
+- name: schedule.berth.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  # A later webhook may inject a sidecar.
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: 10
+  clientConfig:
+    service: {namespace: berth-system, name: berth-webhook, path: /schedule}
+  namespaceSelector:
+    matchExpressions:
+    - {key: berth.dev/schedule, operator: In, values: [enabled]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","berth-system"]}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: ["CREATE"]}

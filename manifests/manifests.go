@@ -1,0 +1,18 @@
+// Package manifests embeds the files that Berth's own programs need, so that they work outside a checkout.
+package manifests
+
+import "embed"
+
+var (
+	// CRD is the definition of SchedulePolicy.
+	//go:embed chart/files/berth.dev_schedulepolicies.yaml
+	CRD []byte
+
+	// Install is install.yaml.
+	//go:embed install.yaml
+	Install []byte
+
+	// Examples holds the folder examples.
+	//go:embed examples
+	Examples embed.FS
+)

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/render"
+	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+)
+
+// imageResult's JSON form is a public interface.
+type imageResult struct {
+	Images []verdict.Report `json:"images"`
+}
+
+func (r imageResult) Print(p *render.Printer) {
+	rows := []render.Row{render.Cells(render.Heading, "IMAGE", "DIGEST", "PLATFORMS")}
+	for _, image := range r.Images {
+		style := render.Plain
+		if image.Failure != "" {
+			style = render.Bad
+		}
+		rows = append(rows, render.Cells(style, image.Image, cmp.Or(image.Digest, "-"), image.String()))
+	}
+	p.Table("", rows...)
+}
+
+func newImageCommand() *cobra.Command {
+	var format output
+	var configFile string
+	var plainHTTP bool
+	cmd := &cobra.Command{
+		Use:     "image REF...",
+		GroupID: groupQuestions,
+		Short:   "Print the digest and platforms of images",
+		Long: `Print the digest and platforms of images, as the scheduler would read them, using your docker login.
+
+Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
+		Example: `  berth image nginx:1.27 registry.example.com/shop/api:1.4
+  berth image --plain-http localhost:5000/app -o json`,
+		Args:   cobra.MinimumNArgs(1),
+		PreRun: silenceLibraries,
+		RunE: func(cmd *cobra.Command, refs []string) error {
+			checker, err := checkerFor(configFile, refs, plainHTTP)
+			if err != nil {
+				return err
+			}
+			var images verdict.Images
+			report, done := progress(cmd), 0
+			for some := range slices.Chunk(refs, 8) {
+				report(done, len(refs))
+				pod := &v1.Pod{}
+				for _, ref := range some {
+					pod.Spec.Containers = append(pod.Spec.Containers, v1.Container{Image: ref})
+				}
+				images, done = append(images, checker.Check(cmd.Context(), pod)...), done+len(some)
+			}
+			report(done, len(refs))
+			if err := format.print(cmd, imageResult{images.Report()}, nil); err != nil || len(images.Failed()) == 0 {
+				return err
+			}
+			return errNo
+		},
+	}
+	format.addTo(cmd)
+	cmd.Flags().StringVar(&configFile, "config", "", "A scheduler configuration, for its registries, mirrors and overrides.")
+	cmd.Flags().BoolVar(&plainHTTP, "plain-http", false, "Reach the named registries without TLS.")
+	return cmd
+}
+
+// checkerFor lists the registries that the user typed, since a loopback address is refused only when someone else chose it.
+func checkerFor(configFile string, refs []string, plainHTTP bool) (*verdict.Checker, error) {
+	c, err := configfile.Load(configFile)
+	if err != nil {
+		return nil, err
+	}
+	args, err := config.DecodeImagePlatformArgs(configfile.Args(c.Profile(""), imageplatform.Name))
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range refs {
+		ref, err := registry.ParseReference(text)
+		if err != nil {
+			continue
+		}
+		i := slices.IndexFunc(args.Registries, func(r config.Registry) bool { return r.Host == ref.Host() })
+		if i < 0 {
+			// First in the list, so that an entry under another spelling of the host prevails.
+			i, args.Registries = 0, slices.Insert(args.Registries, 0, config.Registry{Host: ref.Host()})
+		}
+		args.Registries[i].PlainHTTP = args.Registries[i].PlainHTTP || plainHTTP
+	}
+	return verdict.NewChecker(args, registry.Options{Keychain: authn.DefaultKeychain})
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/live"
+	"github.com/berth-scheduler/berth/pkg/internal/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/plan"
+	"github.com/berth-scheduler/berth/pkg/internal/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+)
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan -f FILE... [--nodes FILE]",
+		Short: "Show where the pods of manifests would land",
+		Long: `Show where the pods of manifests would land, by running the scheduler's own profile over a copy
+of the cluster, in which a workload replaces its running namesake. With --nodes it needs no cluster.
+
+Exit status: 0 if every pod fits, 1 if not, 2 for bad input.`,
+		Example: `  # Against the live cluster
+  helm template shop ./chart | berth plan -f -
+
+  # In a CI job, against a saved list of nodes
+  kubectl get nodes -o yaml > nodes.yaml
+  berth plan -f deploy/ --nodes nodes.yaml`,
+	}
+	q := newQuestion(cmd)
+	var files, nodeFiles []string
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
+	cmd.Flags().StringArrayVar(&nodeFiles, "nodes", nil, "A file or folder with the cluster's Nodes, and any pods already on them, in place of a live cluster.")
+	cmd.RunE = func(cmd *cobra.Command, more []string) error {
+		if len(files) == 0 {
+			return errors.New("give manifests with -f FILE, -f FOLDER or -f -")
+		}
+		reader := &manifest.Reader{Stdin: cmd.InOrStdin(), Namespace: q.namespace()}
+		// "-f *.yaml" leaves all but the first file as arguments.
+		manifests, err := reader.Read(append(files, more...)...)
+		if err != nil {
+			return err
+		}
+		if reader.Documents == 0 {
+			return errors.New("the input holds no objects")
+		}
+		in := plan.Input{Manifests: manifests, Progress: progress(cmd)}
+		clusterNotes, err := q.clusterFor(cmd.Context(), &in, reader, nodeFiles)
+		if err != nil {
+			return err
+		}
+		result, err := plan.Run(cmd.Context(), in)
+		if err != nil {
+			return err
+		}
+		result.Notes = slices.Concat(reader.Notes, clusterNotes(), result.Notes)
+		if err := q.print(cmd, result, result.Notes); err != nil || result.Fits() {
+			return err
+		}
+		return errNo
+	}
+	return cmd
+}
+
+// clusterFor fills in the cluster to plan on. The function it returns says what could not be read of it.
+func (q *question) clusterFor(ctx context.Context, in *plan.Input, reader *manifest.Reader, nodeFiles []string) (func() []string, error) {
+	isNode := func(m manifest.Object) bool { _, ok := m.Object.(*v1.Node); return ok }
+	if len(nodeFiles) == 0 && (q.hasCluster() || !slices.ContainsFunc(in.Manifests, isNode)) {
+		c, err := q.copyCluster(ctx, live.Scope{Namespace: q.namespace(), Room: true})
+		if err != nil {
+			return nil, err
+		}
+		in.Cluster, in.Config, in.Registry = c.cluster, c.config, c.registry
+		return c.Notes, nil
+	}
+	objects, err := reader.Read(nodeFiles...)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(objects, isNode) && !slices.ContainsFunc(in.Manifests, isNode) {
+		return nil, fmt.Errorf("%s: holds no Node", nodeFiles[0])
+	}
+	in.Cluster, in.Registry = &simulate.Cluster{}, registry.Options{Keychain: authn.DefaultKeychain}
+	for _, obj := range objects {
+		in.Cluster.Add(obj.Object)
+	}
+	in.Config, err = configfile.Load(q.configFile)
+	return func() []string { return nil }, err
+}

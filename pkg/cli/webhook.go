@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/logs"
+
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/live"
+	"github.com/berth-scheduler/berth/pkg/internal/webhook"
+)
+
+func newWebhookCommand() *cobra.Command {
+	var opts webhook.Options
+	var configFile, kubeconfig string
+	cmd := &cobra.Command{
+		Use:     "webhook",
+		GroupID: groupServers,
+		Short:   "Run the admission webhook",
+		Long: `Run the admission webhook, which writes the platforms of a pod's images into its node affinity,
+and hands whole namespaces to the scheduler. With no --tls-cert-file it makes, stores and
+renews its own certificate.`,
+		Example: `  berth webhook --config config.yaml --listen :8443`,
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			logs.InitLogs()
+			var err error
+			if opts.Config, err = configfile.Load(configFile); err != nil {
+				return err
+			}
+			connection := opts.Config.ClientConnection
+			rules := clientcmd.NewDefaultClientConfigLoadingRules()
+			rules.ExplicitPath = cmp.Or(kubeconfig, connection.Kubeconfig)
+			if opts.REST, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig(); err != nil {
+				return fmt.Errorf("finding the API server: %w", err)
+			}
+			opts.REST.QPS, opts.REST.Burst = connection.QPS, int(connection.Burst)
+			return webhook.Run(server.SetupSignalContext(), opts)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&configFile, "config", "", "The scheduler's configuration file.")
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "Overrides the configuration's clientConnection.kubeconfig.")
+	flags.StringVar(&opts.Listen, "listen", ":8443", "The address to serve HTTPS on.")
+	flags.StringVar(&opts.Namespace, "namespace", live.InstallNamespace, "The webhook's own namespace, where it keeps its certificate and changes nothing.")
+	flags.StringVar(&opts.CertFile, "tls-cert-file", "", "A PEM certificate, reloaded when it changes.")
+	flags.StringVar(&opts.KeyFile, "tls-private-key-file", "", "The certificate's PEM key.")
+	flags.BoolVar(&opts.TolerateArchTaints, "tolerate-arch-taints", false, "Tolerate kubernetes.io/arch taints where every image is known to fit.")
+	flags.StringVar(&opts.WasmRuntimeClass, "wasm-runtime-class", "", "The RuntimeClass for Wasm pods that name none.")
+	cmd.MarkFlagsRequiredTogether("tls-cert-file", "tls-private-key-file")
+	logs.AddFlags(flags)
+	return cmd
+}

@@ -1,0 +1,74 @@
+package live
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+)
+
+// kind is a resource to list, and what it means for an answer to go without it.
+type kind struct {
+	name, without string
+	namespaced    bool
+	list          func(namespace string) pager.ListPageFunc
+}
+
+type lister[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+}
+
+func namespaced[L runtime.Object, C lister[L]](name, without string, client func(string) C) kind {
+	return kind{name, without, true, func(namespace string) pager.ListPageFunc {
+		return func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			return client(namespace).List(ctx, opts)
+		}
+	}}
+}
+
+func clusterWide[L runtime.Object](name, without string, client lister[L]) kind {
+	k := namespaced(name, without, func(string) lister[L] { return client })
+	k.namespaced = false
+	return k
+}
+
+func (r *Reader) kinds(room bool) []kind {
+	const (
+		workloads = "those workloads and their annotations are unknown"
+		volumes   = "answers about volumes may be wrong"
+		devices   = "answers about devices may be wrong"
+	)
+	core, apps, batch, storage, resource := r.Client.CoreV1(), r.Client.AppsV1(), r.Client.BatchV1(), r.Client.StorageV1(), r.Client.ResourceV1()
+	kinds := []kind{
+		clusterWide("nodes", "nothing is known of nodes", core.Nodes()),
+		clusterWide("namespaces", "selectors on namespaces see only their names", core.Namespaces()),
+		clusterWide("runtimeclasses", "they all look missing", r.Client.NodeV1().RuntimeClasses()),
+		clusterWide("schedulepolicies", "only annotations split workloads here", r.policies),
+		namespaced("pods", "no running pod is known", core.Pods),
+		namespaced("serviceaccounts", "their pull secrets are unknown", core.ServiceAccounts),
+		namespaced("deployments", workloads, apps.Deployments),
+		namespaced("replicasets", workloads, apps.ReplicaSets),
+		namespaced("statefulsets", workloads, apps.StatefulSets),
+		namespaced("daemonsets", workloads, apps.DaemonSets),
+		namespaced("jobs", workloads, batch.Jobs),
+		namespaced("cronjobs", workloads, batch.CronJobs),
+	}
+	if !room {
+		return kinds
+	}
+	return append(kinds,
+		clusterWide("priorityclasses", "all pods have the same priority", r.Client.SchedulingV1().PriorityClasses()),
+		namespaced("services", "replicas may be spread a little differently", core.Services),
+		namespaced("persistentvolumeclaims", volumes, core.PersistentVolumeClaims),
+		clusterWide("persistentvolumes", volumes, core.PersistentVolumes()),
+		clusterWide("storageclasses", volumes, storage.StorageClasses()),
+		clusterWide("csinodes", volumes, storage.CSINodes()),
+		clusterWide("csidrivers", volumes, storage.CSIDrivers()),
+		clusterWide("volumeattachments", volumes, storage.VolumeAttachments()),
+		namespaced("csistoragecapacities", volumes, storage.CSIStorageCapacities),
+		namespaced("resourceclaims", devices, resource.ResourceClaims),
+		clusterWide("resourceslices", devices, resource.ResourceSlices()),
+		clusterWide("deviceclasses", devices, resource.DeviceClasses()),
+	)
+}

@@ -1,0 +1,258 @@
+// Package plan says where the pods of manifests would land.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/render"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+	"github.com/berth-scheduler/berth/pkg/internal/workload"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
+)
+
+// maxPods is above the 150,000 pods of the largest supported cluster.
+const maxPods = 200_000
+
+// Input is a question.
+type Input struct {
+	// Cluster is changed by the plan.
+	Cluster   *simulate.Cluster
+	Manifests []manifest.Object
+	Config    *configfile.Config
+	Registry  registry.Options
+	Progress  func(done, total int)
+}
+
+// Result is the answer. Its JSON form is a public interface.
+type Result struct {
+	Pods   []Pod          `json:"pods"`
+	Splits []render.Split `json:"splits,omitempty"`
+	Notes  []string       `json:"notes,omitempty"`
+}
+
+// Pod is where one pod would land. Node is empty if it would not, and Reasons then says why.
+type Pod struct {
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Workload  string   `json:"workload"`
+	Node      string   `json:"node"`
+	Reasons   []string `json:"reasons"`
+}
+
+// Fits reports whether every pod has a node.
+func (r *Result) Fits() bool {
+	return !slices.ContainsFunc(r.Pods, func(p Pod) bool { return p.Node == "" })
+}
+
+// batch is one workload's pods on their way through the plan.
+type batch struct {
+	*simulate.Expansion
+	images verdict.Images
+	pods   []*v1.Pod
+	// results is parallel to pods.
+	results []Pod
+}
+
+// Run plans the manifests' workloads, those of higher priority first and otherwise in order.
+func Run(ctx context.Context, in Input) (*Result, error) {
+	w := newWorld(in.Cluster, in.Manifests)
+	batches, err := w.expand(klog.FromContext(ctx), in.Config)
+	if err != nil {
+		return nil, err
+	}
+	in.Registry.Secrets = w.secretsOver(in.Registry.Secrets)
+	sim, err := simulate.Open(ctx, w.cluster, in.Config, in.Registry)
+	if err != nil {
+		return nil, err
+	}
+	models := make([]*v1.Pod, len(batches))
+	for i, b := range batches {
+		models[i] = b.Model
+	}
+	imagesOf := map[types.UID]verdict.Images{}
+	for i, images := range sim.CheckAll(ctx, models, in.Progress) {
+		batches[i].images = images
+		for _, image := range images.Failed() {
+			w.notes = append(w.notes, image.Ignorance())
+		}
+		for _, pod := range batches[i].pods {
+			if imagesOf[pod.UID] = images; batches[i].Refusal == nil {
+				if err := sim.Record(pod); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	if err := placeAll(ctx, sim, batches); err != nil {
+		return nil, err
+	}
+
+	result := &Result{Pods: []Pod{}, Notes: slices.Compact(slices.Sorted(slices.Values(w.notes)))}
+	for _, b := range batches {
+		result.Pods = append(result.Pods, b.results...)
+	}
+	planned := func(pod *v1.Pod) bool { _, ok := imagesOf[pod.UID]; return ok }
+	for _, tally := range sim.Tallies(ctx, planned, func(pod *v1.Pod) verdict.Images { return imagesOf[pod.UID] }) {
+		result.Splits = append(result.Splits, render.SplitOf(tally))
+	}
+	return result, nil
+}
+
+// secretsOver serves the manifests' Secrets, and any other from the cluster.
+func (w *world) secretsOver(cluster registry.SecretGetter) registry.SecretGetter {
+	return func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+		if secret := w.secrets[identityOf(&v1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})]; secret != nil {
+			return secret, nil
+		}
+		if cluster == nil {
+			return nil, apierrors.NewNotFound(v1.Resource("secrets"), name)
+		}
+		return cluster(ctx, namespace, name)
+	}
+}
+
+func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch, error) {
+	total := 0
+	for _, planned := range w.planned {
+		if total += planned.Replicas; planned.Kind == workload.DaemonSet {
+			total += len(w.cluster.Nodes)
+		}
+		if total > maxPods {
+			return nil, fmt.Errorf("%s: its replicas bring the plan to %d pods, past the limit of %d", w.origins[planned.Object], total, maxPods)
+		}
+	}
+	admission := simulate.NewAdmission(w.cluster)
+	var batches []*batch
+	var foreign, unmade []string
+	taken := map[types.NamespacedName]bool{}
+	for _, pod := range w.cluster.Pods {
+		taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
+	}
+	for _, planned := range w.planned {
+		b := &batch{Expansion: admission.Expand(planned)}
+		w.cluster.Others = append(w.cluster.Others, b.Created...)
+		dropped := false
+		for pod := range b.Pods(logger, w.cluster.Nodes) {
+			dropped = admission.DropUnmade(pod) || dropped
+			b.results = append(b.results, Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: planned.String(), Reasons: []string{}})
+			// Real pods get random names. Made-up ones can clash, as for a Deployment and a Job of one name.
+			for taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] {
+				pod.Name += "x"
+			}
+			taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
+			b.pods = append(b.pods, pod)
+		}
+		if dropped {
+			unmade = append(unmade, planned.String())
+		}
+		if spec := planned.PodSpec; !config.Serves(spec.SchedulerName) && spec.NodeName == "" {
+			foreign = append(foreign, planned.String())
+		}
+		batches = append(batches, b)
+	}
+	if len(foreign) > 0 {
+		w.notes = append(w.notes, fmt.Sprintf("planned as if schedulerName were %s: %s", config.Profile("").SchedulerName, render.Some(foreign, 5)))
+	}
+	if len(unmade) > 0 {
+		w.notes = append(w.notes, "volumes and devices that do not exist yet are left out: "+render.Some(unmade, 5))
+	}
+	return batches, nil
+}
+
+// placeAll goes round until a round places nothing, because a pod may wait for one that it has an affinity to.
+func placeAll(ctx context.Context, sim *simulate.Simulator, batches []*batch) error {
+	batches = slices.Clone(batches)
+	pinned := func(b *batch) int { return min(len(b.Model.Spec.NodeName), 1) } // These wait in no queue.
+	slices.SortStableFunc(batches, func(a, b *batch) int {
+		return cmp.Or(cmp.Compare(pinned(b), pinned(a)), cmp.Compare(corehelpers.PodPriority(b.Model), corehelpers.PodPriority(a.Model)))
+	})
+	for progress := true; progress; {
+		progress = false
+		for _, b := range batches {
+			placed, err := b.place(ctx, sim)
+			if err != nil {
+				return fmt.Errorf("planning %s: %w", b, err)
+			}
+			progress = progress || placed
+		}
+	}
+	return nil
+}
+
+// place tries the pods that have no node yet, and reports whether any got one.
+func (b *batch) place(ctx context.Context, sim *simulate.Simulator) (bool, error) {
+	placed := false
+	var reasons []string
+	if b.Refusal != nil {
+		reasons = []string{b.Refusal.Error()}
+	} else if len(b.Model.Spec.SchedulingGates) > 0 {
+		reasons = []string{"the pod waits for its schedulingGates to be removed"}
+	}
+	alike := len(reasons) > 0 || (b.Kind != workload.DaemonSet && b.Kind != workload.StatefulSet)
+	for i, pod := range b.pods {
+		result := &b.results[i]
+		if result.Node != "" {
+			continue
+		}
+		if len(reasons) == 0 || !alike {
+			var err error
+			if result.Node, reasons, err = b.nodeFor(ctx, sim, pod); err != nil {
+				return false, err
+			}
+		}
+		if result.Reasons = append([]string{}, reasons...); result.Node == "" {
+			continue
+		}
+		bound := *pod
+		bound.Spec.NodeName, placed = result.Node, true
+		if err := cmp.Or(sim.Add(&bound), sim.Record(&bound)); err != nil {
+			return false, err
+		}
+	}
+	return placed, nil
+}
+
+// nodeChecks are the plugins whose objections a node itself would raise to a pod that names it.
+var nodeChecks = []string{names.NodeAffinity, names.NodePorts, names.NodeResourcesFit, imageplatform.Name, wasmshim.Name}
+
+func (b *batch) nodeFor(ctx context.Context, sim *simulate.Simulator, pod *v1.Pod) (string, []string, error) {
+	name := pod.Spec.NodeName
+	if name == "" {
+		placement, err := sim.Place(ctx, pod, b.images)
+		if placement.Node == nil {
+			return "", placement.Reasons, err
+		}
+		return placement.Node.Name, nil, err
+	}
+	bypass := fmt.Sprintf("nodeName %s passes no scheduler, and ", name)
+	node := sim.Node(name)
+	if node == nil {
+		return "", []string{bypass + "there is no such node"}, nil
+	}
+	obstacles, err := sim.Obstacles(ctx, pod, b.images, []fwk.NodeInfo{node}, nodeChecks...)
+	if err != nil || len(obstacles[0]) == 0 {
+		return name, nil, err
+	}
+	var reasons []string
+	for _, obstacle := range obstacles[0] {
+		reasons = append(reasons, bypass+"the pod would fail there: "+obstacle.Reason)
+	}
+	return "", reasons, nil
+}
