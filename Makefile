@@ -1,0 +1,86 @@
+VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)
+IMAGE ?= localhost/berth:$(VERSION)
+PLATFORMS ?= linux/amd64,linux/arm64,linux/arm/v7
+BUILDER_IMAGE ?= docker.io/library/golang:1.26
+# buildah, podman or docker.
+BUILDER ?= $(firstword $(foreach b,buildah podman docker,$(shell command -v $(b) >/dev/null && echo $(b))))
+DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
+# The packages whose goroutines share state.
+CONCURRENT = ./pkg/internal/registry ./pkg/internal/verdict ./pkg/plugins/weightedspread
+
+.PHONY: help build demo sandbox test race lint verify check generate fuzz bench soak image push dist clean
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/berth and bin/berth-sandbox.
+	@test -x bin/berth-sandbox || echo "The first build compiles Kubernetes: about ten minutes on two cores. Later ones take seconds."
+	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## Run the walkthroughs under the stock scheduler and under Berth.
+	@bin/berth-sandbox demo
+
+sandbox: build ## Keep a mixed cluster up until Ctrl-C.
+	@bin/berth-sandbox
+
+test: build bin/helm ## Run the unit, property and end-to-end tests.
+	go test -count=1 -p 1 -timeout 40m ./...
+
+race: ## Run the race detector on the concurrent packages.
+	go test -race -count=1 $(CONCURRENT)
+
+lint: bin/golangci-lint ## Type-check, vet and lint all code.
+	go build ./...
+	go vet ./...
+	bin/golangci-lint run
+
+generate: bin/controller-gen bin/helm ## Regenerate the deep copies, the CRD and install.yaml.
+	bin/controller-gen object crd paths=./pkg/apis/v1alpha1/... output:crd:dir=manifests/chart/files
+	{ echo '# Rendered from chart/ by "make generate". Berth may get Secrets in every namespace: see docs/installation.md.'; \
+	  bin/helm template berth manifests/chart --namespace berth-system --set createNamespace=true; } > manifests/install.yaml
+
+verify: bin/controller-gen bin/helm ## Check that generated files and go.mod are current.
+	@hack/verify-generated.sh
+	go mod tidy -diff
+
+check: verify test race lint ## Run everything that CI runs.
+
+fuzz: ## Fuzz the index walk and the override patterns, a minute each.
+	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/registry
+	go test -run '^$$' -fuzz FuzzGlob -fuzztime 1m ./pkg/internal/verdict
+
+bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
+	go run ./test/bench $(BENCH)
+
+soak: build ## Run the fault soak for long. Set SEED and STEPS.
+	go test -count=1 -timeout 0 -v -run TestSoak ./test/e2e -soak.steps $(or $(STEPS),600) -soak.seed $(or $(SEED),1)
+
+BUILD_ARGS = --platform $(PLATFORMS) --build-arg BUILDER_IMAGE=$(BUILDER_IMAGE) --build-arg VERSION=$(VERSION) $(BUILD_FLAGS)
+
+image: ## Build the multi-platform image IMAGE.
+ifeq ($(BUILDER),docker)
+	docker buildx build $(BUILD_ARGS) --tag $(IMAGE) .
+else
+	@test -n "$(BUILDER)" || { echo "install buildah, podman or docker" >&2; exit 1; }
+	@$(BUILDER) manifest rm $(IMAGE) >/dev/null 2>&1 || true
+	$(BUILDER) build $(BUILD_ARGS) --manifest $(IMAGE) .
+endif
+
+push: image ## Build IMAGE and publish its index.
+ifeq ($(BUILDER),docker)
+	docker buildx build $(BUILD_ARGS) --tag $(IMAGE) --push .
+else
+	$(BUILDER) manifest push --all $(PUSH_FLAGS) $(IMAGE) docker://$(IMAGE)
+endif
+
+dist: ## Write release archives and their checksums to dist/.
+	hack/dist.sh $(VERSION) $(DIST_PLATFORMS)
+
+clean: ## Remove what was built.
+	rm -rf bin dist
+
+# Each tool has a module of its own, so that its dependencies move neither Berth's nor another tool's.
+bin/%: hack/tools/%/go.mod
+	go -C hack/tools/$* build -o $(CURDIR)/bin/ tool

@@ -1,0 +1,151 @@
+// Package sandbox is the berth-sandbox command.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/berth-scheduler/berth/internal/testbed"
+	"github.com/berth-scheduler/berth/internal/testbed/component"
+	"github.com/berth-scheduler/berth/internal/testbed/walkthrough"
+	"github.com/berth-scheduler/berth/manifests"
+)
+
+// Main runs the command that the process's arguments name, and returns its exit code.
+func Main() int {
+	if code, ok := component.Main(); ok {
+		return code
+	}
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Ignore(syscall.SIGPIPE) // A closed pipe must not end it before it has cleaned up.
+	if err := newCommand().ExecuteContext(ctx); err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return 1
+	}
+	return 0
+}
+
+func newCommand() *cobra.Command {
+	var opts testbed.Options
+	with := func(use func(context.Context, *testbed.Cluster, testbed.Options, io.Writer) error) func(*cobra.Command, []string) error {
+		return func(cmd *cobra.Command, _ []string) error {
+			if err := findPrograms(&opts); err != nil {
+				return err
+			}
+			cmd.PrintErrln("Starting etcd, the API server, the controllers, a registry, the stock scheduler and Berth on loopback...")
+			cluster, err := testbed.Start(cmd.Context(), opts)
+			if err != nil {
+				return err
+			}
+			defer cluster.Stop()
+			if err := populate(cmd.Context(), cluster); err != nil {
+				return err
+			}
+			return use(cmd.Context(), cluster, opts, cmd.OutOrStdout())
+		}
+	}
+	root := &cobra.Command{
+		Use:   "berth-sandbox",
+		Short: "Run a mixed cluster with Berth on loopback, until Ctrl-C",
+		Long: `Run a real Kubernetes control plane with Berth and simulated nodes, all on loopback, until Ctrl-C.
+"berth-sandbox kubectl" is kubectl.`,
+		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE:              with(stayUp),
+	}
+	root.PersistentFlags().StringVar(&opts.Berth, "berth", "", "The berth program. The default is the one beside this program, or else on PATH.")
+	root.PersistentFlags().StringVar(&opts.APIServer, "kube-apiserver", "", "A kube-apiserver to run in place of the built-in one.")
+	root.AddCommand(&cobra.Command{Use: "demo", Short: "Run the walkthroughs under the stock scheduler and under Berth", Args: cobra.NoArgs, RunE: with(demo)})
+	return root
+}
+
+func findPrograms(opts *testbed.Options) (err error) {
+	if opts.Sandbox, err = os.Executable(); err != nil {
+		return err
+	}
+	candidates := []string{filepath.Join(filepath.Dir(opts.Sandbox), "berth"), "berth"}
+	if opts.Berth != "" {
+		candidates = []string{opts.Berth}
+	}
+	for _, candidate := range candidates {
+		if opts.Berth, err = exec.LookPath(candidate); err == nil {
+			opts.Berth, err = filepath.Abs(opts.Berth)
+			return err
+		}
+	}
+	return fmt.Errorf("finding the berth program (install it beside this one, or give --berth): %w", err)
+}
+
+// populate adds the nodes, Berth and the stock scheduler.
+func populate(ctx context.Context, c *testbed.Cluster) error {
+	nodes, err := walkthrough.Example("nodes.yaml")
+	if err := errors.Join(err, c.Apply(ctx, "", nodes...), c.CreateNamespace(ctx, "default", nil), c.Install(ctx)); err != nil {
+		return err
+	}
+	if _, err := c.StartStockScheduler(ctx); err != nil {
+		return err
+	}
+	if _, err := c.StartScheduler(ctx); err != nil {
+		return err
+	}
+	webhook, err := c.StartWebhook(ctx)
+	if err != nil {
+		return err
+	}
+	return c.RouteTo(ctx, webhook)
+}
+
+func stayUp(ctx context.Context, c *testbed.Cluster, opts testbed.Options, out io.Writer) error {
+	examples, subErr := fs.Sub(manifests.Examples, "examples")
+	config, configErr := c.Settings().YAML()
+	kubectl := fmt.Sprintf("#!/bin/sh\nexec '%s' kubectl \"$@\"\n", strings.ReplaceAll(opts.Sandbox, "'", `'\''`))
+	if err := errors.Join(subErr, configErr,
+		os.CopyFS(c.Path("examples"), examples), os.WriteFile(c.Path("config.yaml"), config, 0o600), os.Mkdir(c.Path("bin"), 0o700),
+		os.WriteFile(c.Path("bin/kubectl"), []byte(kubectl), 0o700), os.Symlink(opts.Berth, c.Path("bin/berth"))); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintf(out, `
+The sandbox is up. In another terminal:
+
+  cd %s
+  export KUBECONFIG=$PWD/kubeconfig PATH=$PWD/bin:$PATH
+
+  kubectl get nodes -L kubernetes.io/arch,topology.kubernetes.io/zone,wasm
+  berth plan -f examples/blog.yaml
+  kubectl apply -f examples/blog.yaml -f examples/wasm.yaml -f examples/split-20-80.yaml
+  kubectl get pods -o wide
+  berth status
+  berth explain deployment/blog
+  berth image --config config.yaml %s/multi:1
+
+The logs are in that folder too. Ctrl-C here stops everything and removes it.
+`, c.Dir, testbed.SampleHost)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+			if err := c.Failed(); err != nil {
+				return err
+			}
+		}
+	}
+}
