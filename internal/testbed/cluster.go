@@ -123,8 +123,10 @@ func (c *Cluster) Failed() error {
 	return nil
 }
 
-const auditPolicy = `{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived],
-  rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]}`
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]`
 
 func (c *Cluster) startStorageAndAPI(ctx context.Context) error {
 	ports, err := freePorts(3)
@@ -154,6 +156,7 @@ func (c *Cluster) startStorageAndAPI(ctx context.Context) error {
 	c.apiServerArgs = []string{
 		"--etcd-servers=" + etcd, "--bind-address=" + loopback, "--advertise-address=" + loopback, "--secure-port=" + ports[0],
 		"--tls-cert-file=" + c.Path("tls.crt"), "--tls-private-key-file=" + c.Path("tls.key"), "--client-ca-file=" + c.Path("tls.crt"),
+		"--requestheader-client-ca-file=" + c.Path("tls.crt"), "--requestheader-allowed-names=front-proxy",
 		"--token-auth-file=" + c.Path("tokens.csv"), "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + c.Path("signing.key"), "--service-account-signing-key-file=" + c.Path("signing.key"),

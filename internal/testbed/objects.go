@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +16,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -108,6 +110,20 @@ func (c *Cluster) Edit(ctx context.Context, object client.Object, change func())
 		change()
 		return c.Objects.Update(ctx, object)
 	})
+}
+
+// Node returns a node of a platform such as linux/amd64, with more labels given as keys and values in turn.
+func Node(name, platform string, labels ...string) *v1.Node {
+	os, arch, _ := strings.Cut(platform, "/")
+	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1.LabelHostname: name, v1.LabelOSStable: os, v1.LabelArchStable: arch}}}
+	for pair := range slices.Chunk(labels, 2) {
+		node.Labels[pair[0]] = pair[1]
+	}
+	node.Status.NodeInfo.ContainerRuntimeVersion = "containerd://2.1.4"
+	node.Status.Capacity = v1.ResourceList{
+		v1.ResourceCPU: resource.MustParse("32"), v1.ResourceMemory: resource.MustParse("128Gi"), v1.ResourcePods: resource.MustParse("110"),
+	}
+	return node
 }
 
 // register fills in what a kubelet would report of a new node.

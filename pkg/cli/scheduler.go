@@ -30,12 +30,14 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/rebalance"
 	"github.com/berth-scheduler/berth/pkg/internal/services"
 	"github.com/berth-scheduler/berth/pkg/internal/version"
+	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )
 
@@ -109,6 +111,7 @@ func runScheduler(cmd *cobra.Command, opts *options.Options) error {
 	opts.ComponentGlobalsRegistry.AddMetrics()
 
 	config = &configfile.Config{KubeSchedulerConfiguration: &completed.ComponentConfig}
+	weightedspread.SearchWantedDomainFirst(sched, ptr.Deref(config.PercentageOfNodesToScore, 0))
 	rebalancer, err := rebalance.New(ctx, shared, config, sched.Profiles[config.Profiles[0].SchedulerName])
 	if err != nil {
 		return fmt.Errorf("building the rebalancer: %w", err)

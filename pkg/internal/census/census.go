@@ -15,20 +15,26 @@ import (
 // runs scheduling cycles may call that.
 type Census[K comparable] struct {
 	keysOf func(pod *v1.Pod, file func(K))
-	// records is in the order of the snapshot's list.
-	records  []*record[K]
+	// rows is in the order of the snapshot's list.
+	rows     []row[K]
 	holdings map[K]map[*record[K]]*Holding
 	// nodesVersion counts the changes to Node objects and to the set of them.
 	nodesVersion int64
 }
 
-// record is a node as it was when its pods were last filed.
-type record[K comparable] struct {
+// row is all that a cycle reads of a node that has not changed. Rows lie side by side, since fetching
+// thousands of scattered records from memory would cost more than the rest of the cycle.
+type row[K comparable] struct {
 	info       fwk.NodeInfo
 	generation int64
-	node       *v1.Node
-	pods       []fwk.PodInfo
-	keys       []K
+	*record[K]
+}
+
+// record is a node as it was when its pods were last filed.
+type record[K comparable] struct {
+	node *v1.Node
+	pods []fwk.PodInfo
+	keys []K
 }
 
 // Holding is a node that shows only its pods of one key.
@@ -52,17 +58,18 @@ func New[K comparable](keysOf func(pod *v1.Pod, file func(K))) *Census[K] {
 	return &Census[K]{keysOf: keysOf, holdings: map[K]map[*record[K]]*Holding{}}
 }
 
-// unsure is the generation of a record that must be checked in the next cycle.
+// unsure is the generation of a row that must be checked in the next cycle.
 const unsure = -1
 
 // Sync brings the census up to date with all of a snapshot's nodes.
 func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
-	if !slices.EqualFunc(c.records, nodes, func(r *record[K], info fwk.NodeInfo) bool { return r.info == info }) {
+	if !slices.EqualFunc(c.rows, nodes, func(r row[K], info fwk.NodeInfo) bool { return r.info == info }) {
 		c.rearrange(nodes)
 	}
 	// A node's generation changes with the node and its pods, except for those that a pod group tries out.
 	tentative := state.IsPodGroupSchedulingCycle()
-	for _, r := range c.records {
+	for i := range c.rows {
+		r := &c.rows[i]
 		generation := r.info.GetGeneration()
 		if generation == r.generation && (!tentative || slices.Equal(r.pods, r.info.GetPods())) {
 			continue
@@ -75,33 +82,33 @@ func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 			c.nodesVersion++
 		}
 		if !slices.Equal(r.pods, r.info.GetPods()) {
-			c.unfile(r)
-			c.file(r)
+			c.unfile(r.record)
+			c.file(r.record, r.info)
 		}
 	}
 }
 
-// rearrange matches the records to a list in which nodes came, went or moved.
+// rearrange matches the rows to a list in which nodes came, went or moved.
 func (c *Census[K]) rearrange(nodes []fwk.NodeInfo) {
-	gone := make(map[fwk.NodeInfo]*record[K], len(c.records))
-	for _, r := range c.records {
+	gone := make(map[fwk.NodeInfo]row[K], len(c.rows))
+	for _, r := range c.rows {
 		gone[r.info] = r
 	}
-	c.records = make([]*record[K], len(nodes))
+	c.rows = make([]row[K], len(nodes))
 	for i, info := range nodes {
-		if c.records[i] = gone[info]; c.records[i] == nil {
-			c.records[i] = &record[K]{info: info, generation: unsure}
+		if c.rows[i] = gone[info]; c.rows[i].record == nil {
+			c.rows[i] = row[K]{info, unsure, &record[K]{}}
 		}
 		delete(gone, info)
 	}
 	for _, r := range gone {
-		c.unfile(r)
+		c.unfile(r.record)
 	}
 	c.nodesVersion++
 }
 
-func (c *Census[K]) file(r *record[K]) {
-	r.pods = slices.Clone(r.info.GetPods())
+func (c *Census[K]) file(r *record[K], info fwk.NodeInfo) {
+	r.pods = slices.Clone(info.GetPods())
 	for _, pod := range r.pods {
 		c.keysOf(pod.GetPod(), func(key K) {
 			holders := c.holdings[key]
@@ -110,7 +117,7 @@ func (c *Census[K]) file(r *record[K]) {
 				c.holdings[key] = holders
 			}
 			if holders[r] == nil {
-				holders[r] = Empty(r.info)
+				holders[r] = Empty(info)
 				r.keys = append(r.keys, key)
 			}
 			holders[r].pods = append(holders[r].pods, pod)

@@ -2,11 +2,13 @@
 package configfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
@@ -56,7 +58,11 @@ func Parse(text []byte) (*Config, error) {
 	if len(documents) != 1 {
 		return nil, fmt.Errorf("want one KubeSchedulerConfiguration, found %d documents", len(documents))
 	}
-	obj, gvk, err := scheme.Codecs.UniversalDecoder().Decode(documents[0].Text, nil, nil)
+	text = documents[0].Text
+	if utilyaml.IsJSONBuffer(text) && !json.Valid(text) {
+		text = append([]byte("---\n"), text...) // Upstream takes YAML in flow style for JSON, unless it starts so.
+	}
+	obj, gvk, err := scheme.Codecs.UniversalDecoder().Decode(text, nil, nil)
 	if runtime.IsMissingKind(err) || runtime.IsMissingVersion(err) || runtime.IsNotRegisteredError(err) {
 		// The library's message would quote the whole file.
 		return nil, errors.New("want apiVersion: kubescheduler.config.k8s.io/v1 and kind: KubeSchedulerConfiguration")
@@ -72,7 +78,7 @@ func Parse(text []byte) (*Config, error) {
 	if err := validation.ValidateKubeSchedulerConfiguration(decoded); err != nil {
 		return nil, err
 	}
-	return &Config{decoded, documents[0].Text}, validateArgs(decoded)
+	return &Config{decoded, text}, validateArgs(decoded)
 }
 
 func validateArgs(c *schedconfig.KubeSchedulerConfiguration) error {

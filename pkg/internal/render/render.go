@@ -141,14 +141,17 @@ func Data[T any](out io.Writer, asYAML bool, value T) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	// JSON escapes only the controls below the space. The rest can stand only in strings, where \u is valid.
-	data := []byte(escape(b.String(), func(r rune) bool { return r > ' ' && unsafe(r) }))
+	// The encoders escape only some of the controls. The rest can stand only in strings.
+	finish := func(text string) []byte {
+		return []byte(escape(text, func(r rune) bool { return r > ' ' && unsafe(r) }))
+	}
+	data := finish(b.String())
 	if asYAML {
 		var err error
 		if data, err = yaml.JSONToYAML(data); err != nil {
 			return err
 		}
 	}
-	_, err := out.Write(data)
+	_, err := out.Write(finish(string(data)))
 	return err
 }

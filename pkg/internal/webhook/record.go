@@ -25,8 +25,11 @@ type record struct {
 
 	// Affinity holds alternatives. Each of the user's terms was repeated for each, with its requirements added.
 	Affinity [][]v1.NodeSelectorRequirement `json:"affinity,omitempty"`
-	// UserTerms holds digests of the user's terms, which may happen to contain the same requirements.
-	UserTerms        []string          `json:"userTerms,omitempty"`
+	// The user's terms may happen to contain the same requirements. To tell them from Berth's, UserTerms
+	// holds a digest of each, and Terms one of the whole list as Berth left it.
+	UserTerms []string `json:"userTerms,omitempty"`
+	Terms     string   `json:"terms,omitempty"`
+
 	NodeSelector     map[string]string `json:"nodeSelector,omitempty"`
 	Tolerations      []v1.Toleration   `json:"tolerations,omitempty"`
 	RuntimeClassName string            `json:"runtimeClassName,omitempty"`
@@ -57,6 +60,7 @@ func (r *record) apply(w workload.Workload) {
 			terms = r.narrow(v1.NodeSelectorTerm{})
 		}
 		setRequiredTerms(spec, terms)
+		r.Terms = digestOf(terms...)
 	}
 	for key, value := range r.NodeSelector {
 		if spec.NodeSelector == nil {
@@ -106,48 +110,41 @@ func strip(w workload.Workload) *record {
 
 // usersTerms undoes narrow.
 func (r *record) usersTerms(terms []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
+	edited := digestOf(terms...) != r.Terms
 	var own []v1.NodeSelectorTerm
 	for _, term := range terms {
-		if slices.Contains(r.UserTerms, digestOf(term)) {
+		alternative, at := r.find(term.MatchExpressions)
+		if at < 0 || (edited && slices.Contains(r.UserTerms, digestOf(term))) {
 			own = append(own, term)
 			continue
 		}
-		alternative := slices.IndexFunc(r.Affinity, func(added []v1.NodeSelectorRequirement) bool {
-			rest, ok := without(term.MatchExpressions, added)
-			if ok {
-				term.MatchExpressions = rest
-			}
-			return ok
-		})
+		term.MatchExpressions = slices.Concat(term.MatchExpressions[:at], term.MatchExpressions[at+len(r.Affinity[alternative]):])
 		repeat := alternative > 0 && len(own) > 0 && equality.Semantic.DeepEqual(own[len(own)-1], term)
-		if alternative < 0 || (!repeat && !isEmpty(term)) {
+		if !repeat && !isEmpty(term) {
 			own = append(own, term)
 		}
 	}
 	return own
 }
 
-// without removes the last occurrence of each of the added requirements, or returns false if one is missing.
-func without(requirements, added []v1.NodeSelectorRequirement) ([]v1.NodeSelectorRequirement, bool) {
-	rest := slices.Clone(requirements)
-	slices.Reverse(rest)
-	for _, requirement := range added {
-		i := slices.IndexFunc(rest, func(r v1.NodeSelectorRequirement) bool { return reflect.DeepEqual(r, requirement) })
-		if i < 0 {
-			return nil, false
+// find returns which alternative stands last among the requirements and where it starts, or -1 if none is there.
+func (r *record) find(requirements []v1.NodeSelectorRequirement) (alternative, at int) {
+	for at = len(requirements) - 1; at >= 0; at-- {
+		for alternative, added := range r.Affinity {
+			if end := at + len(added); end <= len(requirements) && reflect.DeepEqual(requirements[at:end], added) {
+				return alternative, at
+			}
 		}
-		rest = slices.Delete(rest, i, i+1)
 	}
-	slices.Reverse(rest)
-	return rest, true
+	return 0, -1
 }
 
 func isEmpty(term v1.NodeSelectorTerm) bool {
 	return len(term.MatchExpressions)+len(term.MatchFields) == 0
 }
 
-func digestOf(term v1.NodeSelectorTerm) string {
-	text, _ := json.Marshal(term)
+func digestOf(terms ...v1.NodeSelectorTerm) string {
+	text, _ := json.Marshal(terms)
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:6])
 }

@@ -48,13 +48,17 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		size = p.profile.Policies.Size(group, pod)
 	}
 	s := &filterState{ranking: newRanking(pod, group, layout, counts, size)}
+	state.Write(filterKey, s)
 
 	nodesOf := p.topology.Values(group.Rule.TopologyKey)
-	if d := s.best(func(domain string) bool { return len(nodesOf[domain]) > 0 }); d >= 0 && p.mayHoldBack() {
-		s.sample = &sample{wanted: s.ranks[d], best: rankNotSelected}
+	wanted := s.best(func(domain string) bool { return len(nodesOf[domain]) > 0 })
+	if wanted < 0 {
+		return nil, nil
 	}
-	state.Write(filterKey, s)
-	return nil, nil
+	if p.mayHoldBack() {
+		s.sample = &sample{wanted: s.ranks[wanted], best: rankNotSelected}
+	}
+	return narrow(state, nodesOf[layout.Shares[wanted].Domain], len(nodes)), nil
 }
 
 // PreFilterExtensions is nil: preemption must not make room in a domain by removing the group's own pods.

@@ -1,0 +1,104 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/berth-scheduler/berth/internal/testbed/images"
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+)
+
+func TestPullSecrets(t *testing.T) {
+	for _, auth := range []images.Auth{images.Basic, images.Bearer} {
+		registry := startRegistry(t, auth, true)
+		registry.SetPassword("ann", "pw")
+		public, _ := registry.Push("app:1", images.Single(arm64))
+		private, _ := registry.Push("private/app:1", images.Single(amd64))
+		r := newRig(t, trusting(registry))
+		r.setSecret("ann/good", registry.Host, "ann", "pw")
+		r.setSecret("ann/stale", registry.Host, "ann", "old")
+		r.setSecret("ann/elsewhere", registry.Host+"/other", "ann", "pw")
+		r.setSecret("bob/good", registry.Host, "bob", "guess")
+		r.secrets.Store("ann/unreadable", apierrors.NewForbidden(v1.Resource("secrets"), "unreadable", errors.New("no")))
+		r.secrets.Store("ann/malformed", &v1.Secret{Type: v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: []byte("{")}})
+		as := func(namespace, image string, secrets ...string) Request {
+			return Request{Image: image, Namespace: namespace, PullSecrets: secrets}
+		}
+
+		r.expect(as("ann", public, "missing", "unreadable", "malformed"), arm64)
+		r.expect(as("ann", private, "elsewhere"), "Unauthorized")
+		// A failure first, then an answer, and neither reaches the other tenant.
+		r.expect(as("bob", private, "good"), "Unauthorized")
+		r.expect(as("ann", private, "good"), amd64)
+		r.time.Step(maxBackoff)
+		r.expect(as("bob", private, "good"), "Unauthorized")
+		r.expect(as("eve", private), "Unauthorized")
+		r.expect(as("ann", private, "stale", "good"), amd64)
+
+		registry.SetPassword("bob", "rotated")
+		r.setSecret("bob/good", registry.Host, "bob", "rotated")
+		r.time.Step(credentialsMaxAge)
+		r.expect(as("bob", private, "good"), amd64)
+
+		// The tokens are revoked and the API server is down, and the credentials that were read still serve.
+		registry.SetPassword("other", "pw")
+		registry.Push("private/app:1", images.Single(arm64))
+		r.secrets.Store("bob/good", errors.New("connection refused"))
+		r.time.Step(tagMaxAge)
+		r.expect(as("bob", private, "good"), arm64)
+	}
+}
+
+func writeFile(t *testing.T, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestDockerConfigFile(t *testing.T) {
+	registry := startRegistry(t, images.Basic, true)
+	registry.SetPassword("ops", "pw")
+	image, _ := registry.Push("private/app:1", images.Single(amd64))
+	dir, args := t.TempDir(), trusting(registry)
+	args.DockerConfigFile = writeFile(t, dir, "config.json", "secret, and not JSON")
+	if _, err := New(args, Options{}); err == nil || strings.Contains(err.Error(), "secret") {
+		t.Errorf("a malformed file gave %v", err)
+	}
+	writeFile(t, dir, "config.json", dockerConfig(registry.Host, "ops", "old"))
+	r := newRig(t, args)
+	r.expect(Request{Image: image}, "Unauthorized")
+	writeFile(t, dir, "config.json", "\ufeff"+dockerConfig(registry.Host, "ops", "pw")+"\r\n")
+	r.time.Step(credentialsMaxAge)
+	r.expect(Request{Image: image}, amd64)
+}
+
+func TestCredentialProvider(t *testing.T) {
+	registry := startRegistry(t, images.Bearer, true)
+	registry.SetPassword("cloud", "pw")
+	image, _ := registry.Push("private/app:1", images.Single(amd64))
+	dir, args := t.TempDir(), trusting(registry)
+	newRig(t, args).expect(Request{Image: image}, "Unauthorized")
+
+	name := "provider-" + strings.ReplaceAll(registry.Host, ":", "-")
+	writeFile(t, dir, name, fmt.Sprintf(`#!/bin/sh
+echo '{"apiVersion": "credentialprovider.kubelet.k8s.io/v1", "kind": "CredentialProviderResponse", "cacheKeyType": "Registry",
+  "auth": {%q: {"username": "cloud", "password": "pw"}}}'`, registry.Host))
+	args.CredentialProviders = config.CredentialProviders{BinDir: dir, ConfigFile: writeFile(t, dir, "providers.yaml", fmt.Sprintf(`
+apiVersion: kubelet.config.k8s.io/v1
+kind: CredentialProviderConfig
+providers:
+- {name: %s, apiVersion: credentialprovider.kubelet.k8s.io/v1, matchImages: [%q], defaultCacheDuration: 1h}`, name, registry.Host))}
+	t.Cleanup(func() { providers.registered = config.CredentialProviders{} })
+	newRig(t, args).expect(Request{Image: image}, amd64)
+	newRig(t, args).expect(Request{Image: image}, amd64) // As for a second profile.
+}

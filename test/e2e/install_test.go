@@ -1,0 +1,205 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-scheduler/berth/internal/testbed"
+	"github.com/berth-scheduler/berth/pkg/apis"
+)
+
+func (e *env) helm(values string, args ...string) outcome {
+	e.Helper()
+	return e.run(values, "helm", append(args, "berth", "manifests/chart", "--namespace", testbed.Namespace, "--values", "-")...)
+}
+
+// adopt makes the installed Deployments the ones to run, and returns their configuration's checksum.
+func (e *env) adopt() string {
+	e.Helper()
+	list := &appsv1.DeploymentList{}
+	e.must(e.Objects.List(e.ctx, list, client.InNamespace(testbed.Namespace)))
+	var checksums []string
+	for i := range list.Items {
+		e.Adopt(&list.Items[i])
+		checksums = append(checksums, list.Items[i].Spec.Template.Annotations["checksum/config"])
+	}
+	if len(checksums) != 2 || checksums[0] != checksums[1] {
+		e.Fatalf("checksums: %q", checksums)
+	}
+	return checksums[0]
+}
+
+func (e *env) servedCertificate(p *testbed.Process) string {
+	e.Helper()
+	conn, err := tls.Dial("tcp", p.Address, &tls.Config{InsecureSkipVerify: true})
+	e.must(err)
+	defer conn.Close()
+	return fmt.Sprintf("%x", conn.ConnectionState().PeerCertificates[0].Signature)
+}
+
+func (e *env) may(account, namespace, verb, resource string) bool {
+	return e.kubectl("", "auth", "can-i", verb, resource, "-n", namespace, "--as", "system:serviceaccount:berth-system:"+account).code == 0
+}
+
+func TestHelmInstallUpgradeAndUninstall(t *testing.T) {
+	e := setupAlone(t)
+	e.must(e.CreateNamespace(e.ctx, testbed.Namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}))
+	values := func(args string) string {
+		return fmt.Sprintf(`
+config:
+  leaderElection: {resourceNamespace: berth-system, resourceName: mine}
+  profiles:
+  - pluginConfig:
+    - name: ImagePlatform
+      args: {allowedRegistries: [%q], registries: [{host: %s, mirrors: [{url: %q}]}], %s}
+`, e.Registry.Host, testbed.SampleHost, e.Registry.URL(), args)
+	}
+	e.expectExit(e.helm("pullSecrets: {acess: none}", "install"), 1, "acess")
+	e.expectExit(e.helm(values("")+"webhook: {wasmRuntimeClass: rc}\nnetworkPolicy: {enabled: true}", "install"), 0, "may get Secrets in EVERY namespace")
+	installed := e.adopt()
+	e.until(func() error { // That they exist shows that Pod Security admits them.
+		pods, err := e.Pods(e.ctx, testbed.Namespace, "")
+		return errors.Join(err, contains(fmt.Sprint(len(pods)), "4"))
+	})
+
+	var replicas [2]*testbed.Process
+	var starting errgroup.Group
+	for i := range replicas {
+		starting.Go(func() (err error) { replicas[i], err = e.StartWebhook(e.ctx); return err })
+	}
+	e.must(starting.Wait())
+	e.berth = e.own(e.StartScheduler(e.ctx))
+	e.must(e.RouteTo(e.ctx, replicas[0]))
+	e.must(e.RouteTo(e.ctx, replicas[1]))
+	e.apply(zoned("a1")[0], testbed.Node("b1", "linux/arm64", zone, "b"), spinClass())
+	e.must(e.CreateNamespace(e.ctx, "shop", map[string]string{apis.LabelSchedule: "enabled", apis.LabelConstrain: "enabled"}))
+	shop := e.in("shop")
+	shop.until(func() error { return contains(shop.admitted(pod("p", multi, stock)).SchedulerName, apis.SchedulerName) })
+	shop.apply(deployment("web", 4, multi, stock, spec("imagePullSecrets: [{name: pull}]")), deployment("blog", 2, amd64Only, stock), pod("wasm", wasmImage))
+	shop.expect("web", zone, "a:2 b:2")
+	shop.expect("blog", zone, "a:2")
+	shop.expectPending("wasm", `lack the "spin" Wasm shim`)
+	e.apply(policy("web", "a=25,b=75"))
+	shop.expect("web", zone, "a:1 b:3")
+
+	// A certificate that is lost is made anew, and both replicas and the API server follow.
+	before := e.servedCertificate(replicas[0])
+	secret := &v1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: testbed.Namespace, Name: "berth-webhook-tls"}}
+	e.edit(secret, func() { secret.Data = nil })
+	e.until(func() error {
+		if now := e.servedCertificate(replicas[0]); now == before || now != e.servedCertificate(replicas[1]) {
+			return errors.New("not renewed on both")
+		}
+		return contains(required(shop.admitted(pod("p", amd64Only))), linuxAMD64)
+	})
+	renewed := e.servedCertificate(replicas[0])
+
+	// RouteTo has edited two of the release's objects, which Helm must be told to take back.
+	e.expectExit(e.kubectl("", "delete", "service", "-n", testbed.Namespace, "berth-webhook"), 0)
+	e.expectExit(e.helm(values("lookupTimeout: 5s")+"pullSecrets: {access: namespaces, namespaces: [shop]}\nwebhook: {constrainKinds: [Deployment]}", "upgrade", "--force-conflicts"), 0, "Secrets in: shop")
+	if e.adopt() == installed {
+		t.Error("a changed configuration would not roll the pods")
+	}
+	for _, account := range []string{"berth-scheduler", "berth-webhook"} {
+		if !e.may(account, "shop", "get", "secrets") || e.may(account, "shop", "list", "secrets") || e.may(account, "default", "get", "secrets") {
+			t.Errorf("%s has the wrong rights to Secrets", account)
+		}
+	}
+	if e.may("berth-webhook", "shop", "delete", "pods") || e.may("berth-scheduler", "shop", "update", "mutatingwebhookconfigurations/berth") {
+		t.Error("one component has the other's rights")
+	}
+	upgraded := e.own(e.StartWebhook(e.ctx))
+	e.must(e.RouteTo(e.ctx, upgraded))
+	later := deployment("later", 0, amd64Only)
+	shop.apply(later)
+	if shop.expectRequired(&later.Spec.Template.Spec, linuxAMD64); e.servedCertificate(upgraded) != renewed {
+		t.Error("the upgrade lost the certificate")
+	}
+
+	for _, p := range append(replicas[:], upgraded, e.berth) {
+		p.Stop()
+	}
+	e.expectExit(e.run("", "helm", "uninstall", "berth", "--namespace", testbed.Namespace), 0)
+	hooks := &registrationv1.MutatingWebhookConfigurationList{}
+	if e.must(e.Objects.List(e.ctx, hooks)); len(hooks.Items) > 0 {
+		t.Error("a webhook was left behind")
+	}
+	e.expectExit(e.kubectl("", "get", "schedulepolicy", "web"), 0)
+	e.expectExit(e.helm("pullSecrets: {access: none}\nwebhook: {enabled: false}", "install"), 0, "may not read pull secrets")
+	if e.may("berth-scheduler", "shop", "get", "secrets") {
+		t.Error("Secrets can still be read")
+	}
+}
+
+func TestChartOptions(t *testing.T) {
+	e := setup(t)
+	e.expectExit(e.helm(`
+webhook: {certificate: {source: cert-manager}}
+serviceMonitor: {enabled: true, labels: {release: prometheus}}
+scheduler: {serviceAccount: {annotations: {example.com/role: reader}}}
+initContainers: [{name: copy-provider, image: provider}]
+volumes: [{name: providers, emptyDir: {}}]
+volumeMounts: [{name: providers, mountPath: /providers}]
+`, "template", "--kube-version", "1.34.0"), 0, "kind: Certificate", "kind: Issuer", "cert-manager.io/inject-ca-from: berth-system/berth-webhook", "--tls-cert-file=/etc/berth-tls/tls.crt",
+		"kind: ServiceMonitor", "    release: prometheus", "example.com/role: reader", "name: copy-provider", "mountPath: /providers")
+	e.expectExit(e.helm("webhook: {certificate: {source: secret}}", "template"), 1, "secretName")
+	e.expectExit(e.helm("config: {leaderElection: {leaderElect: false}}", "template"), 1, "replicas must be 1")
+	e.expectExit(e.kubectl("", "apply", "--dry-run=server", "-f", "manifests/install.yaml", "-n", ""), 0, "deployment.apps/berth-scheduler created")
+}
+
+func TestCertificateFilesAreReloaded(t *testing.T) {
+	e := setup(t)
+	certFile, keyFile := e.file("tls.crt", ""), e.file("tls.key", "")
+	write := func() {
+		certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey("berth-webhook.berth-system.svc", nil, nil)
+		e.must(errors.Join(err, os.WriteFile(keyFile, keyPEM, 0o600), os.WriteFile(certFile, certPEM, 0o600)))
+	}
+	write()
+	webhook := e.own(e.StartWebhook(e.ctx, "--tls-cert-file", certFile, "--tls-private-key-file", keyFile))
+	before := e.servedCertificate(webhook)
+	write()
+	e.until(func() error {
+		if e.servedCertificate(webhook) == before {
+			return errors.New("still the old certificate")
+		}
+		return nil
+	})
+}
+
+func TestOtherServerVersions(t *testing.T) {
+	if options.APIServer != "" {
+		t.Skip("this test chooses the version itself")
+	}
+	opts := options
+	opts.APIServer = setup(t).file("kube-apiserver", fmt.Sprintf("#!/bin/sh\nexec %q kube-apiserver --emulated-version=1.34 \"$@\"\n", options.Sandbox))
+	opts.ControlPlaneOnly = true
+	cluster, err := testbed.Start(t.Context(), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Stop)
+	e := newEnv(t, cluster)
+	e.ns = "test"
+	e.must(errors.Join(e.CreateNamespace(e.ctx, e.ns, nil), e.Install(e.ctx)))
+	e.apply(mixedNodes()[0], mixedNodes()[1], pod("app", arm64Only))
+	e.start().expectBound("app", 1, "arm")
+	e.must(contains(e.berth.Output(), "Emulating Kubernetes 1.34"))
+	e.expectExit(e.cli("explain", "-n", e.ns, "app"), 0, "is on node arm")
+
+	ancient := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, `{"major": "1", "minor": "33+"}`) }))
+	defer ancient.Close()
+	e.expectExit(e.cli("scheduler", "--master", ancient.URL), 1, "is Kubernetes 1.33, and this Berth supports 1.34 to 1.37")
+}
