@@ -26,7 +26,7 @@ func TestExplainListsEveryObstacle(t *testing.T) {
 
 	out := e.cli("explain", "-n", e.ns, "deploy/web")
 	e.expectExit(out, 0, "0 placed, 2 Pending", "wasip1/wasm", "40 linux/amd64 nodes (many-0, many-1, many-10 and 37 more) cannot:",
-		"have the taint gpu=a100:NoSchedule", "have the taint spot:NoExecute", "lack the label disk=ssd", "insufficient cpu even when empty: the pod requests 2",
+		"has the taint gpu=a100:NoSchedule", "has the taint spot:NoExecute", "lack the label disk=ssd", "insufficient cpu even when empty: the pod requests 2",
 		`amd64-only:1" is built only for linux/amd64`, `lack the "spin" Wasm shim; looked for "spin" in status.runtimeHandlers`, `in no domain of SchedulePolicy "web"`)
 	if !strings.HasSuffix(out.stdout, "To use near:\n  - label the node disk=ssd, or take that out of nodeSelector\n") || strings.Count(out.stdout, "\n") > 35 || strings.Contains(out.stdout, "\x1b") {
 		t.Errorf("it should be short, plain, and end with the closest node:\n%s", out)

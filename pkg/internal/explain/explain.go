@@ -46,6 +46,16 @@ type NodeGroup struct {
 	Obstacles []Obstacle `json:"obstacles"`
 }
 
+// distance counts the obstacles. The control plane's taint counts double, since to tolerate it is seldom the answer.
+func (g NodeGroup) distance() int {
+	if slices.ContainsFunc(g.Obstacles, func(o Obstacle) bool {
+		return strings.Contains(o.Reason, "taint node-role.kubernetes.io/control-plane")
+	}) {
+		return len(g.Obstacles) + 1
+	}
+	return len(g.Obstacles)
+}
+
 // Obstacle is one thing in the way, and what to do about it.
 type Obstacle struct {
 	Plugin string `json:"plugin"`
@@ -97,7 +107,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		r.NodeGroups[groups[key]].Nodes = append(r.NodeGroups[groups[key]].Nodes, node.Node().Name)
 	}
 	slices.SortStableFunc(r.NodeGroups, func(a, b NodeGroup) int {
-		return cmp.Or(cmp.Compare(len(a.Obstacles), len(b.Obstacles)), cmp.Compare(len(b.Nodes), len(a.Nodes)))
+		return cmp.Or(cmp.Compare(a.distance(), b.distance()), cmp.Compare(len(b.Nodes), len(a.Nodes)))
 	})
 	return r, nil
 }

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/berth-scheduler/berth/pkg/internal/render"
 )
@@ -47,13 +48,23 @@ func (r *Result) Print(p *render.Printer) {
 		}
 		p.Linef(render.Bad, "%s cannot:", group)
 		for _, obstacle := range group.Obstacles {
-			p.Linef(render.Plain, "  - %s", obstacle.Reason)
+			p.Linef(render.Plain, "  - %s", agree(obstacle.Reason, len(group.Nodes)))
 		}
 	}
 	if hidden > 0 {
 		p.Linef(render.Faint, "%s of other kinds come no closer; -o yaml lists all.", render.Count(hidden, "more node"))
 	}
 	r.printFixes(p)
+}
+
+var singular = map[string]string{"are": "is", "have": "has", "lack": "lacks", "do": "does", "hold": "holds"}
+
+// agree makes a reason, which is worded for many nodes, read right for one.
+func agree(reason string, nodes int) string {
+	if verb, rest, _ := strings.Cut(reason, " "); nodes == 1 && singular[verb] != "" {
+		return singular[verb] + " " + rest
+	}
+	return reason
 }
 
 func (g NodeGroup) String() string {
@@ -64,7 +75,7 @@ func (g NodeGroup) String() string {
 func (r *Result) printFixes(p *render.Printer) {
 	closest := slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g NodeGroup) bool { return len(g.Obstacles) == 0 })
 	for _, group := range closest[:min(len(closest), maxClosest)] {
-		if len(group.Obstacles) > len(closest[0].Obstacles) {
+		if group.distance() > closest[0].distance() {
 			break
 		}
 		p.Blank()

@@ -103,7 +103,7 @@ func (i Image) cure(node platform.Node) string {
 	case !i.Platforms.Direct && platform.Of(i.Platforms.Platforms()...).RunsOn(node) && !slices.ContainsFunc(i.Platforms.Platforms(), platform.Platform.IsWasm):
 		return fmt.Sprintf("their runtime picks none of those from an index: add %s to it", own)
 	}
-	return "add such a node or rebuild the image"
+	return fmt.Sprintf("build it for %s too, or add a node that it fits", own)
 }
 
 // Hopeless returns why no node of any kind could run the pod, or "" if one could.
