@@ -52,6 +52,7 @@ fuzz: ## Fuzz the index walk and the override patterns, a minute each.
 	go test -run '^$$' -fuzz FuzzGlob -fuzztime 1m ./pkg/internal/verdict
 
 bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./test/bench/kube-scheduler
 	go run ./test/bench $(BENCH)
 
 soak: build ## Run the fault soak for long. Set SEED and STEPS.

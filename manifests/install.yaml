@@ -1091,9 +1091,15 @@ webhooks:
     - {key: berth.dev/constrain, operator: In, values: [enabled]}
     - {key: jeopardy-nodeselector, operator: NotIn, values: [enabled]}
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","berth-system"]}
+  matchConditions:
+  # Pods and Jobs are updated often. Only an update that would undo the webhook's work, and so be refused, is sent.
+  - name: not-a-routine-update
+    expression: >-
+      request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
+      object.spec.?affinity != oldObject.spec.?affinity || object.spec.?template != oldObject.spec.?template
   rules:
-  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: ["CREATE"]}
-  - {apiGroups: ["apps"], apiVersions: [v1], resources: [daemonsets], operations: ["CREATE","UPDATE"]}
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [daemonsets], operations: [CREATE, UPDATE]}
 - name: jeopardy.berth.dev
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -1107,13 +1113,19 @@ webhooks:
     matchExpressions:
     - {key: jeopardy-nodeselector, operator: In, values: [enabled]}
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","berth-system"]}
+  matchConditions:
+  # Pods and Jobs are updated often. Only an update that would undo the webhook's work, and so be refused, is sent.
+  - name: not-a-routine-update
+    expression: >-
+      request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
+      object.spec.?affinity != oldObject.spec.?affinity || object.spec.?template != oldObject.spec.?template
   rules:
-  - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs], operations: ["CREATE","UPDATE"]}
-  - {apiGroups: ["apps"], apiVersions: [v1], resources: [daemonsets], operations: ["CREATE","UPDATE"]}
-  - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments], operations: ["CREATE","UPDATE"]}
-  - {apiGroups: ["batch"], apiVersions: [v1], resources: [jobs], operations: ["CREATE"]}
-  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: ["CREATE"]}
-  - {apiGroups: ["apps"], apiVersions: [v1], resources: [statefulsets], operations: ["CREATE","UPDATE"]}
+  - {apiGroups: ["batch"], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [daemonsets], operations: [CREATE, UPDATE]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}
+  - {apiGroups: ["batch"], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE]}
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+  - {apiGroups: ["apps"], apiVersions: [v1], resources: [statefulsets], operations: [CREATE, UPDATE]}
 - name: schedule.berth.dev
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -1127,5 +1139,11 @@ webhooks:
     matchExpressions:
     - {key: berth.dev/schedule, operator: In, values: [enabled]}
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","berth-system"]}
+  matchConditions:
+  # Pods and Jobs are updated often. Only an update that would undo the webhook's work, and so be refused, is sent.
+  - name: not-a-routine-update
+    expression: >-
+      request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
+      object.spec.schedulerName != oldObject.spec.schedulerName
   rules:
-  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: ["CREATE"]}
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}

@@ -37,8 +37,8 @@ const (
 type Options struct {
 	// Sandbox and Berth are the paths of the two programs.
 	Sandbox, Berth string
-	// APIServer is the path of a kube-apiserver to use in place of the one in Sandbox.
-	APIServer string
+	// APIServer and StockScheduler are the paths of programs to use in place of those in Sandbox.
+	APIServer, StockScheduler string
 	// ControlPlaneOnly leaves out the controllers and the kubelets.
 	ControlPlaneOnly bool
 	// Audit records the requests of Berth's ServiceAccounts.
@@ -202,11 +202,16 @@ func (c *Cluster) writeKubeconfig(name, token string) (string, error) {
 	}, c.Path(name))
 }
 
-func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
-	program, args := c.options.Sandbox, append([]string{"kube-apiserver"}, c.apiServerArgs...)
-	if c.options.APIServer != "" {
-		program, args = c.options.APIServer, c.apiServerArgs
+// program returns how to run a component: as its own program if there is one, or else from the sandbox's.
+func (c *Cluster) program(name, own string, args []string) (string, []string) {
+	if own != "" {
+		return own, args
 	}
+	return c.options.Sandbox, append([]string{name}, args...)
+}
+
+func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
+	program, args := c.program("kube-apiserver", c.options.APIServer, c.apiServerArgs)
 	if c.apiServer, err = c.spawn("kube-apiserver", program, args...); err != nil {
 		return err
 	}
@@ -231,8 +236,8 @@ func (c *Cluster) StartControllers() (*Process, error) {
 
 // StartStockScheduler starts upstream's kube-scheduler, with more arguments if there are any, and waits for it.
 func (c *Cluster) StartStockScheduler(ctx context.Context, args ...string) (*Process, error) {
-	return c.startScheduler(ctx, "kube-scheduler", c.options.Sandbox, c.Kubeconfig,
-		append([]string{"kube-scheduler", "--kubeconfig=" + c.Kubeconfig, "--leader-elect=false"}, args...))
+	program, args := c.program("kube-scheduler", c.options.StockScheduler, append([]string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false"}, args...))
+	return c.startScheduler(ctx, "kube-scheduler", program, c.Kubeconfig, args)
 }
 
 func (c *Cluster) startScheduler(ctx context.Context, name, program, kubeconfig string, args []string) (*Process, error) {

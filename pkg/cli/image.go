@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -64,7 +65,11 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 				images, done = append(images, checker.Check(cmd.Context(), pod)...), done+len(some)
 			}
 			report(done, len(refs))
-			if err := format.print(cmd, imageResult{images.Report()}, nil); err != nil || len(images.Failed()) == 0 {
+			var notes []string
+			if slices.ContainsFunc(images, func(image verdict.Image) bool { return image.Failure == registry.Unauthorized }) {
+				notes = []string{"this command reads no imagePullSecrets: run docker login, and check that docker can read its config.json"}
+			}
+			if err := format.print(cmd, imageResult{images.Report()}, notes); err != nil || len(images.Failed()) == 0 {
 				return err
 			}
 			return errNo
@@ -89,12 +94,11 @@ func checkerFor(configFile string, refs []string, plainHTTP bool) (*verdict.Chec
 	for _, text := range refs {
 		ref, err := registry.ParseReference(text)
 		if err != nil {
-			continue
+			return nil, fmt.Errorf("image %.200q: %w", text, err)
 		}
-		i := slices.IndexFunc(args.Registries, func(r config.Registry) bool { return r.Host == ref.Host() })
+		i := slices.IndexFunc(args.Registries, func(r config.Registry) bool { return ref.IsAt(r.Host) })
 		if i < 0 {
-			// First in the list, so that an entry under another spelling of the host prevails.
-			i, args.Registries = 0, slices.Insert(args.Registries, 0, config.Registry{Host: ref.Host()})
+			i, args.Registries = len(args.Registries), append(args.Registries, config.Registry{Host: ref.Host()})
 		}
 		args.Registries[i].PlainHTTP = args.Registries[i].PlainHTTP || plainHTTP
 	}

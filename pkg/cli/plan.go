@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/spf13/cobra"
@@ -75,6 +76,9 @@ func (q *question) clusterFor(ctx context.Context, in *plan.Input, reader *manif
 		c, err := q.copyCluster(ctx, live.Scope{Namespace: q.namespace(), Room: true})
 		if err != nil {
 			return nil, err
+		}
+		if len(c.cluster.Nodes) == 0 && !slices.ContainsFunc(in.Manifests, isNode) && len(c.Notes()) > 0 {
+			return nil, fmt.Errorf("no node could be read, so give --nodes:\n%s", strings.Join(c.Notes(), "\n"))
 		}
 		in.Cluster, in.Config, in.Registry = c.cluster, c.config, c.registry
 		return c.Notes, nil

@@ -102,7 +102,8 @@ func runScheduler(cmd *cobra.Command, opts *options.Options) error {
 	}
 	shared := &services.Services{}
 	completed, sched, err := app.Setup(ctx, opts, func(registry frameworkruntime.Registry) error { return registry.Merge(profile.Plugins(shared)) })
-	if removeCopy(); err != nil {
+	removeCopy()
+	if err != nil {
 		return err
 	}
 	if mutable, ok := gates.(featuregate.MutableFeatureGate); ok {

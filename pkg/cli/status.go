@@ -51,6 +51,10 @@ In a bar █ is a pod within the target, ░ one that is lacking and ▓ one too
 			result.Splits = append(result.Splits, withReason(render.SplitOf(tally), c.cluster.Policies))
 		}
 		result.Notes = c.Notes()
+		_, invalid := sim.Services.Policies.Rosters(ours)
+		for _, workload := range invalid {
+			result.Notes = append(result.Notes, workload.String())
+		}
 		return q.print(cmd, result, result.Notes)
 	}
 	return cmd

@@ -39,7 +39,8 @@ type field struct {
 
 func newField(ctx context.Context, size int) (*field, error) {
 	cluster, err := testbed.Start(ctx, testbed.Options{
-		Sandbox: filepath.Join(*binaries, "berth-sandbox"), Berth: filepath.Join(*binaries, "berth"), ControlPlaneOnly: true,
+		Sandbox: filepath.Join(*binaries, "berth-sandbox"), Berth: filepath.Join(*binaries, "berth"),
+		StockScheduler: filepath.Join(*binaries, "kube-scheduler"), ControlPlaneOnly: true,
 	})
 	if err != nil {
 		return nil, err

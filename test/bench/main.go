@@ -27,7 +27,7 @@ var (
 	namespaces = flag.Int("namespaces", 1, "The namespaces that the resident pods are spread over. A run uses the first.")
 	only       = flag.String("only", "", "A regular expression for the contenders to run.")
 	profiles   = flag.String("profiles", "", "A folder to write a CPU profile of each run to.")
-	binaries   = flag.String("bin", "bin", "The folder with berth and berth-sandbox.")
+	binaries   = flag.String("bin", "bin", "The folder with berth, berth-sandbox and kube-scheduler.")
 )
 
 func main() {
@@ -35,7 +35,8 @@ func main() {
 	ctrllog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-scheduler/berth/internal/testbed"
+	"github.com/berth-scheduler/berth/pkg/apis"
 )
 
 func TestExplainListsEveryObstacle(t *testing.T) {
@@ -79,6 +80,10 @@ func TestAudit(t *testing.T) {
 		"CronJob/exposed 0 yes no could land on linux/arm64", "DaemonSet/agent 2 yes no 1 pod on a node that cannot run it",
 		"Pod/static 1 no yes 1 pod on a node", "Pod/unknown 1 ? ? an image is unknown",
 		amd64Only+" 1 linux/amd64", "60% of requested CPU (3 of 5 cores) could move to linux/arm64 today; 20% is blocked and 20% unknown.")
+	constrained := e.in(e.namespace(apis.LabelConstrain))
+	constrained.apply(cronJob("safe", amd64Only, stock))
+	e.expectExit(e.cli("audit", "-n", constrained.ns), 0, "and 0 more could land")
+	e.expectExit(e.cli("explain", "-n", e.ns, "ds/agent"), 0, "(amd) can take the pod")
 	e.expectExit(e.cli("audit", "-A", "-o", "json", "--platform", "linux/s390x"), 0, `"movableMilliCPU": 0`, `"node": "arm"`)
 	e.expectExit(e.cli("audit", "--platform", "arm64"), 2, "want os/architecture")
 }
@@ -93,6 +98,8 @@ func TestMissingPermissionsGiveAPartialAnswer(t *testing.T) {
 	e.until(func() error {
 		return contains(e.cli("explain", "-n", e.ns, "app", "--kubeconfig", blind).String(), "exit 0", "The scheduler says: 0/2 nodes", "no permission to list nodes")
 	})
+	e.expectExit(e.cli("audit", "-n", e.ns, "--kubeconfig", blind), 0, "no node is known")
+	e.expectExit(e.run(e.manifest(pod("p", "preloaded", pulled(v1.PullNever))), "berth", "plan", "-f", "-", "--kubeconfig", blind), 2, "give --nodes")
 }
 
 func TestAsAKubectlPlugin(t *testing.T) {

@@ -162,9 +162,9 @@ func TestPullSecrets(t *testing.T) {
 	other := e.in(e.namespace())
 	using := func(names string) trait { return spec("imagePullSecrets: [%s]", names) }
 
-	other.apply(pullSecret("good", r.Host, "ann", "GUESS"), pod("refused", private, using("{name: good}")))
+	other.apply(pullSecret("good", r.Host, "GUESS"), pod("refused", private, using("{name: good}")))
 	other.expectPending("refused", "refused access")
-	e.apply(pullSecret("stale", r.Host, "ann", "old"), pullSecret("good", r.Host, "ann", "PASSWORD"),
+	e.apply(pullSecret("stale", r.Host, "old"), pullSecret("good", r.Host, "PASSWORD"),
 		pod("public", public, using("{name: missing}")), pod("private", private, using("{name: stale}, {name: good}")))
 	e.expect("public", host, "arm:1")
 	e.expect("private", host, "arm:1")
@@ -174,7 +174,7 @@ func TestPullSecrets(t *testing.T) {
 		t.Error("a password got out")
 	}
 
-	other.apply(pullSecret("good", r.Host, "ann", "PASSWORD"))
+	other.apply(pullSecret("good", r.Host, "PASSWORD"))
 	other.expect("refused", host, "arm:1")
 	for _, call := range e.calls() {
 		if call.Resource == "secrets" && call.Verb != "get" {
@@ -325,6 +325,7 @@ func TestImageCommand(t *testing.T) {
 	e.expectExit(e.cli("image", "--plain-http", image), 1, "refused access")
 	e.file("config.json", dockerConfig(r.Host, "me", "pw"))
 	e.expectExit(e.cli("image", "--plain-http", image), 0, digest.String()+"   linux/amd64, linux/arm/v7\n")
-	e.expectExit(e.cli("image", "--plain-http", "-o", "json", image, "\x1b[2J"), 1, `"digest": "`+digest.String(), `"linux/arm/v7"`, `"failure": "InvalidName"`, `\u001b[2J`)
+	e.expectExit(e.cli("image", "--plain-http", "-o", "json", image, r.Host+"/missing"), 1, `"digest": "`+digest.String(), `"linux/arm/v7"`, `"failure": "NotFound"`)
+	e.expectExit(e.cli("image", "\x1b[2J"), 2, `"\x1b[2J": its name is not a valid`)
 	e.expectExit(e.cli("image"), 2, "at least 1 arg")
 }

@@ -125,7 +125,8 @@ config:
 	e.must(e.RouteTo(e.ctx, upgraded))
 	later := deployment("later", 0, amd64Only)
 	shop.apply(later)
-	if shop.expectRequired(&later.Spec.Template.Spec, linuxAMD64); e.servedCertificate(upgraded) != renewed {
+	shop.expectRequired(&later.Spec.Template.Spec, linuxAMD64)
+	if e.servedCertificate(upgraded) != renewed {
 		t.Error("the upgrade lost the certificate")
 	}
 
@@ -134,7 +135,8 @@ config:
 	}
 	e.expectExit(e.run("", "helm", "uninstall", "berth", "--namespace", testbed.Namespace), 0)
 	hooks := &registrationv1.MutatingWebhookConfigurationList{}
-	if e.must(e.Objects.List(e.ctx, hooks)); len(hooks.Items) > 0 {
+	e.must(e.Objects.List(e.ctx, hooks))
+	if len(hooks.Items) > 0 {
 		t.Error("a webhook was left behind")
 	}
 	e.expectExit(e.kubectl("", "get", "schedulepolicy", "web"), 0)

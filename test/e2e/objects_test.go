@@ -182,8 +182,9 @@ const (
 	never    = "rebalance: {mode: Never}"
 )
 
-func pullSecret(name, host, user, password string) *v1.Secret {
-	return &v1.Secret{ObjectMeta: named(name), Type: v1.SecretTypeDockerConfigJson, StringData: map[string]string{v1.DockerConfigJsonKey: dockerConfig(host, user, password)}}
+// pullSecret holds a password of the user ann.
+func pullSecret(name, host, password string) *v1.Secret {
+	return &v1.Secret{ObjectMeta: named(name), Type: v1.SecretTypeDockerConfigJson, StringData: map[string]string{v1.DockerConfigJsonKey: dockerConfig(host, "ann", password)}}
 }
 
 func dockerConfig(host, user, password string) string {
@@ -239,7 +240,8 @@ func (e *env) applyPolicy(policies ...*v1alpha1.SchedulePolicy) {
 	for _, p := range policies {
 		e.apply(p)
 		e.until(func() error {
-			if e.must(e.Objects.Get(e.ctx, client.ObjectKeyFromObject(p), p)); p.Status.ObservedGeneration != p.Generation {
+			e.must(e.Objects.Get(e.ctx, client.ObjectKeyFromObject(p), p))
+			if p.Status.ObservedGeneration != p.Generation {
 				return fmt.Errorf("policy %s has not been seen", p.Name)
 			}
 			return nil

@@ -136,15 +136,22 @@ func TestPlanOnTheLiveCluster(t *testing.T) {
 	offset := e.AuditOffset()
 	reader := e.reader(`{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}`)
 
+	autoscaled, generated := deployment("web", 1, multi), pod("", multi, labelled("app", "x"))
+	autoscaled.Spec.Replicas, generated.GenerateName = nil, "web-"
+	if planned := e.plan(e.manifest(generated, generated), "-f", "-"); len(planned.Pods) != 2 {
+		t.Errorf("two objects with one generateName: %s", planned.outcome)
+	}
 	for manifest, want := range map[string]string{
-		e.manifest(deployment("web", 4, multi)):                       "a1:4",
-		e.manifest(statefulSet("web", 4, multi)):                      "Pending:3 a1:1",
-		e.kubectl("", "get", "all,nodes", "-o", "yaml").stdout:        "a1:3",
-		e.manifest(cronJob("web", multi)):                             "a1:1",
-		e.manifest(pod("web", arm64Only, spec("nodeName: a1"))):       "Pending:1",
-		e.manifest(job("web", 1, multi, withClass)):                   "Pending:1",
-		e.manifest(daemonSet("web", multi), zoned("b1")[0]):           "a1:1 b1:1",
-		e.manifest(pod("web", multi, stock, spec("hostname: other"))): "a1:1",
+		e.manifest(autoscaled): "a1:3",
+		e.manifest(pod("web", multi, spec("priorityClassName: missing"))): "Pending:1",
+		e.manifest(deployment("web", 4, multi)):                           "a1:4",
+		e.manifest(statefulSet("web", 4, multi)):                          "Pending:3 a1:1",
+		e.kubectl("", "get", "all,nodes", "-o", "yaml").stdout:            "a1:3",
+		e.manifest(cronJob("web", multi)):                                 "a1:1",
+		e.manifest(pod("web", arm64Only, spec("nodeName: a1"))):           "Pending:1",
+		e.manifest(job("web", 1, multi, withClass)):                       "Pending:1",
+		e.manifest(daemonSet("web", multi), zoned("b1")[0]):               "a1:1 b1:1",
+		e.manifest(pod("web", multi, stock, spec("hostname: other"))):     "a1:1",
 	} {
 		if planned := e.plan(manifest, "-f", "-", "--kubeconfig", reader); format(planned.counts("web", itself)) != want {
 			t.Errorf("want %s for\n%.300s\ngot %s", want, manifest, planned.outcome)
@@ -195,7 +202,7 @@ func TestPlanWithNoCluster(t *testing.T) {
 	follower := deployment("follower", 2, multi, spec(
 		"affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: %s, labelSelector: {matchLabels: {app: private}}}]}}", host))
 	stateful := statefulSet("stateful", 1, amd64Only, spec("volumes: [{name: v, persistentVolumeClaim: {claimName: later}}]"))
-	planned := e.plan(e.manifest(follower, pullSecret("pull", r.Host, "ann", "pw"), deployment("private", 3, private, spec("imagePullSecrets: [{name: pull}]")), stateful), append(flags[1:], "-")...)
+	planned := e.plan(e.manifest(follower, pullSecret("pull", r.Host, "pw"), deployment("private", 3, private, spec("imagePullSecrets: [{name: pull}]")), stateful), append(flags[1:], "-")...)
 	got := map[string]int{}
 	for _, name := range []string{"follower", "private", "stateful"} {
 		got[name+" "+strings.Join(slices.Sorted(maps.Keys(planned.counts(name, itself))), ",")]++

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -70,7 +71,8 @@ func TestANewRuleMovesRunningPods(t *testing.T) {
 		e.expect("annotated", zone, step[1])
 	}
 	e.expectEvictions(5)
-	if e.expectRolledOut(annotatedOne); annotatedOne.Annotations["deployment.kubernetes.io/revision"] != "1" {
+	e.expectRolledOut(annotatedOne)
+	if annotatedOne.Annotations["deployment.kubernetes.io/revision"] != "1" {
 		t.Error("the edit caused a rollout")
 	}
 
@@ -126,6 +128,19 @@ func (e *env) expectSlotsRenumbered() {
 		}
 		return nil
 	})
+}
+
+func TestUnreadyPodsUnderABudgetHoldUpNobody(t *testing.T) {
+	e := setup(t, zoned("a1", "b1")...).start()
+	halfAndHalf(e, 4)
+	e.apply(budget("sick", 2), onto("a,b", deployment("sick", 4, multi, annotated(kubelet.AnnotationReady, "false"))))
+	e.expect("sick", zone, "a:2 b:2")
+	e.apply(policy("sick", "a=0,b=100"), policy("web", "a=0,b=100"))
+	e.expectVerdict("sick", "a:2 b:2", "BlockedByBudget")
+	e.expectVerdict("web", "a:0 b:4", "OnTarget")
+	if slices.ContainsFunc(e.calls(), func(c testbed.Call) bool { return c.Resource == "pods/eviction" && strings.HasPrefix(c.Name, "sick") }) {
+		t.Error("asked for an eviction that the budget forbids")
+	}
 }
 
 func TestTwoMovesAllowedAndRoomForOne(t *testing.T) {
@@ -219,7 +234,8 @@ func TestEqualDomainsAreNotShuffled(t *testing.T) {
 	e.expectVerdict("web", "a:1 b:1 c:1 d:0 e:0 f:0 g:0", "OnTarget")
 	e.editNode("a", func(n *v1.Node) { n.Spec.Unschedulable = true })
 	e.expectVerdict("web", "b:1 c:1 d:0 e:0 f:0 g:0", "OnTarget")
-	if e.expectEvictions(0); e.writes("pods") > 0 {
+	e.expectEvictions(0)
+	if e.writes("pods") > 0 {
 		t.Error("a joining node renumbered pods")
 	}
 }

@@ -77,7 +77,8 @@ func (m *model) everyday() []func() {
 		},
 		func() {
 			name := modelNodes[m.rand.IntN(len(modelNodes))]
-			if m.lost[name] = !m.lost[name]; m.lost[name] {
+			m.lost[name] = !m.lost[name]
+			if m.lost[name] {
 				m.remove(zoned(name)[0])
 			} else {
 				m.apply(zoned(name)[0])

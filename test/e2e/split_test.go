@@ -36,7 +36,8 @@ func TestScaleDownKeepsTheRatio(t *testing.T) {
 		e.scale(web, 4)
 		e.expect("web", zone, "a:2 b:2")
 	}
-	if e.expectEvictions(0); e.writes("pods") > 0 {
+	e.expectEvictions(0)
+	if e.writes("pods") > 0 {
 		t.Errorf("%d writes to pods besides their bindings", e.writes("pods"))
 	}
 }
@@ -107,6 +108,7 @@ func TestBounds(t *testing.T) {
 
 	e.expect("capped", zone, "Pending:1 a:1 b:1")
 	e.expectPending("capped", "at its maxReplicas")
+	e.expectVerdict("capped", "a:1 b:1", "NoRoom")
 	pods := e.pods("capped")
 	e.remove(&pods[slices.IndexFunc(pods, func(p v1.Pod) bool { return p.Spec.NodeName == "a1" })])
 	e.expect("capped", zone, "Pending:1 a:1 b:1")
@@ -145,6 +147,9 @@ func TestAnnotations(t *testing.T) {
 	e.apply(web, deployment("template", 4, multi, annotated(apis.AnnotationSpreadOnto, "a1=1,b1=3"), annotated(apis.AnnotationSpreadKey, host)))
 	e.expect("web", zone, "a:4")
 	e.expect("template", host, "a1:1 b1:3")
+	e.edit(web, func() { web.Annotations[apis.AnnotationSpreadOnto] = "a=1,b" })
+	e.expectEvents("InvalidSplit", 1, "new pods of Deployment/web")
+	e.expectExit(e.cli("status", "-n", e.ns), 0, "will stay Pending: annotation berth.dev/spread-onto is invalid")
 	e.edit(web, func() { delete(web.Annotations, apis.AnnotationSpreadOnto) })
 	e.scale(web, 6)
 	e.expect("web", zone, "a:4 b:2")
@@ -225,6 +230,21 @@ func TestPreemptionKeepsToTheSplit(t *testing.T) {
 	e.apply(deployment("capped", 5, multi, high))
 	e.expect("capped", zone, "Pending:1 b:1 c:3")
 	e.expect("filler", zone, "Pending:7 a:1 b:1")
+}
+
+func TestPreemptorsShareOutTheSlots(t *testing.T) {
+	e := setup(t)
+	for _, name := range []string{"a1", "a2", "a3", "a4", "b1", "b2", "b3", "b4"} {
+		// The victims in a are the cheaper, and all take their time to go.
+		victim := pod(name, multi, labelled("app", "victim"), spec("nodeName: %s\npriorityClassName: %s", name, map[byte]string{'a': "''", 'b': "middle"}[name[0]]))
+		victim.Finalizers = []string{"example.com/slow"}
+		e.apply(&schedulingv1.PriorityClass{ObjectMeta: named("middle"), Value: 50}, &schedulingv1.PriorityClass{ObjectMeta: named("high"), Value: 100}, holding(1, zoned(name)[0]))
+		e.until(func() error { return e.Apply(e.ctx, e.ns, victim) })
+		t.Cleanup(func() { _ = e.Edit(e.ctx, victim, func() { victim.Finalizers = nil }) })
+	}
+	e.start().applyPolicy(policy("web", "a=25,b=75", strict))
+	e.apply(deployment("web", 4, multi, spec("priorityClassName: high")))
+	e.expect("victim", zone, "a:3 b:1")
 }
 
 func TestDeletionCostOfOthersIsLeftAlone(t *testing.T) {
@@ -320,10 +340,15 @@ func TestExactOnALargeCluster(t *testing.T) {
 	e.expectSlots("rough", 200, minusSlot)
 
 	// 280 places are left in b. The rest spill, and never fail an attempt.
-	failures := e.metric("scheduler_schedule_attempts_total", "unschedulable")
+	e.settings.PercentageOfNodesToScore = nil
+	e.restart()
 	e.apply(onto("b", deployment("spilling", 300, multi)))
 	e.expect("spilling", zone, "a:20 b:280")
-	e.expectMetric(failures, "scheduler_schedule_attempts_total", "unschedulable")
+	e.expectMetric(300, "scheduler_schedule_attempts_total")
+	e.expectMetric(20, "berth_split_spills_total")
+	if e.metric("rest_client_requests_total") == 0 {
+		t.Error("upstream's client metrics are missing")
+	}
 }
 
 func TestWithoutTheCRD(t *testing.T) {

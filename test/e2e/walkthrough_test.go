@@ -73,7 +73,6 @@ func (e *env) expectPlanOfStep(step walkthrough.Step, outcome walkthrough.Outcom
 	plan := walkthrough.Outcome{Running: map[string]int{}}
 	for _, pod := range planned.of(outcome.Workload) {
 		switch {
-		case pod.Node == "" && step.NamespaceLabel != "": // The plan shows the pods that the webhook prevents.
 		case pod.Node == "":
 			plan.Pending++
 		case step.ByZone:

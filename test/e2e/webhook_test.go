@@ -86,7 +86,8 @@ func TestConstrainPods(t *testing.T) {
 		pod("wasm", wasmImage), pod("opted-out", amd64Only, labelled(apis.LabelConstrain, "disabled")),
 		pod("mirror", amd64Only, spec("nodeName: amd"), annotated(v1.MirrorPodAnnotationKey, "x")),
 	} {
-		if e.expectRequired(e.admitted(p), ""); p.Annotations[apis.AnnotationConstrained] != "" {
+		e.expectRequired(e.admitted(p), "")
+		if p.Annotations[apis.AnnotationConstrained] != "" {
 			t.Errorf("%s has a record", p.Name)
 		}
 	}
@@ -122,7 +123,7 @@ func TestConstrainDaemonSets(t *testing.T) {
 	e = e.in(e.namespace(apis.LabelConstrain))
 	account := &v1.ServiceAccount{ObjectMeta: named("agent"), ImagePullSecrets: []v1.LocalObjectReference{{Name: "pull"}}}
 	agent := daemonSet("agent", private, stock, spec("serviceAccountName: agent"))
-	e.apply(pullSecret("pull", r.Host, "ann", "pw"), account, agent)
+	e.apply(pullSecret("pull", r.Host, "pw"), account, agent)
 	e.expectRequired(&agent.Spec.Template.Spec, linuxAMD64)
 	e.expect("agent", host, "amd:1")
 	e.expectRequired(&e.pods("agent")[0].Spec, "") // The controller's own term, on the node's name, stands alone.
@@ -139,7 +140,8 @@ func TestJeopardyRoute(t *testing.T) {
 	e.expect("d", host, "amd:2")
 	p := e.pods("d")[0]
 	for _, spec := range []v1.PodSpec{d.Spec.Template.Spec, s.Spec.Template.Spec, ds.Spec.Template.Spec, j.Spec.Template.Spec, c.Spec.JobTemplate.Spec.Template.Spec, p.Spec} {
-		if e.expectRequired(&spec, "os=linux"); fmt.Sprint(spec.NodeSelector) != "map[kubernetes.io/arch:amd64]" {
+		e.expectRequired(&spec, "os=linux")
+		if fmt.Sprint(spec.NodeSelector) != "map[kubernetes.io/arch:amd64]" {
 			t.Errorf("nodeSelector is %v", spec.NodeSelector)
 		}
 	}
@@ -150,7 +152,8 @@ func TestJeopardyRoute(t *testing.T) {
 	e.edit(j, func() { j.Spec.Parallelism = ptr.To[int32](2) })
 	e.expectRolledOut(d)
 	sets := &appsv1.ReplicaSetList{}
-	if e.must(e.Objects.List(e.ctx, sets, client.InNamespace(e.ns))); len(sets.Items) != 1 || required(&p.Spec) != "os=linux" {
+	e.must(e.Objects.List(e.ctx, sets, client.InNamespace(e.ns)))
+	if len(sets.Items) != 1 || required(&p.Spec) != "os=linux" {
 		t.Errorf("%d ReplicaSets, and the edited pod requires %q", len(sets.Items), required(&p.Spec))
 	}
 }
@@ -194,8 +197,47 @@ func TestTheWebhookCausesNoRollout(t *testing.T) {
 		t.Errorf("an outage lifted the constraint: %v", spec.NodeSelector)
 	}
 	e.expectExit(e.kubectl("", "set", "image", "deploy/web", "main="+multi), 0)
-	if e.expectRequired(reread(), "disk=ssd,os=linux,arch=amd64|arm|arm64 or disk=nvme,os=linux,arch=amd64|arm|arm64"); len(reread().NodeSelector) > 0 {
+	e.expectRequired(reread(), "disk=ssd,os=linux,arch=amd64|arm|arm64 or disk=nvme,os=linux,arch=amd64|arm|arm64")
+	if len(reread().NodeSelector) > 0 {
 		t.Errorf("the earlier nodeSelector stayed: %v", reread().NodeSelector)
+	}
+}
+
+func TestAConstraintThatTheUserTakesOverStays(t *testing.T) {
+	e := setup(t)
+	e.startWebhook()
+	const sameTerm = `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [
+  {key: kubernetes.io/os, operator: In, values: [linux]}, {key: kubernetes.io/arch, operator: In, values: [amd64]}]}]}}}`
+	for _, apply := range [][]string{{"apply", "-f", "-"}, {"apply", "--server-side", "-f", "-"}} {
+		for label, pin := range map[string]trait{jeopardy: spec("nodeSelector: {kubernetes.io/arch: amd64}"), apis.LabelConstrain: spec(sameTerm)} {
+			e := e.in(e.namespace(label))
+			e.expectExit(e.kubectl(e.manifest(daemonSet("agent", amd64Only)), apply...), 0)
+			for range 2 {
+				e.expectExit(e.kubectl(e.manifest(daemonSet("agent", multi, pin)), apply...), 0)
+				stored := &appsv1.DaemonSet{}
+				e.must(e.Objects.Get(e.ctx, client.ObjectKey{Namespace: e.ns, Name: "agent"}, stored))
+				spec := &stored.Spec.Template.Spec
+				if pinned := spec.NodeSelector[v1.LabelArchStable] == "amd64" || strings.HasPrefix(required(spec), linuxAMD64+","); !pinned || stored.Generation != 2 {
+					t.Errorf("%v under %s: generation %d has %v and %q", apply, label, stored.Generation, spec.NodeSelector, required(spec))
+				}
+			}
+		}
+	}
+}
+
+func TestImmutableObjectsCanBeAppliedAgain(t *testing.T) {
+	e := setup(t)
+	e.settings.LeaderElection.LeaderElect = ptr.To(false)
+	e.startWebhook()
+	e = e.in(e.namespace(jeopardy, apis.LabelSchedule))
+	file := e.manifest(pod("p", amd64Only, stock, spec(ownTerms)), job("j", 1, amd64Only, spec(ownTerms)))
+	for _, flags := range [][]string{nil, nil, {"--server-side", "--force-conflicts"}} {
+		e.expectExit(e.kubectl(file, append([]string{"apply", "-f", "-"}, flags...)...), 0)
+	}
+	stored := e.pods("p")[0].Spec
+	e.expectRequired(&stored, "disk=ssd,os=linux or disk=nvme,os=linux")
+	if stored.SchedulerName != apis.SchedulerName {
+		t.Errorf("the scheduler is %s", stored.SchedulerName)
 	}
 }
 

@@ -128,7 +128,8 @@ func marshal[T any](value T) []byte {
 func (r *Registry) write(method, path, mediaType string, body []byte) {
 	req, recorder := httptest.NewRequest(method, path, bytes.NewReader(body)), httptest.NewRecorder()
 	req.Header.Set("Content-Type", mediaType)
-	if r.Serve(recorder, req); recorder.Code != http.StatusCreated {
+	r.Serve(recorder, req)
+	if recorder.Code != http.StatusCreated {
 		panic(fmt.Sprintf("%s %s: %d %s", method, path, recorder.Code, recorder.Body))
 	}
 }

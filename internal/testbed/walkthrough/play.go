@@ -179,7 +179,8 @@ func (r *Run) read(ctx context.Context, step Step, object client.Object, seen ma
 	outcome := &Outcome{Workload: object.GetName(), Running: map[string]int{}, Failing: map[string]int{}}
 	for i := range pods {
 		pod := &pods[i]
-		if seen[pod.UID] = true; step.Continues && !r.seen[pod.UID] {
+		seen[pod.UID] = true
+		if step.Continues && !r.seen[pod.UID] {
 			outcome.Replaced++
 		}
 		switch failure := kubelet.Failure(pod); {

@@ -38,11 +38,11 @@ kind: KubeSchedulerConfiguration
 {{- end }}
 
 {{- define "berth.leaseName" -}}
-{{ dig "leaderElection" "resourceName" "berth" .Values.config }}
+{{ dig "resourceName" "berth" (.Values.config.leaderElection | default dict) }}
 {{- end }}
 
 {{- define "berth.leaseNamespace" -}}
-{{ dig "leaderElection" "resourceNamespace" "kube-system" .Values.config }}
+{{ dig "resourceNamespace" "kube-system" (.Values.config.leaderElection | default dict) }}
 {{- end }}
 
 {{- define "berth.tlsSecret" -}}

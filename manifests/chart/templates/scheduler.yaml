@@ -1,4 +1,4 @@
-{{- if and (gt (int .Values.scheduler.replicas) 1) (not (dig "leaderElection" "leaderElect" true .Values.config)) }}
+{{- if and (gt (int .Values.scheduler.replicas) 1) (not (dig "leaderElect" true (.Values.config.leaderElection | default dict))) }}
 {{- fail "scheduler.replicas must be 1 when config.leaderElection.leaderElect is false" }}
 {{- end }}
 {{- include "berth.component" (list . "scheduler" 10259 list) }}

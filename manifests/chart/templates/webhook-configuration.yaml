@@ -1,11 +1,11 @@
 {{- if .Values.webhook.enabled }}
 {{- $rules := dict
-  "Pod" (list "" "pods" (list "CREATE"))
-  "Deployment" (list "apps" "deployments" (list "CREATE" "UPDATE"))
-  "StatefulSet" (list "apps" "statefulsets" (list "CREATE" "UPDATE"))
-  "DaemonSet" (list "apps" "daemonsets" (list "CREATE" "UPDATE"))
-  "Job" (list "batch" "jobs" (list "CREATE"))
-  "CronJob" (list "batch" "cronjobs" (list "CREATE" "UPDATE")) }}
+  "Pod" (list "" "pods")
+  "Deployment" (list "apps" "deployments")
+  "StatefulSet" (list "apps" "statefulsets")
+  "DaemonSet" (list "apps" "daemonsets")
+  "Job" (list "batch" "jobs")
+  "CronJob" (list "batch" "cronjobs") }}
 {{- $hooks := list
   (dict "name" "constrain" "path" "/constrain" "label" "berth.dev/constrain" "kinds" .Values.webhook.constrainKinds "unless" "jeopardy-nodeselector")
   (dict "name" "jeopardy" "path" "/jeopardy-nodeselector/multiarch" "label" "jeopardy-nodeselector" "kinds" (keys $rules | sortAlpha))
@@ -40,9 +40,16 @@ webhooks:
     - {key: {{ . }}, operator: NotIn, values: [enabled]}
     {{- end }}
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ list "kube-system" $.Release.Namespace | uniq | toJson }}}
+  matchConditions:
+  # Pods and Jobs are updated often. Only an update that would undo the webhook's work, and so be refused, is sent.
+  - name: not-a-routine-update
+    expression: >-
+      request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
+      {{ if eq $hook.name "schedule" }}object.spec.schedulerName != oldObject.spec.schedulerName
+      {{- else }}object.spec.?affinity != oldObject.spec.?affinity || object.spec.?template != oldObject.spec.?template{{ end }}
   rules:
   {{- range $kind := $hook.kinds }}{{ $rule := index $rules $kind }}
-  - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: {{ index $rule 2 | toJson }}}
+  - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: [CREATE, UPDATE]}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -101,7 +101,8 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	}
 	text := strings.Trim(string(data), `"`)
 	parsed, err := time.ParseDuration(text)
-	if *d = (Duration{Duration: parsed}); err != nil {
+	*d = (Duration{Duration: parsed})
+	if err != nil {
 		d.malformed = text
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+	"github.com/berth-scheduler/berth/pkg/internal/webhook"
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
 )
 
@@ -63,6 +64,8 @@ type revision struct {
 	pods  []*v1.Pod
 	// current is false for pods of an earlier template.
 	current bool
+	// constrained and adopted say what the webhook would do to the next pod.
+	constrained, adopted bool
 }
 
 // Run audits every workload in the copy. With a target it also says what could move to that platform.
@@ -119,7 +122,10 @@ func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, image
 		rev.of.RunsOn = append(rev.of.RunsOn, name)
 	}
 	// Berth puts no pod there. But it has no say over nodeName, nor over which nodes a DaemonSet makes pods for.
-	guarded := sim.Config.Serves(pod.Spec.SchedulerName) && pod.Spec.NodeName == "" && !workload.IsDaemon(pod)
+	guarded := (rev.adopted || sim.Config.Serves(pod.Spec.SchedulerName)) && pod.Spec.NodeName == "" && !workload.IsDaemon(pod)
+	if open := images.Constraint(); rev.constrained {
+		unfit = slices.DeleteFunc(unfit, func(node fwk.NodeInfo) bool { return !open(node.Node()) })
+	}
 	if len(unfit) == 0 || guarded {
 		return nil
 	}
@@ -151,11 +157,16 @@ func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
 			w = &Workload{Namespace: family.GetNamespace(), Workload: name, Scheduler: model.Spec.SchedulerName, RunsOn: []string{}, AtRiskOn: []string{}, Misplaced: []Misplaced{}}
 			workloads, byName[[2]string{w.Namespace, name}] = append(workloads, w), w
 		}
-		revisions = append(revisions, revisionsOf(w, family, model, first)...)
+		own, namespace := revisionsOf(w, family, model, first), admission.Namespaces[w.Namespace]
+		// A DaemonSet is constrained in its template or not at all.
+		own[0].constrained = family.Kind != workload.DaemonSet && webhook.Constrains(namespace, family.Workload)
+		own[0].adopted = webhook.Schedules(namespace, family.Workload)
+		revisions = append(revisions, own...)
 	}
 	return workloads, revisions
 }
 
+// revisionsOf returns first the revision of the next pod, and then those of the present ones.
 func revisionsOf(w *Workload, family *simulate.Family, model *v1.Pod, current bool) []*revision {
 	next := &revision{of: w, model: model, current: current}
 	revisions := []*revision{next}

@@ -26,6 +26,8 @@ func (r *Result) Print(p *render.Printer) {
 		}
 		style, finding := render.Plain, "ok"
 		switch {
+		case len(r.Platforms) == 0:
+			style, finding = render.Faint, "no node is known"
 		case len(w.Misplaced) > 0:
 			misplaced++
 			style, finding = render.Bad, render.Count(len(w.Misplaced), "pod")+" on a node that cannot run it"
@@ -44,7 +46,9 @@ func (r *Result) Print(p *render.Printer) {
 			p.Linef(render.Plain, "%s/%s is on %s: %s", w.Namespace, pod.Pod, pod.Node, strings.Join(pod.Reasons, "; "))
 		}
 	}
-	p.Linef(render.Heading, "Of %s, %d with pods on a node that cannot run them, and %d more could land on one.", render.Count(len(r.Workloads), "workload"), misplaced, atRisk)
+	if len(r.Platforms) > 0 {
+		p.Linef(render.Heading, "Of %s, %d with pods on a node that cannot run them, and %d more could land on one.", render.Count(len(r.Workloads), "workload"), misplaced, atRisk)
+	}
 	if r.Move != nil {
 		r.Move.print(p)
 	}
@@ -66,7 +70,7 @@ func (m *Move) print(p *render.Printer) {
 	if len(m.Blockers) > 0 {
 		rows := []render.Row{render.Cells(render.Heading, "IMAGE THAT LACKS "+m.Platform, "CPU", "BUILT FOR", "USED BY")}
 		for _, b := range m.Blockers {
-			rows = append(rows, render.Cells(render.Plain, b.Image, cores(b.MilliCPU), b.Report.String(), render.Some(b.Workloads, maxListed)))
+			rows = append(rows, render.Cells(render.Plain, b.Image, cores(b.MilliCPU), b.String(), render.Some(b.Workloads, maxListed)))
 		}
 		p.Table("", rows...)
 		p.Blank()

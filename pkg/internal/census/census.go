@@ -74,7 +74,8 @@ func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 		if generation == r.generation && (!tentative || slices.Equal(r.pods, r.info.GetPods())) {
 			continue
 		}
-		if r.generation = generation; tentative {
+		r.generation = generation
+		if tentative {
 			r.generation = unsure
 		}
 		if node := r.info.Node(); node != r.node {
@@ -96,7 +97,8 @@ func (c *Census[K]) rearrange(nodes []fwk.NodeInfo) {
 	}
 	c.rows = make([]row[K], len(nodes))
 	for i, info := range nodes {
-		if c.rows[i] = gone[info]; c.rows[i].record == nil {
+		c.rows[i] = gone[info]
+		if c.rows[i].record == nil {
 			c.rows[i] = row[K]{info, unsure, &record[K]{}}
 		}
 		delete(gone, info)
@@ -127,7 +129,8 @@ func (c *Census[K]) file(r *record[K], info fwk.NodeInfo) {
 
 func (c *Census[K]) unfile(r *record[K]) {
 	for _, key := range r.keys {
-		if delete(c.holdings[key], r); len(c.holdings[key]) == 0 {
+		delete(c.holdings[key], r)
+		if len(c.holdings[key]) == 0 {
 			delete(c.holdings, key)
 		}
 	}

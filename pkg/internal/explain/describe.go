@@ -81,6 +81,7 @@ func (d *describer) particulars(node *v1.Node, o simulate.Obstacle) []Obstacle {
 		}
 		if o.Plugin == wasmshim.Name && d.shim != nil {
 			obstacle.Reason += "; looked for " + d.shim.Evidence()
+			obstacle.Fix = strings.Replace(obstacle.Fix, "label one that has it", "install the shim, and label the node", 1)
 		}
 		return []Obstacle{obstacle}
 	}

@@ -48,12 +48,16 @@ type NodeGroup struct {
 
 // distance counts the obstacles. The control plane's taint counts double, since to tolerate it is seldom the answer.
 func (g NodeGroup) distance() int {
-	if slices.ContainsFunc(g.Obstacles, func(o Obstacle) bool {
-		return strings.Contains(o.Reason, "taint node-role.kubernetes.io/control-plane")
-	}) {
+	if g.isControlPlane() {
 		return len(g.Obstacles) + 1
 	}
 	return len(g.Obstacles)
+}
+
+func (g NodeGroup) isControlPlane() bool {
+	return slices.ContainsFunc(g.Obstacles, func(o Obstacle) bool {
+		return strings.Contains(o.Reason, "taint node-role.kubernetes.io/control-plane")
+	})
 }
 
 // Obstacle is one thing in the way, and what to do about it.
@@ -92,6 +96,9 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	}
 	fresh := &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec, Status: v1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}}
 	fresh.Spec.NodeName = ""
+	if s.daemonSet != nil {
+		fresh.Spec.Affinity = s.daemonSet.Affinity
+	}
 	obstacles, err := sim.Obstacles(ctx, fresh, images, sim.Nodes())
 	if err != nil {
 		return nil, err

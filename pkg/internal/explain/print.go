@@ -73,7 +73,9 @@ func (g NodeGroup) String() string {
 
 // printFixes ends with what to change for the nodes that come closest, of those that cannot take the pod.
 func (r *Result) printFixes(p *render.Printer) {
-	closest := slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g NodeGroup) bool { return len(g.Obstacles) == 0 })
+	closest := slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g NodeGroup) bool {
+		return len(g.Obstacles) == 0 || (g.isControlPlane() && len(r.NodeGroups[0].Obstacles) == 0)
+	})
 	for _, group := range closest[:min(len(closest), maxClosest)] {
 		if group.distance() > closest[0].distance() {
 			break

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -46,6 +47,8 @@ type subject struct {
 	exists       bool
 	namedItsNode bool
 	remarks      []string
+	// daemonSet is the spec of the DaemonSet that was asked about, whose pods are each tied to one node.
+	daemonSet *v1.PodSpec
 }
 
 func find(cluster *simulate.Cluster, target Target) (*subject, error) {
@@ -78,6 +81,9 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 		s.pod = pod
 		return s
 	}
+	if w.Kind == workload.DaemonSet {
+		s.daemonSet = w.PodSpec
+	}
 	pods := slices.DeleteFunc(slices.Clone(family.Pods), func(pod *v1.Pod) bool {
 		return pod.DeletionTimestamp != nil || (w.Object != family.Object && !metav1.IsControlledBy(pod, w))
 	})
@@ -86,7 +92,9 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 		expansion := admission.Expand(w)
 		admission.DropUnmade(expansion.Model)
 		s.pod, s.exists, s.remarks = expansion.Model, false, []string{w.String() + " has no pods. This is about one made from its template."}
-		if expansion.Refusal != nil {
+		if failure := creationFailure(family); failure != "" {
+			s.remarks = append(s.remarks, "It can have none: "+failure+".")
+		} else if expansion.Refusal != nil {
 			s.remarks = append(s.remarks, "It can have none: "+expansion.Refusal.Error()+".")
 		}
 		return s
@@ -103,4 +111,18 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 	pending := len(slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }))
 	s.remarks = []string{fmt.Sprintf("%s has %s: %d placed, %d Pending.", w, render.Count(len(pods), "pod"), len(pods)-pending, pending)}
 	return s
+}
+
+// creationFailure returns why the API server has refused a ReplicaSet's pods, as for a quota or a missing ServiceAccount.
+func creationFailure(family *simulate.Family) string {
+	for _, member := range family.Members {
+		if set, ok := member.(*appsv1.ReplicaSet); ok {
+			for _, condition := range set.Status.Conditions {
+				if condition.Type == appsv1.ReplicaSetReplicaFailure {
+					return condition.Message
+				}
+			}
+		}
+	}
+	return ""
 }

@@ -84,7 +84,8 @@ func (r *Reader) decode(value json.RawMessage, origin string, list header, depth
 	obj, err := r.decodeObject(value, h.TypeMeta)
 	if err != nil {
 		var named metav1.PartialObjectMetadata
-		if _ = json.Unmarshal(value, &named); named.Name != "" && h.Kind != "" {
+		_ = json.Unmarshal(value, &named)
+		if named.Name != "" && h.Kind != "" {
 			origin += fmt.Sprintf(" (%.64s/%.253s)", h.Kind, named.Name)
 		}
 		return nil, fmt.Errorf("%s: %w", origin, err)
@@ -92,7 +93,8 @@ func (r *Reader) decode(value json.RawMessage, origin string, list header, depth
 	if obj == nil {
 		return nil, nil
 	}
-	return []Object{{obj, fmt.Sprintf("%s (%s/%s)", origin, h.Kind, obj.GetName())}}, nil
+	obj.Origin = fmt.Sprintf("%s (%s/%s)", origin, h.Kind, obj.GetName())
+	return []Object{*obj}, nil
 }
 
 func (r *Reader) decodeList(list header, origin string, depth int) ([]Object, error) {
@@ -115,7 +117,7 @@ func (r *Reader) decodeList(list header, origin string, depth int) ([]Object, er
 }
 
 // decodeObject returns nil for a kind that is passed over.
-func (r *Reader) decodeObject(value json.RawMessage, meta metav1.TypeMeta) (workload.Object, error) {
+func (r *Reader) decodeObject(value json.RawMessage, meta metav1.TypeMeta) (*Object, error) {
 	if meta.Kind == "" || meta.APIVersion == "" {
 		return nil, errors.New("apiVersion and kind are required")
 	}
@@ -143,17 +145,20 @@ func (r *Reader) decodeObject(value json.RawMessage, meta metav1.TypeMeta) (work
 		return nil, errors.Join(unknown...)
 	}
 	if obj.GetName() == "" && obj.GetGenerateName() != "" {
-		obj.SetName(obj.GetGenerateName() + "xxxxx")
+		r.generated++
+		obj.SetName(fmt.Sprintf("%s%05d", obj.GetGenerateName(), r.generated))
 	}
-	if obj.SetNamespace(cmp.Or(obj.GetNamespace(), r.Namespace)); !want.namespaced {
+	obj.SetNamespace(cmp.Or(obj.GetNamespace(), r.Namespace))
+	if !want.namespaced {
 		obj.SetNamespace("")
 	}
 	obj.SetManagedFields(nil)
+	read := &Object{Object: obj, StatesReplicas: workload.ReplicasField(obj) != nil}
 	scheme.Default(obj)
 	if secret, ok := obj.(*v1.Secret); ok {
 		foldStringData(secret)
 	}
-	return obj, validate(obj, value)
+	return read, validate(obj, value)
 }
 
 // mistyped tells a slip in a type that would be read from a type that is simply none of Berth's business.

@@ -27,6 +27,8 @@ type Object struct {
 	workload.Object
 	// Origin names the file and the document.
 	Origin string
+	// StatesReplicas is false if spec.replicas was left to its default, as it is for an autoscaler to set.
+	StatesReplicas bool
 }
 
 // Reader gathers the objects of any number of files.
@@ -41,6 +43,8 @@ type Reader struct {
 	Documents int
 
 	bytesRead int64
+	// generated counts the names made from generateName.
+	generated int
 }
 
 // Read returns the objects in files, in folders and their subfolders, and on standard input.
@@ -106,7 +110,8 @@ func (r *Reader) readFile(path string) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.bytesRead += int64(len(text)); r.bytesRead > maxBytes {
+	r.bytesRead += int64(len(text))
+	if r.bytesRead > maxBytes {
 		return nil, fmt.Errorf("%s: the files together are larger than the limit of %d MiB", path, maxBytes>>20)
 	}
 	var objects []Object
@@ -159,7 +164,8 @@ func (r *Reader) toJSON(doc textfile.Document, origin string) ([]json.RawMessage
 }
 
 func jsonStream(text []byte) ([]json.RawMessage, error) {
-	if text = bytes.TrimSpace(text); len(text) == 0 || (text[0] != '{' && text[0] != '[') {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || (text[0] != '{' && text[0] != '[') {
 		return nil, errors.New("not JSON")
 	}
 	var values []json.RawMessage
@@ -177,7 +183,8 @@ func jsonStream(text []byte) ([]json.RawMessage, error) {
 
 func onlyComments(text []byte) bool {
 	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 && line[0] != '#' {
 			return false
 		}
 	}

@@ -43,6 +43,9 @@ func validate(obj workload.Object, value json.RawMessage) error {
 	for _, problem := range validation.IsDNS1123Subdomain(obj.GetName()) {
 		errs = append(errs, field.Invalid(name, obj.GetName(), problem))
 	}
+	if namespace := obj.GetNamespace(); namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+		errs = append(errs, field.Invalid(field.NewPath("metadata", "namespace"), namespace, "must be lower-case letters, digits and dashes"))
+	}
 	errs = append(errs, metavalidation.ValidateLabels(obj.GetLabels(), field.NewPath("metadata", "labels"))...)
 	if w, ok := workload.Of(obj); ok {
 		errs = append(errs, validateWorkload(w)...)

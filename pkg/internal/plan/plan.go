@@ -2,7 +2,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,10 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/manifest"
@@ -22,9 +18,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/render"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/verdict"
+	"github.com/berth-scheduler/berth/pkg/internal/webhook"
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 )
 
 // maxPods is above the 150,000 pods of the largest supported cluster.
@@ -65,7 +60,9 @@ func (r *Result) Fits() bool {
 type batch struct {
 	*simulate.Expansion
 	images verdict.Images
-	pods   []*v1.Pod
+	// constrained is true if the webhook would give the workload node affinity.
+	constrained bool
+	pods        []*v1.Pod
 	// results is parallel to pods.
 	results []Pod
 }
@@ -89,11 +86,15 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	imagesOf := map[types.UID]verdict.Images{}
 	for i, images := range sim.CheckAll(ctx, models, in.Progress) {
 		batches[i].images = images
+		if batches[i].Kind == workload.DaemonSet {
+			w.notes = append(w.notes, batches[i].narrowDaemonSet(sim)...)
+		}
 		for _, image := range images.Failed() {
 			w.notes = append(w.notes, image.Ignorance())
 		}
 		for _, pod := range batches[i].pods {
-			if imagesOf[pod.UID] = images; batches[i].Refusal == nil {
+			imagesOf[pod.UID] = images
+			if batches[i].Refusal == nil {
 				if err := sim.Record(pod); err != nil {
 					return nil, err
 				}
@@ -131,7 +132,8 @@ func (w *world) secretsOver(cluster registry.SecretGetter) registry.SecretGetter
 func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch, error) {
 	total := 0
 	for _, planned := range w.planned {
-		if total += planned.Replicas; planned.Kind == workload.DaemonSet {
+		total += planned.Replicas
+		if planned.Kind == workload.DaemonSet {
 			total += len(w.cluster.Nodes)
 		}
 		if total > maxPods {
@@ -146,7 +148,12 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
 	}
 	for _, planned := range w.planned {
-		b := &batch{Expansion: admission.Expand(planned)}
+		namespace := admission.Namespaces[planned.GetNamespace()]
+		constrained := webhook.Constrains(namespace, planned)
+		if constrained {
+			webhook.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
+		}
+		b := &batch{Expansion: admission.Expand(planned), constrained: constrained}
 		w.cluster.Others = append(w.cluster.Others, b.Created...)
 		dropped := false
 		for pod := range b.Pods(logger, w.cluster.Nodes) {
@@ -162,7 +169,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		if dropped {
 			unmade = append(unmade, planned.String())
 		}
-		if spec := planned.PodSpec; !config.Serves(spec.SchedulerName) && spec.NodeName == "" {
+		if spec := planned.PodSpec; !config.Serves(spec.SchedulerName) && spec.NodeName == "" && !constrained && !webhook.Schedules(namespace, planned) {
 			foreign = append(foreign, planned.String())
 		}
 		batches = append(batches, b)
@@ -174,85 +181,4 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		w.notes = append(w.notes, "volumes and devices that do not exist yet are left out: "+render.Some(unmade, 5))
 	}
 	return batches, nil
-}
-
-// placeAll goes round until a round places nothing, because a pod may wait for one that it has an affinity to.
-func placeAll(ctx context.Context, sim *simulate.Simulator, batches []*batch) error {
-	batches = slices.Clone(batches)
-	pinned := func(b *batch) int { return min(len(b.Model.Spec.NodeName), 1) } // These wait in no queue.
-	slices.SortStableFunc(batches, func(a, b *batch) int {
-		return cmp.Or(cmp.Compare(pinned(b), pinned(a)), cmp.Compare(corehelpers.PodPriority(b.Model), corehelpers.PodPriority(a.Model)))
-	})
-	for progress := true; progress; {
-		progress = false
-		for _, b := range batches {
-			placed, err := b.place(ctx, sim)
-			if err != nil {
-				return fmt.Errorf("planning %s: %w", b, err)
-			}
-			progress = progress || placed
-		}
-	}
-	return nil
-}
-
-// place tries the pods that have no node yet, and reports whether any got one.
-func (b *batch) place(ctx context.Context, sim *simulate.Simulator) (bool, error) {
-	placed := false
-	var reasons []string
-	if b.Refusal != nil {
-		reasons = []string{b.Refusal.Error()}
-	} else if len(b.Model.Spec.SchedulingGates) > 0 {
-		reasons = []string{"the pod waits for its schedulingGates to be removed"}
-	}
-	alike := len(reasons) > 0 || (b.Kind != workload.DaemonSet && b.Kind != workload.StatefulSet)
-	for i, pod := range b.pods {
-		result := &b.results[i]
-		if result.Node != "" {
-			continue
-		}
-		if len(reasons) == 0 || !alike {
-			var err error
-			if result.Node, reasons, err = b.nodeFor(ctx, sim, pod); err != nil {
-				return false, err
-			}
-		}
-		if result.Reasons = append([]string{}, reasons...); result.Node == "" {
-			continue
-		}
-		bound := *pod
-		bound.Spec.NodeName, placed = result.Node, true
-		if err := cmp.Or(sim.Add(&bound), sim.Record(&bound)); err != nil {
-			return false, err
-		}
-	}
-	return placed, nil
-}
-
-// nodeChecks are the plugins whose objections a node itself would raise to a pod that names it.
-var nodeChecks = []string{names.NodeAffinity, names.NodePorts, names.NodeResourcesFit, imageplatform.Name, wasmshim.Name}
-
-func (b *batch) nodeFor(ctx context.Context, sim *simulate.Simulator, pod *v1.Pod) (string, []string, error) {
-	name := pod.Spec.NodeName
-	if name == "" {
-		placement, err := sim.Place(ctx, pod, b.images)
-		if placement.Node == nil {
-			return "", placement.Reasons, err
-		}
-		return placement.Node.Name, nil, err
-	}
-	bypass := fmt.Sprintf("nodeName %s passes no scheduler, and ", name)
-	node := sim.Node(name)
-	if node == nil {
-		return "", []string{bypass + "there is no such node"}, nil
-	}
-	obstacles, err := sim.Obstacles(ctx, pod, b.images, []fwk.NodeInfo{node}, nodeChecks...)
-	if err != nil || len(obstacles[0]) == 0 {
-		return name, nil, err
-	}
-	var reasons []string
-	for _, obstacle := range obstacles[0] {
-		reasons = append(reasons, bypass+"the pod would fail there: "+obstacle.Reason)
-	}
-	return "", reasons, nil
 }

@@ -31,7 +31,8 @@ func (r *Result) summaries() (all []*summary, nodes []string) {
 			all = append(all, &summary{namespace: pod.Namespace, workload: pod.Workload, onNode: map[string]int{}})
 		}
 		s := all[len(all)-1]
-		if s.pods++; pod.Node != "" {
+		s.pods++
+		if pod.Node != "" {
 			s.onNode[pod.Node]++
 			used[pod.Node] = true
 			continue
@@ -61,7 +62,8 @@ func (r *Result) Print(p *render.Printer) {
 	unplaced := 0
 	for _, s := range summaries {
 		style := render.Plain
-		if unplaced += s.unplaced; s.unplaced > 0 {
+		unplaced += s.unplaced
+		if s.unplaced > 0 {
 			style = render.Bad
 		}
 		rows = append(rows, render.Cells(style, append([]string{s.namespace, s.workload, fmt.Sprintf("%d/%d", s.pods-s.unplaced, s.pods)}, s.cells(nodes)...)...))
@@ -88,7 +90,8 @@ func (s *summary) cells(nodes []string) []string {
 	var cells []string
 	if len(nodes) <= maxColumns {
 		for _, node := range nodes {
-			if cells = append(cells, "."); s.onNode[node] > 0 {
+			cells = append(cells, ".")
+			if s.onNode[node] > 0 {
 				cells[len(cells)-1] = fmt.Sprint(s.onNode[node])
 			}
 		}

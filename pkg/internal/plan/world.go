@@ -51,8 +51,16 @@ type world struct {
 
 func newWorld(base *simulate.Cluster, manifests []manifest.Object) *world {
 	w := &world{cluster: &simulate.Cluster{}, origins: map[runtime.Object]string{}, secrets: map[identity]*v1.Secret{}}
+	running := base.Objects()
+	scaledTo := map[identity]*int32{}
+	for _, obj := range base.Others {
+		scaledTo[identityOf(obj)] = workload.ReplicasField(obj)
+	}
 	var applied []runtime.Object
 	for _, m := range manifests {
+		if now, own := scaledTo[identityOf(m.Object)], workload.ReplicasField(m.Object); now != nil && own != nil && !m.StatesReplicas {
+			*own = *now // Applying the file would leave it so.
+		}
 		applied, w.origins[m.Object] = append(applied, m.Object), m.Origin
 	}
 	applied = latest(applied)
@@ -68,7 +76,6 @@ func newWorld(base *simulate.Cluster, manifests []manifest.Object) *world {
 			w.planned = append(w.planned, family.Workload)
 		}
 	}
-	running := base.Objects()
 	for _, family := range simulate.Families(running) {
 		for _, member := range family.Members {
 			dropped[member] = replaced[identityOf(family.Object)] || replaced[identityOf(member)]

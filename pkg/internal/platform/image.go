@@ -39,7 +39,7 @@ func (i Image) RunsOn(node Node) bool {
 		return true
 	}
 	if i.Direct {
-		return slices.ContainsFunc(i.Entries, func(e Entry) bool { return e.Platform.IsWasm() || node.executes(e.Platform) })
+		return i.IsWasm() || slices.ContainsFunc(i.Entries, func(e Entry) bool { return !e.Platform.IsWasm() && node.executes(e.Platform) })
 	}
 	selected, ok := i.selectFor(node)
 	return ok && node.executes(selected)
@@ -81,14 +81,15 @@ func (i Image) selectFor(node Node) (Platform, bool) {
 // Platforms lists the image's platforms in the order of its index, each once.
 func (i Image) Platforms() []Platform {
 	var all []Platform
+	seen := make(map[Platform]bool, len(i.Entries))
 	for _, entry := range i.Entries {
 		leaves := []Platform{entry.Platform}
 		if entry.Nested != nil {
 			leaves = entry.Nested.Platforms()
 		}
 		for _, p := range leaves {
-			if !slices.Contains(all, p) {
-				all = append(all, p)
+			if !seen[p] {
+				all, seen[p] = append(all, p), true
 			}
 		}
 	}
@@ -97,8 +98,12 @@ func (i Image) Platforms() []Platform {
 
 // IsWasm reports whether the image is Wasm and nothing else.
 func (i Image) IsWasm() bool {
-	all := i.Platforms()
-	return len(all) > 0 && !slices.ContainsFunc(all, func(p Platform) bool { return !p.IsWasm() })
+	return len(i.Entries) > 0 && !slices.ContainsFunc(i.Entries, func(e Entry) bool {
+		if e.Nested != nil {
+			return !e.Nested.IsWasm()
+		}
+		return !e.Platform.IsWasm()
+	})
 }
 
 // String lists the image's platforms for a message, which a long index must not flood.

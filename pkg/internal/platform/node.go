@@ -91,6 +91,9 @@ var containerdSelectsExactly = version.MajorMinor(2, 1)
 // selector returns the rule by which the node's runtime picks an entry from an index.
 func (n Node) selector() platforms.MatchComparer {
 	own := n.Platform().spec()
+	if own.Architecture == arm64 {
+		own.Variant = "" // The label tells what the CPU runs. Runtimes ask for plain arm64 on every one.
+	}
 	runtime, release, _ := strings.Cut(n.runtime, "://")
 	switch runtime {
 	case "containerd":

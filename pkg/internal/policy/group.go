@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
 )
 
@@ -116,9 +115,11 @@ func (r *Resolver) ownerOf(set *appsv1.ReplicaSet) Workload {
 		w.Object, w.Annotations = set, set.Annotations
 		return w
 	}
-	if w.Kind, w.Name = ref.Kind, ref.Name; isApps(ref, workload.Deployment) {
+	w.Kind, w.Name = ref.Kind, ref.Name
+	if isApps(ref, workload.Deployment) {
 		deployment, err := r.deployments.Deployments(set.Namespace).Get(ref.Name)
-		if w.uncached = err != nil || deployment.UID != ref.UID; !w.uncached {
+		w.uncached = err != nil || deployment.UID != ref.UID
+		if !w.uncached {
 			w.Object, w.Annotations, w.Replicas = deployment, deployment.Annotations, int(ptr.Deref(deployment.Spec.Replicas, 1))
 		}
 	}
@@ -182,79 +183,4 @@ func (r *Resolver) KeyOf(pod *v1.Pod) (GroupKey, bool) {
 		return g.Key, true
 	}
 	return GroupKey{}, false
-}
-
-// poolIndex gathers pods that may share a group. Unlike a group, a pool depends on the pod alone.
-const poolIndex = "berth.dev/pool"
-
-func poolOf(pod *v1.Pod) (string, bool) {
-	if ref := metav1.GetControllerOfNoCopy(pod); isReplicaGroup(ref) {
-		return pod.Namespace + "/" + string(ref.UID), Counts(pod)
-	}
-	return pod.Namespace, Counts(pod) && !neverSplit(pod)
-}
-
-func (r *Resolver) pool(name string) []*v1.Pod {
-	pods, _ := r.pods.ByIndex(poolIndex, name) // It fails only if there is no such index.
-	return watch.Typed[*v1.Pod](pods)
-}
-
-// Size returns how many pods the group of a pod is heading for: the larger of its live and Pending
-// pods and its workload's replicas.
-func (r *Resolver) Size(g *Group, pod *v1.Pod) int {
-	name, _ := poolOf(pod)
-	pods := r.pool(name)
-	size := len(pods)
-	if !isReplicaGroup(metav1.GetControllerOfNoCopy(pod)) {
-		for _, other := range pods {
-			if key, _ := r.KeyOf(other); key != g.Key {
-				size--
-			}
-		}
-	}
-	return max(size, g.Workload.Replicas, 1)
-}
-
-// Roster is a group and its live and Pending pods.
-type Roster struct {
-	*Group
-	Pods []*v1.Pod
-	// Speaker is the pod that the rule was found for. Pods of one group can differ, so it is always the first by name.
-	Speaker *v1.Pod
-}
-
-// Rosters returns every group that has a pod which the function wants, in no particular order.
-func (r *Resolver) Rosters(wanted func(*v1.Pod) bool) []Roster {
-	var rosters []Roster
-	for _, name := range r.pods.ListIndexFuncValues(poolIndex) {
-		for _, pods := range r.partition(r.pool(name)) {
-			var first *v1.Pod
-			for _, pod := range pods {
-				if wanted(pod) && (first == nil || pod.Name < first.Name) {
-					first = pod
-				}
-			}
-			if first == nil {
-				continue
-			}
-			if g, _ := r.GroupOf(first); g != nil {
-				rosters = append(rosters, Roster{g, pods, first})
-			}
-		}
-	}
-	return rosters
-}
-
-// partition divides a pool into its groups.
-func (r *Resolver) partition(pool []*v1.Pod) map[GroupKey][]*v1.Pod {
-	if len(pool) > 0 && isReplicaGroup(metav1.GetControllerOfNoCopy(pool[0])) {
-		return map[GroupKey][]*v1.Pod{{}: pool}
-	}
-	groups := map[GroupKey][]*v1.Pod{}
-	for _, pod := range pool {
-		if key, ok := r.KeyOf(pod); ok {
-			groups[key] = append(groups[key], pod)
-		}
-	}
-	return groups
 }

@@ -131,7 +131,8 @@ func (r *Resolver) matching(pod *v1.Pod) []*compiled {
 	version, synced := r.Version(), r.policies.HasSynced()
 	t := r.table
 	if t == nil || r.tableVersion != version {
-		if t = newTable(r.logger, r.Policies()); synced {
+		t = newTable(r.logger, r.Policies())
+		if synced {
 			r.table, r.tableVersion = t, version
 		}
 	}

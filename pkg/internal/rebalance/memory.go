@@ -30,10 +30,12 @@ type memory struct {
 	warned string
 	images imageCache
 
-	// urgent is true from a change of rule until the group is on target, and waives the settle time.
+	// urgent waives the settle time. It lasts from a change of rule until the group is on target, or has
+	// found no room for as long as the settle time.
 	urgent     bool
 	driftSince time.Time
-	movedAt    time.Time
+	// triedAt is when an eviction was last asked for, whatever came of it.
+	triedAt time.Time
 	// evicted holds the pods that were evicted, and patched the versions that were patched, while the cache still shows them.
 	evicted []types.UID
 	patched map[types.UID]string
@@ -73,12 +75,12 @@ func (g *group) distance(counts []int) int {
 	return split.Shortfall(counts, g.Layout.Target(g.Size(), counts)) + split.Shortfall(counts, g.Layout.Counts(g.Size()))
 }
 
-func (g *group) recordMove(victim *v1.Pod, now time.Time) {
+func (g *group) recordMove(victim *v1.Pod) {
 	if g.moves == 0 {
 		g.size, g.distanceBefore = g.Size(), g.distance(g.Actual)
 	}
 	g.moves++
-	g.movedAt, g.evicted = now, append(g.evicted, victim.UID)
+	g.evicted = append(g.evicted, victim.UID)
 }
 
 // judgeMoves backs the group off if replacements did not land where their dry runs said.

@@ -43,10 +43,14 @@ func (p *pass) move(ctx context.Context, g *group, victims []victim) (string, er
 		}
 		reason := v1alpha1.ReasonNoRoom
 		if to, gains := p.gains(g, counts, v, placement); gains {
-			if reason = p.notYet(g, v.pod, placement, to); reason == "" {
+			reason = p.notYet(g, v.pod, placement, to)
+			if reason == "" {
 				// What the dry run did stays in the copy, where it takes room from the moves of later groups.
 				return p.evict(ctx, g, v, to)
 			}
+		}
+		if reason == v1alpha1.ReasonSettling {
+			p.stuckFor += time.Since(began)
 		}
 		if err := undo(); err != nil || reason != v1alpha1.ReasonNoRoom {
 			return reason, err
@@ -148,7 +152,8 @@ func (p *pass) gains(g *group, counts []int, v victim, placement simulate.Placem
 		return 0, false
 	}
 	after := slices.Clone(counts)
-	if after[to]++; v.domain != outside {
+	after[to]++
+	if v.domain != outside {
 		after[v.domain]--
 	}
 	return to, g.distance(after) < g.distance(counts)
@@ -217,6 +222,7 @@ func (p *pass) untilNextEviction() time.Duration {
 
 func (p *pass) evict(ctx context.Context, g *group, v victim, to int) (string, error) {
 	p.limiter.Reserve()
+	g.triedAt = p.now
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: v.pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(v.pod.UID))},
@@ -236,7 +242,7 @@ func (p *pass) evict(ctx context.Context, g *group, v victim, to int) (string, e
 	case err != nil:
 		return "", fmt.Errorf("evicting %s: %w", v.pod.Name, err)
 	}
-	g.recordMove(v.pod, p.now)
+	g.recordMove(v.pod)
 	p.againAt(p.now) // There may be room under maxUnavailable for another.
 
 	from := "outside the split"

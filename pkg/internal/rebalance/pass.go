@@ -36,7 +36,7 @@ type pass struct {
 	revisions func() map[types.UID]int
 	// loaded is true once the simulator holds this pass's copy of the cluster.
 	loaded bool
-	// stuckFor is the time that went into dry runs which found no room.
+	// stuckFor is the time that went into dry runs which led to no move.
 	stuckFor time.Duration
 	patches  int
 }
@@ -82,7 +82,7 @@ func (p *pass) run(ctx context.Context) {
 	groups, uncounted := p.count(ctx)
 	p.counted = groups
 	// Under the rate limit, the group that has waited longest goes first.
-	slices.SortFunc(groups, func(a, b *group) int { return a.movedAt.Compare(b.movedAt) })
+	slices.SortFunc(groups, func(a, b *group) int { return a.triedAt.Compare(b.triedAt) })
 	for _, g := range groups {
 		reason, err := p.steer(ctx, g)
 		if err != nil {
@@ -90,7 +90,8 @@ func (p *pass) run(ctx context.Context) {
 			reason = v1alpha1.ReasonBackingOff
 			p.againAt(p.now.Add(retryInterval))
 		}
-		if g.reason = reason; reason != v1alpha1.ReasonRebalancing {
+		g.reason = reason
+		if reason != v1alpha1.ReasonRebalancing {
 			p.renumber(ctx, g)
 		}
 		p.warnOfMissingDomains(g)
@@ -101,7 +102,7 @@ func (p *pass) run(ctx context.Context) {
 	for name, object := range p.byName {
 		p.generations[name] = object.Generation
 	}
-	if p.stuckFor > 0 {
+	if p.stuckFor > 0 && !p.now.Before(p.recheckAt) {
 		p.recheckAt = time.Now().Add(restFactor * p.stuckFor)
 	}
 	if p.loaded {
@@ -115,7 +116,9 @@ func (p *pass) count(ctx context.Context) ([]*group, map[string]bool) {
 	uncounted := map[string]bool{}
 	remembered := p.groups
 	p.groups = make(map[policy.GroupKey]*memory, len(remembered))
-	for _, roster := range p.services.Policies.Rosters(p.splits) {
+	rosters, invalid := p.services.Policies.Rosters(p.splits)
+	p.warnOfInvalid(invalid)
+	for _, roster := range rosters {
 		g := &group{memory: remembered[roster.Key], profile: p.sim.Profile(roster.Speaker)}
 		if g.memory == nil {
 			g.memory = &memory{}
@@ -145,6 +148,7 @@ func (p *pass) noticeRule(g *group) {
 	case last.Identity != g.Rule.Identity:
 		// Falling back to a rule that was there all along, when a policy is deleted, is only drift.
 		deleted := last.Policy != "" && p.byName[last.Policy] == nil
+		g.reason = ""
 		g.restart(!deleted || (object != nil && object.Generation != p.generations[object.Name]))
 	}
 }
@@ -163,15 +167,22 @@ func wasUnderWay(object *v1alpha1.SchedulePolicy) bool {
 func (p *pass) steer(ctx context.Context, g *group) (string, error) {
 	if g.OnTarget() {
 		g.restart(false)
+		if slices.ContainsFunc(g.Pending, isUnschedulable) {
+			return v1alpha1.ReasonNoRoom, nil // Every domain is at its maximum.
+		}
 		return v1alpha1.ReasonOnTarget, nil
 	}
 	if g.driftSince.IsZero() {
 		g.driftSince = p.now
 	}
+	if g.reason == v1alpha1.ReasonNoRoom && p.now.Sub(g.driftSince) > g.Rule.SettleTime {
+		g.urgent = false
+	}
 	if reason := p.leaveAlone(g); reason != "" {
 		return reason, nil
 	}
-	if g.judgeMoves(p.now); p.now.Before(g.backoffUntil) {
+	g.judgeMoves(p.now)
+	if p.now.Before(g.backoffUntil) {
 		p.againAt(g.backoffUntil)
 		return v1alpha1.ReasonBackingOff, nil
 	}
@@ -179,12 +190,7 @@ func (p *pass) steer(ctx context.Context, g *group) (string, error) {
 	if len(victims) == 0 {
 		return p.whyNoVictim(g), nil
 	}
-	if g.reason == v1alpha1.ReasonNoRoom && p.now.Before(p.recheckAt) {
-		p.againAt(p.recheckAt)
-		return g.reason, nil
-	}
-	if wait := p.untilNextEviction(); wait > 0 && g.reason == v1alpha1.ReasonRebalancing {
-		p.againAt(time.Now().Add(wait))
+	if p.stillWaiting(g, victims[0].pod) {
 		return g.reason, nil
 	}
 	if g.images.stale(p.now) {
@@ -198,6 +204,24 @@ func (p *pass) steer(ctx context.Context, g *group) (string, error) {
 		return v1alpha1.ReasonSettling, nil
 	}
 	return p.move(ctx, g, victims)
+}
+
+// stillWaiting reports whether the last pass's reason can stand without another dry run, which costs a copy of the cluster.
+func (p *pass) stillWaiting(g *group, victim *v1.Pod) bool {
+	var until time.Time
+	switch g.reason {
+	case v1alpha1.ReasonBlockedByBudget:
+		return p.budgetForbids(victim) // A change to a budget brings a pass.
+	case v1alpha1.ReasonNoRoom, v1alpha1.ReasonSettling:
+		until = p.recheckAt
+	case v1alpha1.ReasonRebalancing:
+		until = time.Now().Add(p.untilNextEviction())
+	}
+	waiting := time.Now().Before(until)
+	if waiting {
+		p.againAt(until)
+	}
+	return waiting
 }
 
 // leaveAlone returns why none of a group's pods may be moved now, or "".
@@ -220,16 +244,4 @@ func (p *pass) leaveAlone(g *group) string {
 
 func optedOut(annotations map[string]string) bool {
 	return strings.EqualFold(strings.TrimSpace(annotations[apis.AnnotationRebalance]), "never")
-}
-
-// warnOfMissingDomains does for an annotated workload what the status does for a policy.
-func (p *pass) warnOfMissingDomains(g *group) {
-	if g.Rule.Policy != "" || g.Workload.Object == nil {
-		return
-	}
-	message := missingMessage(p.topology, g.Rule)
-	if message != "" && message != g.warned {
-		p.events.Eventf(g.Workload.Object, nil, v1.EventTypeWarning, v1alpha1.ConditionDomainsMissing, "Splitting", "%.1000s", message)
-	}
-	g.warned = message
 }

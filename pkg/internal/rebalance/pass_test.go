@@ -24,7 +24,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
 )
 
-// drifted returns a cluster in which every pod is in zone 0, with the annotations that it would have got there.
+// drifted returns a cluster in which every pod is in zone 0, with the annotations of one that spilled there.
 func drifted(size scale.Size) *simulate.Cluster {
 	cluster := &simulate.Cluster{}
 	for _, obj := range size.Objects() {
@@ -36,7 +36,7 @@ func drifted(size scale.Size) *simulate.Cluster {
 		sequence := split.New(w.GetName(), []split.Share{{Domain: "0", Weight: 20, Max: split.Unbounded}, {Domain: "1", Weight: 80, Max: split.Unbounded}})
 		i := 0
 		for pod := range admission.Expand(w).Pods(klog.Background(), nil) {
-			slot, _ := sequence.Slot(1, i)
+			slot, _ := sequence.Slot(1, i) // Zone 0 is the lighter, and so the second.
 			pod.Annotations = policy.Number(slot).Annotations(pod, true)
 			pod.Spec.NodeName = fmt.Sprint("node-", 2*len(cluster.Pods)%size.Nodes)
 			pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
@@ -75,8 +75,10 @@ func BenchmarkPass(b *testing.B) {
 			}
 			b.ReportAllocs()
 			for b.Loop() {
+				r.recheckAt = time.Time{}
 				p := r.newPass()
-				if p.run(b.Context()); !p.loaded || len(p.counted) != size.Groups || p.counted[0].reason != v1alpha1.ReasonSettling {
+				p.run(b.Context())
+				if !p.loaded || len(p.counted) != size.Groups || p.counted[0].reason != v1alpha1.ReasonSettling {
 					b.Fatalf("%d groups, the first %s", len(p.counted), p.counted[0].reason)
 				}
 			}

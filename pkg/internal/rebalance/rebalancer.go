@@ -59,7 +59,9 @@ type Rebalancer struct {
 	generations map[string]int64
 	// written holds the policies as the last write of their status returned them, which the cache may not show yet.
 	written map[types.UID]*v1alpha1.SchedulePolicy
-	// recheckAt is when groups that found no room are next worth a dry run.
+	// invalid holds the warnings of bad annotations that have been given.
+	invalid map[string]bool
+	// recheckAt is when groups that found no room, or are settling, are next worth a dry run.
 	recheckAt time.Time
 }
 

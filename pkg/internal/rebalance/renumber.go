@@ -83,7 +83,8 @@ func (p *pass) renumber(ctx context.Context, g *group) {
 		if len(changes) == 0 || !p.splits(pod) {
 			continue
 		}
-		if p.patches++; p.patches > maxPatches {
+		p.patches++
+		if p.patches > maxPatches {
 			p.againAt(p.now)
 			return
 		}
@@ -113,7 +114,8 @@ func (p *pass) annotate(ctx context.Context, pod *v1.Pod, changes map[string]str
 	}
 	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.ResourceVersion, map[string]*string{}
 	for key, value := range changes {
-		if patch.Metadata.Annotations[key] = &value; value == "" {
+		patch.Metadata.Annotations[key] = &value
+		if value == "" {
 			patch.Metadata.Annotations[key] = nil
 		}
 	}

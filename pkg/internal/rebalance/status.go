@@ -174,3 +174,28 @@ func missingMessage(topology *policy.Topology, rule *policy.Rule) string {
 	}
 	return fmt.Sprintf("No eligible node has the label %s with the value %s", rule.TopologyKey, render.Some(missing, maxListedNames))
 }
+
+// warnOfMissingDomains does for an annotated workload what the status does for a policy.
+func (p *pass) warnOfMissingDomains(g *group) {
+	if g.Rule.Policy != "" || g.Workload.Object == nil {
+		return
+	}
+	message := missingMessage(p.topology, g.Rule)
+	if message != "" && message != g.warned {
+		p.events.Eventf(g.Workload.Object, nil, v1.EventTypeWarning, v1alpha1.ConditionDomainsMissing, "Splitting", "%.1000s", message)
+	}
+	g.warned = message
+}
+
+// warnOfInvalid tells of each bad annotation once. The running pods give no sign of it.
+func (p *pass) warnOfInvalid(all []policy.Invalid) {
+	warned := p.invalid
+	p.invalid = map[string]bool{}
+	for _, invalid := range all {
+		message := invalid.String()
+		if invalid.Workload.Object != nil && !warned[message] && !p.invalid[message] {
+			p.events.Eventf(invalid.Workload.Object, nil, v1.EventTypeWarning, "InvalidSplit", "Splitting", "%.1000s", message)
+		}
+		p.invalid[message] = true
+	}
+}

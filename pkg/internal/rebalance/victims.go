@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/policy"
@@ -144,7 +146,11 @@ func (p *pass) budgetForbids(pod *v1.Pod) bool {
 		if err != nil || !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		if budget.Status.ObservedGeneration < budget.Generation || (budget.Status.DisruptionsAllowed < 1 && podutil.IsPodReady(pod)) {
+		status, forbids := budget.Status, budget.Status.DisruptionsAllowed < 1
+		if !podutil.IsPodReady(pod) {
+			forbids = status.CurrentHealthy < status.DesiredHealthy && ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") != policyv1.AlwaysAllow
+		}
+		if forbids || status.ObservedGeneration < budget.Generation {
 			return true
 		}
 	}

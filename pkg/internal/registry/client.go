@@ -46,6 +46,8 @@ type Answer struct {
 	Digest  string
 	Image   platform.Image
 	Failure Failure
+	// Stale is true if the registry could not confirm it just now.
+	Stale bool
 }
 
 // Options holds what a Client needs besides the plugin's arguments.
@@ -169,7 +171,7 @@ func (c *Client) Lookup(ctx context.Context, req Request) Answer {
 	e, _ = c.entries.Peek(key)
 	result := "miss"
 	if e.known() && (err != nil || e.backoff > 0) {
-		result = "stale"
+		result, e.answer.Stale = "stale", true
 	}
 	metrics.CacheRequests.WithLabelValues(result).Inc()
 	if !e.known() && (err != nil || e.answer.Failure == "") {
@@ -214,7 +216,8 @@ func (c *Client) refresh(ctx context.Context, key cacheKey, route *route, req Re
 		if err != nil {
 			return err
 		}
-		if done = c.start(context.WithoutCancel(ctx), key, route, req, release); done == nil {
+		done = c.start(context.WithoutCancel(ctx), key, route, req, release)
+		if done == nil {
 			return nil
 		}
 	}
@@ -262,6 +265,7 @@ func (c *Client) update(ctx context.Context, ref Reference, route *route, last e
 	klog.FromContext(ctx).V(2).Info("Image look-up failed", "registry", ref.host, "repository", ref.repository, "failure", string(answer.Failure))
 	if last.known() {
 		answer = last.answer
+		answer.Stale = true
 	}
 	return entry{answer: answer, checkedAt: c.clock.Now(), backoff: min(max(2*last.backoff, minBackoff), maxBackoff)}
 }
@@ -282,7 +286,8 @@ func (c *Client) ask(ctx context.Context, ref Reference, route *route, last Answ
 		if err == nil {
 			return answer
 		}
-		if failure = classify(err); failure == Timeout || failure == Unreachable {
+		failure = classify(err)
+		if failure == Timeout || failure == Unreachable {
 			down = a.endpoint.host
 		}
 	}

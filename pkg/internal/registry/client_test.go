@@ -70,6 +70,9 @@ func TestOutage(t *testing.T) {
 	registry.SetFault(images.Fail(http.StatusInternalServerError))
 	r.time.Step(tagMaxAge)
 	r.expect(Request{Image: known}, amd64)
+	if answer, _ := r.Peek(Request{Image: known}); !answer.Stale {
+		t.Error("the last good answer passes for a fresh one")
+	}
 
 	before := len(registry.Requests())
 	for range 8 { // Seconds 0, 1, 3 and 7 are due.
@@ -82,6 +85,9 @@ func TestOutage(t *testing.T) {
 	registry.SetFault(nil)
 	r.time.Step(maxBackoff)
 	r.expect(Request{Image: unknown}, arm64)
+	if r.Lookup(t.Context(), Request{Image: known}).Stale {
+		t.Error("a confirmed answer is still stale")
+	}
 }
 
 func TestRetryAfterSilencesOneCredential(t *testing.T) {
@@ -237,7 +243,8 @@ func TestEndpoints(t *testing.T) {
 		for _, e := range h.endpoints(ref) {
 			got = append(got, fmt.Sprintf("%s://%s%s/%s", e.scheme, e.host, e.root, e.repository))
 		}
-		if want = strings.TrimSpace(want + " https://registry-1.docker.io/v2/library/app"); err != nil || strings.Join(got, " ") != want {
+		want = strings.TrimSpace(want + " https://registry-1.docker.io/v2/library/app")
+		if err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v, %v", mirror, got, err)
 		}
 	}

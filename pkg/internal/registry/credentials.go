@@ -3,32 +3,33 @@ package registry
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/credentialprovider"
-	"k8s.io/kubernetes/pkg/credentialprovider/plugin"
 	"k8s.io/kubernetes/pkg/credentialprovider/secrets"
 	"k8s.io/utils/clock"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
-	"github.com/berth-scheduler/berth/pkg/internal/textfile"
 )
 
-// credentialsMaxAge lets a burst of replicas share one read of their Secrets, and a rotation show soon.
-const credentialsMaxAge = 2 * time.Second
+const (
+	// credentialsMaxAge lets a burst of replicas share one read of their Secrets, and a rotation show soon.
+	// It holds for a Secret and again for the routes that are made from it.
+	credentialsMaxAge = time.Second
+	// readsPerNamespace keeps a namespace with many Secrets from filling the API client's queue.
+	readsPerNamespace = 2
+	secretsCached     = 128
+)
 
 // SecretGetter reads one Secret by name.
 type SecretGetter func(ctx context.Context, namespace, name string) (*v1.Secret, error)
@@ -66,6 +67,29 @@ type credentials struct {
 
 	routes  *lru.Cache[string, *route]
 	reading singleflight.Group
+	recent  *lru.Cache[types.NamespacedName, secretRead]
+	reads   turns
+}
+
+type secretRead struct {
+	secret *v1.Secret
+	err    error
+	at     time.Time
+}
+
+func (c *credentials) secret(ctx context.Context, name types.NamespacedName) (*v1.Secret, error) {
+	leave, err := c.reads.enter(ctx, lineKey{namespace: name.Namespace}, readsPerNamespace)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	read, ok := c.recent.Get(name)
+	if !ok || c.clock.Since(read.at) >= credentialsMaxAge {
+		read.secret, read.err = c.secrets(ctx, name.Namespace, name.Name)
+		read.at = c.clock.Now()
+		c.recent.Add(name, read)
+	}
+	return read.secret, read.err
 }
 
 func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) (*credentials, error) {
@@ -74,6 +98,8 @@ func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) 
 		dockerConfigFile: args.DockerConfigFile,
 		useProviders:     args.CredentialProviders.ConfigFile != "",
 		routes:           newLRU[string, *route](cacheSize),
+		recent:           newLRU[types.NamespacedName, secretRead](secretsCached),
+		reads:            turns{lines: map[lineKey]*line{}},
 	}
 	if _, err := c.operatorKeyring(); err != nil {
 		return nil, fmt.Errorf("args.dockerConfigFile: %w", err)
@@ -129,11 +155,14 @@ func (c *credentials) route(ctx context.Context, ref Reference, req Request, tim
 
 // read always returns a route. The error says that it may lack a Secret that does exist.
 func (c *credentials) read(ctx context.Context, ref Reference, req Request) (*route, error) {
+	r, endpoints := &route{readAt: c.clock.Now()}, c.hosts.endpoints(ref)
+	if len(endpoints) == 0 {
+		return r, nil
+	}
 	keyring, err := c.keyring(ctx, req)
-	r := &route{}
 	var all []authn.AuthConfig
 	// Each endpoint gets the credentials for its own name, so a mirror never sees its registry's.
-	for _, e := range c.hosts.endpoints(ref) {
+	for _, e := range endpoints {
 		var logins []authn.AuthConfig
 		matched, _ := keyring.Lookup(e.name())
 		for _, m := range matched {
@@ -161,7 +190,7 @@ func (c *credentials) keyring(ctx context.Context, req Request) (credentialprovi
 		if c.secrets == nil || secretName == "" {
 			continue
 		}
-		secret, err := c.secrets(ctx, req.Namespace, secretName)
+		secret, err := c.secret(ctx, types.NamespacedName{Namespace: req.Namespace, Name: secretName})
 		if err != nil {
 			logger.V(2).Info("Going on without a pull secret", "secret", secretName, "err", err)
 			if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
@@ -183,73 +212,4 @@ func (c *credentials) keyring(ctx context.Context, req Request) (credentialprovi
 		return operator, errors.Join(errs...)
 	}
 	return credentialprovider.UnionDockerKeyring{own, operator}, errors.Join(errs...)
-}
-
-// operatorKeyring reads the docker config anew each time, because a mounted Secret changes in place.
-func (c *credentials) operatorKeyring() (credentialprovider.UnionDockerKeyring, error) {
-	var keyring credentialprovider.UnionDockerKeyring
-	if c.useProviders {
-		keyring = append(keyring, plugin.NewExternalCredentialProviderDockerKeyring("", "", "", ""))
-	}
-	if c.dockerConfigFile == "" {
-		return keyring, nil
-	}
-	data, err := textfile.ReadFile(c.dockerConfigFile, maxBodyBytes)
-	if err != nil {
-		return keyring, err
-	}
-	var file credentialprovider.DockerConfigJSON
-	if json.Unmarshal(data, &file) != nil {
-		return keyring, fmt.Errorf("%s is not a docker config.json", c.dockerConfigFile)
-	}
-	fromFile := &credentialprovider.BasicDockerKeyring{}
-	fromFile.Add(nil, file.Auths)
-	return slices.Insert(keyring, 0, credentialprovider.DockerKeyring(fromFile)), nil
-}
-
-// personalLogin returns the docker login of the person at the command line, if there is one.
-func (c *credentials) personalLogin(ctx context.Context, e endpoint) []authn.AuthConfig {
-	if c.keychain == nil {
-		return nil
-	}
-	repository, err := name.NewRepository(e.name())
-	if err != nil {
-		return nil
-	}
-	authenticator, err := authn.Resolve(ctx, c.keychain, repository)
-	if err != nil || authenticator == authn.Anonymous {
-		return nil
-	}
-	login, err := authn.Authorization(ctx, authenticator)
-	if err != nil {
-		return nil
-	}
-	return []authn.AuthConfig{*login}
-}
-
-// providers guards the kubelet's table of credential providers, which is one for the whole process.
-var providers struct {
-	sync.Mutex
-	registered config.CredentialProviders
-}
-
-func registerProviders(want config.CredentialProviders) error {
-	providers.Lock()
-	defer providers.Unlock()
-	if providers.registered == want {
-		return nil
-	}
-	if providers.registered.ConfigFile != "" {
-		return errors.New("every profile that has them must name the same ones")
-	}
-	unsupported := errors.New("ServiceAccount tokens are not passed to credential providers")
-	err := plugin.RegisterCredentialProviderPlugins(want.ConfigFile, want.BinDir,
-		func(string, string, *authenticationv1.TokenRequest) (*authenticationv1.TokenRequest, error) {
-			return nil, unsupported
-		},
-		func(string, string) (*v1.ServiceAccount, error) { return nil, unsupported })
-	if err == nil {
-		providers.registered = want
-	}
-	return err
 }

@@ -1,11 +1,14 @@
 package registry
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -101,4 +104,35 @@ providers:
 	t.Cleanup(func() { providers.registered = config.CredentialProviders{} })
 	newRig(t, args).expect(Request{Image: image}, amd64)
 	newRig(t, args).expect(Request{Image: image}, amd64) // As for a second profile.
+}
+
+func TestOneNamespacesSecretsDelayNoOther(t *testing.T) {
+	registry := startRegistry(t, images.Open, false)
+	image, _ := registry.Push("app:1", images.Single(amd64))
+	var stuck atomic.Int32
+	client, err := New(trusting(registry), Options{dial: dialLoopbackOnly, Secrets: func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+		if namespace == "greedy" {
+			stuck.Add(1)
+			<-t.Context().Done()
+		}
+		return nil, cmp.Or(ctx.Err(), error(apierrors.NewNotFound(v1.Resource("secrets"), name)))
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range 50 {
+		go client.Lookup(t.Context(), Request{Image: fmt.Sprint(registry.Host, "/app-", i), Namespace: "greedy", PullSecrets: []string{"pull"}})
+	}
+	eventually(t, "the reads are under way", func() bool { return stuck.Load() >= readsPerNamespace })
+	if answer := client.Lookup(t.Context(), Request{Image: image, Namespace: "other", PullSecrets: []string{"pull"}}); answer.Failure != "" || stuck.Load() > readsPerNamespace {
+		t.Errorf("got %+v, beside %d reads for one namespace", answer, stuck.Load())
+	}
+}
+
+func TestCredentialsAreMatchedWithTheirPort(t *testing.T) {
+	for host, want := range map[string]string{"example.com:443": "example.com:443/app", dockerHubAPI: "docker.io/app"} {
+		if got := (endpoint{host: host, repository: "app"}).name(); got != want {
+			t.Errorf("%s is matched as %s", host, got)
+		}
+	}
 }

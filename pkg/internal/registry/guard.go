@@ -61,7 +61,8 @@ func newGuard(hosts *hosts, dial dialFunc) *guard {
 func (g *guard) newTransport(dial dialFunc, listed bool, caBundle string) *http.Transport {
 	var roots *x509.CertPool
 	if caBundle != "" {
-		if roots, _ = x509.SystemCertPool(); roots == nil {
+		roots, _ = x509.SystemCertPool()
+		if roots == nil {
 			roots = x509.NewCertPool()
 		}
 		roots.AppendCertsFromPEM([]byte(caBundle))
@@ -147,7 +148,8 @@ type cappedBody struct {
 
 func (b *cappedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.left -= n; b.left < 0 {
+	b.left -= n
+	if b.left < 0 {
 		return 0, OverLimit
 	}
 	return n, err

@@ -82,7 +82,8 @@ func TestAddressGuard(t *testing.T) {
 					t.Fatal(err)
 				}
 				image := host + "/app"
-				if registry.SetFault(fault); fault != nil {
+				registry.SetFault(fault)
+				if fault != nil {
 					image = registry.Host + "/app"
 				}
 				failure := client.Lookup(t.Context(), Request{Image: image}).Failure

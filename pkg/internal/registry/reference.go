@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -37,6 +38,11 @@ func ParseReference(image string) (Reference, error) {
 // Host returns the registry's host, with its port.
 func (r Reference) Host() string {
 	return r.host
+}
+
+// IsAt reports whether a host is the registry's, under any spelling.
+func (r Reference) IsAt(host string) bool {
+	return canonicalHost(r.host) == canonicalHost(host)
 }
 
 // Spellings returns the complete name, and the same without its digest and without its tag.
@@ -81,7 +87,10 @@ func (e endpoint) url(kind, identifier string) string {
 
 // name is what credentials for the endpoint are matched against.
 func (e endpoint) name() string {
-	return canonicalHost(e.host) + "/" + e.repository
+	if e.host == dockerHubAPI {
+		return dockerHub + "/" + e.repository
+	}
+	return e.host + "/" + e.repository
 }
 
 // hosts is the operator's settings for registries.
@@ -93,7 +102,10 @@ type hosts struct {
 
 func newHosts(args *config.ImagePlatformArgs) (*hosts, error) {
 	h := &hosts{settings: map[string]config.Registry{}}
-	for _, registry := range args.Registries {
+	for i, registry := range args.Registries {
+		if _, taken := h.settings[canonicalHost(registry.Host)]; taken {
+			return nil, fmt.Errorf("args.registries[%d].host: %s is listed already, under another spelling", i, registry.Host)
+		}
 		h.settings[canonicalHost(registry.Host)] = registry
 	}
 	// To name a host in a mirror's URL is to list it, and to say how it is reached.

@@ -43,7 +43,7 @@ type (
 func (s *session) ask(ctx context.Context, ref Reference, last Answer) (Answer, error) {
 	if last.Digest != "" {
 		if digest, err := s.digestOf(ctx, ref.identifier()); err != nil || digest == last.Digest {
-			return last, err
+			return Answer{Digest: last.Digest, Image: last.Image}, err
 		}
 	}
 	digest, image, err := describe(ctx, s, ref.identifier())

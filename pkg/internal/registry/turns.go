@@ -58,7 +58,8 @@ func (t *turns) enter(ctx context.Context, key lineKey, size int64) (func(), err
 	forget := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if l.users--; l.users == 0 {
+		l.users--
+		if l.users == 0 {
 			delete(t.lines, key)
 		}
 	}

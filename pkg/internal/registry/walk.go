@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	_ "crypto/sha256" // go-digest uses only the algorithms that are linked in.
 	_ "crypto/sha512"
@@ -10,12 +11,12 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
-	specs "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/berth-scheduler/berth/pkg/internal/platform"
 )
 
 const (
+	// maxIndexEntries is for all of an image's indexes together.
 	maxIndexEntries = 256
 	// maxIndexDepth counts the top index as 1.
 	maxIndexDepth = 3
@@ -32,20 +33,49 @@ type source interface {
 // document is the fields of an index or a manifest, OCI's or Docker's, that bear on platforms.
 type document struct {
 	MediaType types.MediaType `json:"mediaType"`
-	Manifests []descriptor    `json:"manifests"`
+	Manifests descriptors     `json:"manifests"`
 	Config    *descriptor     `json:"config"`
 }
 
 type descriptor struct {
 	MediaType types.MediaType `json:"mediaType"`
 	Digest    digest.Digest   `json:"digest"`
-	Platform  *specs.Platform `json:"platform"`
+	Platform  *statedPlatform `json:"platform"`
+}
+
+// statedPlatform leaves out the lists of features, which would take many times their size in memory.
+type statedPlatform struct {
+	OS           string `json:"os"`
+	Architecture string `json:"architecture"`
+	Variant      string `json:"variant"`
+	OSVersion    string `json:"os.version"`
+}
+
+// descriptors stops decoding at the limit, since 4 MiB can hold a million entries.
+type descriptors []descriptor
+
+func (all *descriptors) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if open, err := decoder.Token(); err != nil || open != json.Delim('[') {
+		return err
+	}
+	for *all = (descriptors{}); decoder.More(); {
+		if len(*all) == maxIndexEntries {
+			return OverLimit
+		}
+		var d descriptor
+		if err := decoder.Decode(&d); err != nil {
+			return err
+		}
+		*all = append(*all, d)
+	}
+	return nil
 }
 
 // walk reads as little of an image as a runtime reads to choose a platform.
 type walk struct {
-	source  source
-	fetches int
+	source           source
+	fetches, entries int
 }
 
 // describe returns the digest and the platforms of the image with a tag or digest.
@@ -56,7 +86,8 @@ func describe(ctx context.Context, source source, identifier string) (string, pl
 	}
 	sum := digest.FromBytes(raw)
 	if strings.Contains(identifier, ":") {
-		if sum = digest.Digest(identifier); !matches(sum, raw) {
+		sum = digest.Digest(identifier)
+		if !matches(sum, raw) {
 			return "", platform.Image{}, Malformed
 		}
 	}
@@ -69,7 +100,8 @@ func matches(sum digest.Digest, content []byte) bool {
 }
 
 func (w *walk) fetch(ctx context.Context, sum digest.Digest, get func(context.Context, string) ([]byte, error)) ([]byte, error) {
-	if w.fetches++; w.fetches > maxFetches {
+	w.fetches++
+	if w.fetches > maxFetches {
 		return nil, OverLimit
 	}
 	if sum.Validate() != nil { // It becomes part of a URL.
@@ -85,7 +117,7 @@ func (w *walk) fetch(ctx context.Context, sum digest.Digest, get func(context.Co
 func (w *walk) image(ctx context.Context, raw []byte, depth int) (platform.Image, error) {
 	var doc document
 	if err := json.Unmarshal(raw, &doc); err != nil {
-		return platform.Image{}, Malformed
+		return platform.Image{}, classify(err)
 	}
 	switch {
 	case doc.MediaType.IsIndex() || (doc.Config == nil && doc.Manifests != nil):
@@ -108,7 +140,7 @@ func (w *walk) config(ctx context.Context, config *descriptor) (platform.Platfor
 	if err != nil {
 		return platform.Platform{}, err
 	}
-	var stated specs.Platform
+	var stated statedPlatform
 	if err := json.Unmarshal(raw, &stated); err != nil {
 		return platform.Platform{}, Malformed
 	}
@@ -119,7 +151,8 @@ func (w *walk) config(ctx context.Context, config *descriptor) (platform.Platfor
 }
 
 func (w *walk) index(ctx context.Context, entries []descriptor, depth int) (platform.Image, error) {
-	if depth > maxIndexDepth || len(entries) > maxIndexEntries {
+	w.entries += len(entries)
+	if depth > maxIndexDepth || w.entries > maxIndexEntries {
 		return platform.Image{}, OverLimit
 	}
 	// unknown/unknown marks an attestation.
@@ -155,10 +188,10 @@ func (w *walk) child(ctx context.Context, d descriptor, depth int) (platform.Ima
 	return w.image(ctx, raw, depth+1)
 }
 
-func isUnknown(p *specs.Platform) bool {
+func isUnknown(p *statedPlatform) bool {
 	return p != nil && p.OS == "unknown" && p.Architecture == "unknown"
 }
 
-func normalise(p *specs.Platform) platform.Platform {
+func normalise(p *statedPlatform) platform.Platform {
 	return platform.New(p.OS, p.Architecture, p.Variant, p.OSVersion)
 }

@@ -58,6 +58,7 @@ func TestWalk(t *testing.T) {
 	r := newRig(t, trusting(registry))
 	amd, arm := images.Single("linux/amd64"), images.Single("linux/arm64")
 	nested := images.Index("linux/amd64").As("linux/amd64")
+	wide := images.Index(slices.Repeat([]string{"linux/amd64"}, maxIndexEntries/2)...).As("linux/amd64")
 	for name, tc := range map[string]struct {
 		content images.Content
 		want    string
@@ -74,6 +75,7 @@ func TestWalk(t *testing.T) {
 		"windows":               {images.Index("windows/amd64:10.0.20348.2700"), "windows(10.0.20348)/amd64"},
 		"too-deep":              {images.IndexOf(images.IndexOf(images.IndexOf(images.Index("linux/amd64")))), "OverLimit"},
 		"too-many-entries":      {images.Index(slices.Repeat([]string{"linux/amd64"}, maxIndexEntries+1)...), "OverLimit"},
+		"too-many-in-all":       {images.IndexOf(wide, wide), "OverLimit"},
 		"too-many-nested-reads": {images.IndexOf(slices.Repeat([]images.Content{nested}, maxFetches)...), "OverLimit"},
 	} {
 		image, _ := registry.Push(name+":1", tc.content)

@@ -26,7 +26,8 @@ const ReasonOffTarget = "OffTarget"
 // SplitOf summarises a tally.
 func SplitOf(t *policy.Tally) Split {
 	s := Split{GroupStatus: t.Status(), Workload: t.Workload.String(), Policy: t.Rule.Policy, TopologyKey: t.Rule.TopologyKey, Balanced: t.OnTarget()}
-	if s.Reason = ReasonOffTarget; s.Balanced {
+	s.Reason = ReasonOffTarget
+	if s.Balanced {
 		s.Reason = v1alpha1.ReasonOnTarget
 	}
 	return s

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
@@ -45,7 +46,19 @@ func (s *Services) Connect(ctx context.Context, factory informers.SharedInformer
 	if err != nil {
 		return err
 	}
+	if err := factory.Apps().V1().Deployments().Informer().SetTransform(dropTemplate); err != nil {
+		return err
+	}
 	return s.Init(klog.FromContext(ctx), factory, policy.ListWatch(policies), registry.Options{Secrets: Secrets(client)})
+}
+
+// dropTemplate keeps of a Deployment only what a split reads, which is a small part of its size.
+func dropTemplate(obj any) (any, error) {
+	if deployment, ok := obj.(*appsv1.Deployment); ok {
+		deployment.ManagedFields, deployment.Spec.Template = nil, v1.PodTemplateSpec{}
+		delete(deployment.Annotations, v1.LastAppliedConfigAnnotation)
+	}
+	return obj, nil
 }
 
 // Secrets reads Secrets one by one, which takes no right but get.

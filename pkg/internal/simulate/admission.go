@@ -9,8 +9,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	corev1defaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 	"k8s.io/utils/ptr"
 )
 
@@ -20,6 +22,8 @@ type Admission struct {
 	priorities map[string]int32
 	accounts   map[types.NamespacedName]*v1.ServiceAccount
 	claims     map[types.NamespacedName]bool
+	// Namespaces holds the labels of each.
+	Namespaces map[string]labels.Set
 }
 
 // NewAdmission indexes what admission reads from a cluster.
@@ -27,13 +31,17 @@ func NewAdmission(cluster *Cluster) *Admission {
 	a := &Admission{
 		classes: map[string]*nodev1.RuntimeClass{}, priorities: map[string]int32{},
 		accounts: map[types.NamespacedName]*v1.ServiceAccount{}, claims: map[types.NamespacedName]bool{},
+		Namespaces: map[string]labels.Set{},
 	}
 	for _, obj := range cluster.Others {
 		switch o := obj.(type) {
+		case *v1.Namespace:
+			a.Namespaces[o.Name] = o.Labels
 		case *nodev1.RuntimeClass:
 			a.classes[o.Name] = o
 		case *schedulingv1.PriorityClass:
-			if a.priorities[o.Name] = o.Value; o.GlobalDefault {
+			a.priorities[o.Name] = o.Value
+			if o.GlobalDefault {
 				a.priorities[""] = o.Value
 			}
 		case *v1.ServiceAccount:
@@ -49,9 +57,12 @@ func NewAdmission(cluster *Cluster) *Admission {
 func (a *Admission) Admit(pod *v1.Pod) error {
 	corev1defaults.SetObjectDefaults_Pod(pod)
 	spec := &pod.Spec
-	if spec.Priority == nil {
-		spec.Priority = ptr.To(a.priorities[spec.PriorityClassName])
+	priority, exists := a.priorities[spec.PriorityClassName]
+	// Every cluster has the system's classes. Without them the list is not a cluster's, and a class may be missing only from it.
+	if _, complete := a.priorities[scheduling.SystemNodeCritical]; complete && !exists && spec.PriorityClassName != "" {
+		return fmt.Errorf("the API server would refuse the pod: PriorityClass %q not found", spec.PriorityClassName)
 	}
+	spec.Priority = cmp.Or(spec.Priority, &priority)
 	account := a.accounts[types.NamespacedName{Namespace: pod.Namespace, Name: cmp.Or(spec.ServiceAccountName, "default")}]
 	if account != nil && len(spec.ImagePullSecrets) == 0 {
 		spec.ImagePullSecrets = account.ImagePullSecrets
@@ -67,16 +78,16 @@ func (a *Admission) Admit(pod *v1.Pod) error {
 	if class.Overhead != nil {
 		spec.Overhead = class.Overhead.PodFixed
 	}
-	scheduling := ptr.Deref(class.Scheduling, nodev1.Scheduling{})
+	placement := ptr.Deref(class.Scheduling, nodev1.Scheduling{})
 	selector := map[string]string{}
 	maps.Copy(selector, spec.NodeSelector)
-	for _, key := range slices.Sorted(maps.Keys(scheduling.NodeSelector)) {
-		if own, ok := selector[key]; ok && own != scheduling.NodeSelector[key] {
+	for _, key := range slices.Sorted(maps.Keys(placement.NodeSelector)) {
+		if own, ok := selector[key]; ok && own != placement.NodeSelector[key] {
 			return fmt.Errorf("the API server would refuse the pod: its nodeSelector and RuntimeClass %q disagree on %s", name, key)
 		}
-		selector[key] = scheduling.NodeSelector[key]
+		selector[key] = placement.NodeSelector[key]
 	}
-	spec.NodeSelector, spec.Tolerations = selector, slices.Concat(spec.Tolerations, scheduling.Tolerations)
+	spec.NodeSelector, spec.Tolerations = selector, slices.Concat(spec.Tolerations, placement.Tolerations)
 	return nil
 }
 

@@ -70,7 +70,8 @@ func Families(objects []runtime.Object) []*Family {
 	byUID := map[types.UID]workload.Workload{}
 	for _, obj := range objects {
 		if w, ok := workload.Of(obj); ok {
-			if all = append(all, w); w.Kind != workload.Pod && w.GetUID() != "" {
+			all = append(all, w)
+			if w.Kind != workload.Pod && w.GetUID() != "" {
 				byUID[w.GetUID()] = w
 			}
 		}

@@ -171,7 +171,8 @@ func (s *Simulator) Place(ctx context.Context, pod *v1.Pod, images verdict.Image
 			refused[obstacle.Reason]++
 		}
 		if len(obstacles) == 0 {
-			if placement.Candidates = append(placement.Candidates, node); len(placement.Candidates) == sampleSize {
+			placement.Candidates = append(placement.Candidates, node)
+			if len(placement.Candidates) == sampleSize {
 				break
 			}
 		}

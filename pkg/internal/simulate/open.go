@@ -30,7 +30,7 @@ import (
 // Open returns a simulator for a cluster that does not change. Its informers stop with the context.
 func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts registry.Options) (*Simulator, error) {
 	// Plugins read through informers, and informers need a client. This one serves the objects from memory.
-	client := fake.NewSimpleClientset() //nolint:staticcheck // NewClientset tracks field managers, at many times the cost.
+	client := fake.NewSimpleClientset() // NewClientset tracks field managers, at many times the cost.
 	for _, obj := range cluster.Others {
 		if err := client.Tracker().Add(obj); err != nil {
 			return nil, fmt.Errorf("copying the cluster: %w", err)

@@ -21,7 +21,8 @@ func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imag
 	}
 	topology := policy.NewTopology(nodes)
 	var tallies []*policy.Tally
-	for _, roster := range s.Services.Policies.Rosters(wanted) {
+	rosters, _ := s.Services.Policies.Rosters(wanted)
+	for _, roster := range rosters {
 		var images verdict.Images
 		if roster.Rule.Discovered() {
 			images = imagesOf(roster.Speaker)

@@ -137,7 +137,10 @@ func (s *Sequence) Counts(n int) []int {
 }
 
 func (s *Sequence) growTo(n int) {
-	for s.length < n && s.grow() {
+	for s.length < n {
+		if !s.grow() {
+			return
+		}
 	}
 }
 

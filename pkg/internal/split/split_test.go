@@ -87,13 +87,15 @@ func TestBoundsOutrankShares(t *testing.T) {
 			if rapid.Bool().Draw(t, "capped") {
 				share.Max = share.Min + rapid.IntRange(0, 5).Draw(t, "headroom")
 			}
-			if floors, room = floors+share.Min, room+share.Min; share.Weight > 0 {
+			floors, room = floors+share.Min, room+share.Min
+			if share.Weight > 0 {
 				room += share.Max - share.Min
 			}
 		}
 		n, sum := floors+rapid.IntRange(0, 200).Draw(t, "pods beyond the floors"), 0
 		for i, count := range countsInOrder("web", shares, n) {
-			if sum += count; count < shares[i].Min || count > shares[i].Max {
+			sum += count
+			if count < shares[i].Min || count > shares[i].Max {
 				t.Fatalf("%+v has %d of %d pods", shares[i], count, n)
 			}
 		}
@@ -158,9 +160,9 @@ func TestSwappedCountsAreOnTarget(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string][]Share{
-		" a = 20%, b=80 %,": {{"a", 20, 0, Unbounded}, {"b", 80, 0, Unbounded}},
-		"a,b":               {{"a", 1, 0, Unbounded}, {"b", 1, 0, Unbounded}},
-		"a=0,\r\nb=7":       {{"a", 0, 0, Unbounded}, {"b", 7, 0, Unbounded}},
+		"  a = 20%, b=80 %, ": {{"a", 20, 0, Unbounded}, {"b", 80, 0, Unbounded}},
+		"a,b":                 {{"a", 1, 0, Unbounded}, {"b", 1, 0, Unbounded}},
+		"a=0,\r\nb=7":         {{"a", 0, 0, Unbounded}, {"b", 7, 0, Unbounded}},
 	} {
 		got, err := Parse(text)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {

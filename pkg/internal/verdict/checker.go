@@ -96,7 +96,8 @@ func requestFor(pod *v1.Pod, image Image) registry.Request {
 }
 
 func (c *Checker) record(image *Image, answer registry.Answer) {
-	if image.Failure = answer.Failure; answer.Failure == "" {
+	image.Failure, image.stale = answer.Failure, answer.Stale
+	if answer.Failure == "" {
 		image.Source, image.Digest, image.Platforms = FromRegistry, answer.Digest, answer.Image
 	} else if len(c.Args.AssumePlatforms) > 0 && c.Args.OnLookupFailure == config.Allow {
 		image.Source, image.Platforms = Assumed, c.assumed

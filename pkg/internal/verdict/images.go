@@ -40,6 +40,7 @@ type Image struct {
 	Failure   registry.Failure
 
 	pullPolicy v1.PullPolicy
+	stale      bool
 }
 
 // Known reports whether the image's platforms are a fact.
@@ -80,6 +81,9 @@ func (all Images) Fit(node platform.Node) bool {
 	return !slices.ContainsFunc(all, func(image Image) bool { return !image.Fits(node) })
 }
 
+// maxRefusals keeps a pod of very many images from making a message of as many.
+const maxRefusals = 8
+
 // Refusals returns a reason for each image that does not fit, worded to follow a count of nodes.
 func (all Images) Refusals(node platform.Node) []string {
 	var reasons []string
@@ -90,6 +94,9 @@ func (all Images) Refusals(node platform.Node) []string {
 		reason := fmt.Sprintf("node(s) are %s, but %s (%s)", node, image.BuiltFor(), image.cure(node))
 		if !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
+		}
+		if len(reasons) == maxRefusals {
+			break
 		}
 	}
 	return reasons
@@ -161,13 +168,21 @@ func (all Images) Common() ([]platform.Platform, bool) {
 	return common, restricted
 }
 
+// Constraint returns a test for the nodes that the webhook's affinity would leave open.
+func (all Images) Constraint() func(*v1.Node) bool {
+	common, _ := all.Common()
+	return func(node *v1.Node) bool {
+		return len(common) == 0 || slices.Contains(common, platform.Platform{OS: node.Labels[v1.LabelOSStable], Arch: node.Labels[v1.LabelArchStable]})
+	}
+}
+
 // restricting returns the images that name an OS and an architecture that a node must have.
 func (all Images) restricting() Images {
 	return slices.DeleteFunc(slices.Clone(all), func(image Image) bool {
 		anywhere := func(p platform.Platform) bool {
-			return p.OS == "" || p.Arch == "" || (p.IsWasm() && image.Platforms.Direct)
+			return p.OS == "" || p.Arch == ""
 		}
-		return (image.Volume && image.Platforms.Direct) || slices.ContainsFunc(image.Platforms.Platforms(), anywhere)
+		return (image.Platforms.Direct && (image.Volume || image.Platforms.IsWasm())) || slices.ContainsFunc(image.Platforms.Platforms(), anywhere)
 	})
 }
 

@@ -49,7 +49,8 @@ func glob(pattern, text string) bool {
 		if !more {
 			return strings.HasSuffix(text, part)
 		}
-		if _, text, ok = strings.Cut(text, part); !ok {
+		_, text, ok = strings.Cut(text, part)
+		if !ok {
 			return false
 		}
 		pattern = rest

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/berth-scheduler/berth/pkg/internal/registry"
@@ -12,6 +13,8 @@ type Report struct {
 	Digest    string   `json:"digest,omitempty"`
 	Platforms []string `json:"platforms"`
 	Source    Source   `json:"source"`
+	// Index is true if a node's runtime has to select one of the platforms.
+	Index bool `json:"index"`
 	// Failure is one of a fixed set of words, and Error explains it.
 	Failure registry.Failure `json:"failure,omitempty"`
 	Error   string           `json:"error,omitempty"`
@@ -22,6 +25,7 @@ func (all Images) Report() []Report {
 	reports := make([]Report, len(all))
 	for i, image := range all {
 		reports[i] = Report{Image: image.Name, Digest: image.Digest, Platforms: []string{}, Source: image.Source, Failure: image.Failure, Error: image.Failure.Error()}
+		reports[i].Index = !image.Platforms.Direct
 		if image.Known() || image.Source == Assumed {
 			for _, p := range image.Platforms.Platforms() {
 				reports[i].Platforms = append(reports[i].Platforms, p.String())
@@ -49,6 +53,9 @@ func (r Report) String() string {
 	}
 	if platforms == "" {
 		return "none"
+	}
+	if r.Index && !slices.ContainsFunc(r.Platforms, func(p string) bool { return !strings.HasSuffix(p, "/wasm") }) {
+		return platforms + " (in an index, from which containerd selects nothing)"
 	}
 	return platforms
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/metrics"
 )
 
-// retryInterval is how often a pod with an unknown image asks again. The registry client's own
+// retryInterval is how often a pod with an unknown or unconfirmed image asks again. The registry client's own
 // back-off decides how many of those questions reach the network.
 const retryInterval = time.Second
 
@@ -99,7 +99,8 @@ func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last 
 		if !slices.EqualFunc(last, images, sameAnswer) {
 			t.wake(pod)
 		}
-		if last = images; !again {
+		last = images
+		if !again {
 			return
 		}
 		select {
@@ -115,7 +116,7 @@ func sameAnswer(a, b Image) bool {
 }
 
 func worthRetrying(images Images) bool {
-	return slices.ContainsFunc(images, func(image Image) bool { return image.Failure != "" && !image.Failure.Permanent() })
+	return slices.ContainsFunc(images, func(image Image) bool { return image.stale || (image.Failure != "" && !image.Failure.Permanent()) })
 }
 
 // Forget drops a pod that was bound or deleted, and ends its look-ups.

@@ -40,17 +40,21 @@ func found(ctx context.Context, err error) bool {
 
 // optedOut reports whether the template, the object or one of its owners has the label set to disabled.
 func (c *cluster) optedOut(ctx context.Context, w workload.Workload, label string) bool {
-	const disabled, generations = "disabled", 3 // A pod, its Job, and that Job's CronJob.
+	if disables(w, label) {
+		return true
+	}
 	object := metav1.Object(w)
-	for range generations {
-		if w.PodMeta.Labels[label] == disabled || object.GetLabels()[label] == disabled {
-			return true
-		}
-		if object = c.ownerOf(ctx, object); object == nil {
-			break
+	for range 2 { // A pod's Job, and that Job's CronJob.
+		object = c.ownerOf(ctx, object)
+		if object == nil || object.GetLabels()[label] == disabled {
+			return object != nil
 		}
 	}
 	return false
+}
+
+func disables(w workload.Workload, label string) bool {
+	return w.PodMeta.Labels[label] == disabled || w.GetLabels()[label] == disabled
 }
 
 func (c *cluster) ownerOf(ctx context.Context, object metav1.Object) metav1.Object {

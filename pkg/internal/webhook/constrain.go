@@ -18,8 +18,12 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
 )
 
-// placeholderImage is what a sidecar injector replaces later.
-const placeholderImage = "auto"
+const (
+	// placeholderImage is what a sidecar injector replaces later.
+	placeholderImage  = "auto"
+	jeopardyLabel     = "jeopardy-nodeselector"
+	enabled, disabled = "enabled", "disabled"
+)
 
 // constrain makes a pod or template require the platforms that its images have in common. With
 // preferSelector a lone architecture goes into nodeSelector, as jeopardy-nodeselector put it.
@@ -29,23 +33,20 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 		return // A Deployment must find its own template in its ReplicaSet.
 	case c.Kind == workload.Pod && (workload.IsMirror(c) || workload.IsDaemon(c)):
 		return
-	case c.old != nil && (c.Kind == workload.Pod || c.Kind == workload.Job):
-		return // The fields are immutable.
 	}
+	optedOut := s.cluster.optedOut(ctx, c.Workload, apis.LabelConstrain)
 	var earlier *record
 	if c.old != nil {
-		var was *v1.PodTemplateSpec
-		was, earlier = usersTemplate(*c.old)
-		if is, _ := usersTemplate(c.Workload); equality.Semantic.DeepEqual(was, is) {
-			// The user has changed nothing, so nothing may change: any difference would start a rollout.
-			*c.PodMeta, *c.PodSpec = *c.old.PodMeta, *c.old.PodSpec
+		var settled bool
+		earlier, settled = c.keepIfUnchanged(optedOut)
+		if settled {
 			return
 		}
 	}
 	if carried := strip(c.Workload); earlier == nil || earlier.addsNothing() {
 		earlier = carried
 	}
-	if s.cluster.optedOut(ctx, c.Workload, apis.LabelConstrain) {
+	if optedOut {
 		return
 	}
 	images := s.imagesOf(ctx, c.Workload)
@@ -64,6 +65,31 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 	}
 	s.defaultRuntimeClass(ctx, c, r, images, earlier)
 	r.apply(c.Workload)
+}
+
+// keepIfUnchanged restores Berth's part in an update that leaves the user's part as it was. A file that is applied
+// again lacks it, and any difference would start a rollout, or be refused where the fields are immutable.
+// It returns the old record, and whether there is nothing more to do.
+func (c *change) keepIfUnchanged(optedOut bool) (*record, bool) {
+	was, earlier := usersTemplate(*c.old)
+	is, carried := usersTemplate(c.Workload)
+	switch {
+	case c.Kind == workload.Pod:
+		if len(earlier.Affinity) > 0 && equality.Semantic.DeepEqual(requiredTerms(&was.Spec), requiredTerms(&is.Spec)) {
+			setRequiredTerms(c.PodSpec, requiredTerms(c.old.PodSpec))
+		}
+		return earlier, true
+	case !equality.Semantic.DeepEqual(was, is):
+		return earlier, c.Kind == workload.Job
+	case !optedOut || !carried.addsNothing() || c.Kind == workload.Job: // Whoever has opted out may take it away by hand.
+		*c.PodMeta, *c.PodSpec = *c.old.PodMeta, *c.old.PodSpec
+	}
+	return earlier, true
+}
+
+// Constrains reports whether the installed webhook is asked to constrain a workload's pods, given its namespace's labels.
+func Constrains(namespace map[string]string, w workload.Workload) bool {
+	return (namespace[apis.LabelConstrain] == enabled || namespace[jeopardyLabel] == enabled) && w.PodSpec.NodeName == "" && !disables(w, apis.LabelConstrain)
 }
 
 func (s *server) imagesOf(ctx context.Context, w workload.Workload) verdict.Images {

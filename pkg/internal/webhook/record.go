@@ -91,6 +91,7 @@ func strip(w workload.Workload) *record {
 	if json.Unmarshal([]byte(w.PodMeta.Annotations[apis.AnnotationConstrained]), r) != nil {
 		return &record{}
 	}
+	r.yieldToUser(w)
 	delete(w.PodMeta.Annotations, apis.AnnotationConstrained)
 	spec := w.PodSpec
 	if len(r.Affinity) > 0 {
@@ -106,6 +107,11 @@ func strip(w workload.Workload) *record {
 		spec.RuntimeClassName = nil
 	}
 	return r
+}
+
+// Strip makes a pod or template what it was before the webhook saw it.
+func Strip(w workload.Workload) {
+	strip(w)
 }
 
 // usersTerms undoes narrow.
@@ -173,7 +179,8 @@ func setRequiredTerms(spec *v1.PodSpec, terms []v1.NodeSelectorTerm) {
 // usersTemplate returns a copy of a template with nothing of Berth's in it, fit for comparing, and the record that it had.
 func usersTemplate(w workload.Workload) (*v1.PodTemplateSpec, *record) {
 	template := &v1.PodTemplateSpec{ObjectMeta: *w.PodMeta.DeepCopy(), Spec: *w.PodSpec.DeepCopy()}
-	r := strip(workload.Workload{PodMeta: &template.ObjectMeta, PodSpec: &template.Spec})
+	w.PodMeta, w.PodSpec = &template.ObjectMeta, &template.Spec
+	r := strip(w)
 	setRequiredTerms(&template.Spec, requiredTerms(&template.Spec))
 	return template, r
 }

@@ -9,9 +9,19 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
 )
 
+// Schedules reports whether the installed webhook is asked to hand a workload's pods to Berth, given its namespace's labels.
+func Schedules(namespace map[string]string, w workload.Workload) bool {
+	return namespace[apis.LabelSchedule] == enabled && w.PodSpec.SchedulerName == v1.DefaultSchedulerName &&
+		w.Kind != workload.DaemonSet && !disables(w, apis.LabelSchedule)
+}
+
 // schedule hands a new pod of the default scheduler to Berth.
 func (s *server) schedule(ctx context.Context, c *change) {
 	spec := c.PodSpec
+	// A file that spells out the default scheduler would be refused when it is applied again.
+	if c.Kind == workload.Pod && c.old != nil && spec.SchedulerName == v1.DefaultSchedulerName && s.Config.Serves(c.old.PodSpec.SchedulerName) {
+		spec.SchedulerName = c.old.PodSpec.SchedulerName
+	}
 	if c.Kind != workload.Pod || c.old != nil || spec.NodeName != "" || workload.IsMirror(c) || workload.IsDaemon(c) {
 		return
 	}

@@ -71,6 +71,19 @@ func Of(obj runtime.Object) (Workload, bool) {
 	return Workload{}, false
 }
 
+// ReplicasField returns spec.replicas of the kinds that have it, or nil.
+func ReplicasField(obj runtime.Object) *int32 {
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return o.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return o.Spec.Replicas
+	}
+	return nil
+}
+
 func parallelism(job *batchv1.JobSpec) int32 {
 	n := ptr.Deref(job.Parallelism, 1)
 	return min(n, ptr.Deref(job.Completions, n))

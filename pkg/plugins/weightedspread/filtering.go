@@ -2,14 +2,15 @@ package weightedspread
 
 import (
 	"context"
+	"slices"
 	"sync"
-	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/split"
 )
 
 const filterKey fwk.StateKey = "PreFilter" + Name
@@ -18,12 +19,15 @@ type filterState struct {
 	*ranking
 	// sample is nil when no node may be held back.
 	sample *sample
+	// withNominees is the ranking once the peers that have preempted are placed.
+	withNominees func() *ranking
 }
 
 // Clone turns holding back off. The state is cloned to ask "what if": in preemption, and beside
-// nominated pods. A node that passes there is no candidate, so it must not displace one.
+// nominated pods. A node that passes there is no candidate, so it must not displace one. And nominated
+// peers count there, or many would evict others for the one slot that a domain has left.
 func (s *filterState) Clone() fwk.StateData {
-	return &filterState{ranking: s.ranking}
+	return &filterState{ranking: s.withNominees(), withNominees: s.withNominees}
 }
 
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
@@ -47,10 +51,11 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if group.Rule.Strict {
 		size = p.profile.Policies.Size(group, pod)
 	}
+	nodesOf := p.topology.Values(group.Rule.TopologyKey)
 	s := &filterState{ranking: newRanking(pod, group, layout, counts, size)}
+	s.withNominees = sync.OnceValue(func() *ranking { return newRanking(pod, group, layout, p.addNominees(s.ranking, pod, nodesOf), size) })
 	state.Write(filterKey, s)
 
-	nodesOf := p.topology.Values(group.Rule.TopologyKey)
 	wanted := s.best(func(domain string) bool { return len(nodesOf[domain]) > 0 })
 	if wanted < 0 {
 		return nil, nil
@@ -59,6 +64,25 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		s.sample = &sample{wanted: s.ranks[wanted], best: rankNotSelected}
 	}
 	return narrow(state, nodesOf[layout.Shares[wanted].Domain], len(nodes)), nil
+}
+
+// addNominees returns the counts with the pod's nominated peers in the domains that can fill up.
+func (p *plugin) addNominees(r *ranking, pod *v1.Pod, nodesOf map[string][]*v1.Node) []int {
+	counts := slices.Clone(r.counts)
+	for d, share := range r.layout.Shares {
+		// A simulation has no queue, and so no nominees.
+		if p.waker.Handle == nil || (!r.group.Rule.Strict && share.Max == split.Unbounded) {
+			continue
+		}
+		for _, node := range nodesOf[share.Domain] {
+			for _, nominee := range p.handle.NominatedPodsForNode(node.Name) {
+				if key, _ := p.profile.Policies.KeyOf(nominee.GetPod()); key == r.group.Key && nominee.GetPod().UID != pod.UID {
+					counts[d]++
+				}
+			}
+		}
+	}
+	return counts
 }
 
 // PreFilterExtensions is nil: preemption must not make room in a domain by removing the group's own pods.
@@ -78,49 +102,4 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were held back for a domain with a lower slot")
 	}
 	return nil
-}
-
-// The scheduler stops filtering once it has a sample of at least 100 feasible nodes. These numbers keep
-// that from happening before the wanted domain has been searched.
-const (
-	// enoughWanted is how many candidates the wanted domain needs before all nodes are let in. It is well
-	// above the number of goroutines that filter, so some of them are sure to be in the sample by then.
-	enoughWanted = 50
-	// A node that ranks better than all before it is always admitted, which happens about ln(k) times
-	// among k domains. Up to peersPerRank more of its rank join it, and peersInAll in a cycle.
-	peersPerRank = 10
-	peersInAll   = 30
-)
-
-// sample decides which feasible nodes are admitted for scoring. It holds back only nodes that rank no
-// better than one it has admitted, so it never strands a pod, and a full domain spills in the same cycle.
-type sample struct {
-	wanted      rank
-	wantedFound atomic.Int32
-
-	mu                     sync.Mutex
-	best                   rank
-	peersOfBest, peersUsed int
-}
-
-func (s *sample) admit(r rank) bool {
-	if r <= s.wanted {
-		s.wantedFound.Add(1)
-		return true
-	}
-	if found := s.wantedFound.Load(); found > 0 {
-		return found >= enoughWanted
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case r < s.best:
-		s.best, s.peersOfBest = r, 0
-		return true
-	case r == s.best && s.peersOfBest < peersPerRank && s.peersUsed < peersInAll:
-		s.peersOfBest++
-		s.peersUsed++
-		return true
-	}
-	return false
 }

@@ -53,7 +53,8 @@ func narrow(state fwk.CycleState, wanted []*v1.Node, clusterSize int) *fwk.PreFi
 	if err != nil || clusterSize <= windowSize {
 		return nil
 	}
-	if try.enough = 1; len(wanted) > windowSize {
+	try.enough = 1
+	if len(wanted) > windowSize {
 		try.enough = enoughWanted
 	}
 	start := rand.IntN(len(wanted))

@@ -46,7 +46,8 @@ func (p *plugin) awaitOwner(ctx context.Context, pod *v1.Pod) {
 		return p.profile.Policies.Cached(pod), nil
 	})
 	p.mu.Lock()
-	if p.waiting[pod.UID] = false; !p.profile.IsPending(pod) {
+	p.waiting[pod.UID] = false
+	if !p.profile.IsPending(pod) {
 		delete(p.waiting, pod.UID)
 	}
 	p.mu.Unlock()

@@ -1,0 +1,104 @@
+package policy
+
+import (
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/internal/watch"
+)
+
+// poolIndex gathers pods that may share a group. Unlike a group, a pool depends on the pod alone.
+const poolIndex = "berth.dev/pool"
+
+func poolOf(pod *v1.Pod) (string, bool) {
+	if ref := metav1.GetControllerOfNoCopy(pod); isReplicaGroup(ref) {
+		return pod.Namespace + "/" + string(ref.UID), Counts(pod)
+	}
+	return pod.Namespace, Counts(pod) && !neverSplit(pod)
+}
+
+func (r *Resolver) pool(name string) []*v1.Pod {
+	pods, _ := r.pods.ByIndex(poolIndex, name) // It fails only if there is no such index.
+	return watch.Typed[*v1.Pod](pods)
+}
+
+// Size returns how many pods the group of a pod is heading for: the larger of its live and Pending
+// pods and its workload's replicas.
+func (r *Resolver) Size(g *Group, pod *v1.Pod) int {
+	name, _ := poolOf(pod)
+	pods := r.pool(name)
+	size := len(pods)
+	if !isReplicaGroup(metav1.GetControllerOfNoCopy(pod)) {
+		size = len(r.partition(pods)[g.Key])
+	}
+	return max(size, g.Workload.Replicas, 1)
+}
+
+// Roster is a group and its live and Pending pods.
+type Roster struct {
+	*Group
+	Pods []*v1.Pod
+	// Speaker is the pod that the rule was found for. Pods of one group can differ, so it is always the first by name.
+	Speaker *v1.Pod
+}
+
+// Invalid is a workload whose new pods will stay Pending, for a bad annotation.
+type Invalid struct {
+	Namespace string
+	Workload  Workload
+	Err       error
+}
+
+func (i Invalid) String() string {
+	return fmt.Sprintf("new pods of %s in %s will stay Pending: %v", i.Workload, i.Namespace, i.Err)
+}
+
+// Rosters returns every group that has a pod which the function wants, in no particular order, and the
+// ReplicaSets and StatefulSets that would be one but for a bad annotation.
+func (r *Resolver) Rosters(wanted func(*v1.Pod) bool) (rosters []Roster, invalid []Invalid) {
+	for _, name := range r.pods.ListIndexFuncValues(poolIndex) {
+		for _, pods := range r.partition(r.pool(name)) {
+			var first *v1.Pod
+			for _, pod := range pods {
+				if wanted(pod) && (first == nil || pod.Name < first.Name) {
+					first = pod
+				}
+			}
+			if first == nil {
+				continue
+			}
+			if g, err := r.GroupOf(first); err != nil {
+				invalid = append(invalid, Invalid{first.Namespace, r.WorkloadOf(first), err})
+			} else if g != nil {
+				rosters = append(rosters, Roster{g, pods, first})
+			}
+		}
+	}
+	return rosters, invalid
+}
+
+// partition divides a pool into its groups.
+func (r *Resolver) partition(pool []*v1.Pod) map[GroupKey][]*v1.Pod {
+	if len(pool) > 0 && isReplicaGroup(metav1.GetControllerOfNoCopy(pool[0])) {
+		return map[GroupKey][]*v1.Pod{{}: pool}
+	}
+	groups := map[GroupKey][]*v1.Pod{}
+	// A Job's pods follow one rule, which is found once for them all.
+	byController := map[types.UID]*Group{}
+	for _, pod := range pool {
+		controller := ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{}).UID
+		g, found := byController[controller]
+		if !found || controller == "" || g == nil || g.Rule.groupBy != "" {
+			g, _ = r.GroupOf(pod)
+			byController[controller] = g
+		}
+		if g != nil {
+			groups[g.Key] = append(groups[g.Key], pod)
+		}
+	}
+	return groups
+}
