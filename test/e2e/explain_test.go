@@ -93,7 +93,7 @@ func TestMissingPermissionsGiveAPartialAnswer(t *testing.T) {
 	e.apply(pod("app", "preloaded", pulled(v1.PullNever), spec("nodeSelector: {disk: ssd}")))
 	e.expect("app", host, "Pending:1")
 	e.expectExit(e.cli("explain", "-n", e.ns, "app", "--kubeconfig", e.reader(`{apiGroups: [""], resources: [nodes], verbs: [list]}`)), 0,
-		"lack the label disk=ssd", "note: no permission to list pods in other namespaces", "no permission to get configmaps berth-system/berth", "no permission to list schedulepolicies")
+		"lacks the label disk=ssd", "note: no permission to list pods in other namespaces", "no permission to get configmaps berth-system/berth", "no permission to list schedulepolicies")
 	blind := e.reader(`{apiGroups: [""], resources: [namespaces], verbs: [list]}`)
 	e.until(func() error {
 		return contains(e.cli("explain", "-n", e.ns, "app", "--kubeconfig", blind).String(), "exit 0", "The scheduler says: 0/2 nodes", "no permission to list nodes")
