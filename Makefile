@@ -66,7 +66,8 @@ ifeq ($(BUILDER),docker)
 else
 	@test -n "$(BUILDER)" || { echo "install buildah, podman or docker" >&2; exit 1; }
 	@$(BUILDER) manifest rm $(IMAGE) >/dev/null 2>&1 || true
-	$(BUILDER) build $(BUILD_ARGS) --manifest $(IMAGE) .
+	@# Older buildah leaves BUILDPLATFORM empty, and would then compile under emulation.
+	$(BUILDER) build $(BUILD_ARGS) --build-arg BUILDPLATFORM=linux/$(shell go env GOHOSTARCH) --manifest $(IMAGE) .
 endif
 
 push: image ## Build IMAGE and publish its index.
