@@ -192,6 +192,11 @@ func TestTheWebhookCausesNoRollout(t *testing.T) {
 			t.Errorf("%s changed the template to %s", verb, again)
 		}
 	}
+	e.expectExit(e.kubectl("", "scale", "deploy/web", "--replicas=2"), 0)
+	e.expectExit(e.kubectl("", "annotate", "deploy/web", "a=b"), 0)
+	if again := reread(); again.String() != first.String() {
+		t.Errorf("an edit beside the template changed it to %s", again)
+	}
 	e.expectExit(e.kubectl("", "set", "env", "deploy/web", "A=b"), 0, "are unknown")
 	if spec := reread(); spec.NodeSelector[v1.LabelArchStable] != "amd64" {
 		t.Errorf("an outage lifted the constraint: %v", spec.NodeSelector)

@@ -82,10 +82,12 @@ func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 			r.node = node
 			c.nodesVersion++
 		}
-		if !slices.Equal(r.pods, r.info.GetPods()) {
+		// Mostly a pod was added at the end, and the others can stay filed.
+		pods := r.info.GetPods()
+		if len(pods) < len(r.pods) || !slices.Equal(r.pods, pods[:len(r.pods)]) {
 			c.unfile(r.record)
-			c.file(r.record, r.info)
 		}
+		c.file(r.record, r.info, pods[len(r.pods):])
 	}
 }
 
@@ -109,9 +111,9 @@ func (c *Census[K]) rearrange(nodes []fwk.NodeInfo) {
 	c.nodesVersion++
 }
 
-func (c *Census[K]) file(r *record[K], info fwk.NodeInfo) {
-	r.pods = slices.Clone(info.GetPods())
-	for _, pod := range r.pods {
+func (c *Census[K]) file(r *record[K], info fwk.NodeInfo, pods []fwk.PodInfo) {
+	r.pods = append(r.pods, pods...)
+	for _, pod := range pods {
 		c.keysOf(pod.GetPod(), func(key K) {
 			holders := c.holdings[key]
 			if holders == nil {

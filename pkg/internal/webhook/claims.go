@@ -17,16 +17,19 @@ import (
 
 // yieldToUser takes out of a record what the user has since asked for too, as when pinning an architecture
 // while moving to a multi-platform image. The spec cannot show that, but what the user applied can.
-func (r *record) yieldToUser(w workload.Workload) {
+// The manager is the field manager of the request that brought the object, if one did.
+func (r *record) yieldToUser(w workload.Workload, manager string) {
 	if applied, ok := lastApplied(w); ok && applied.PodMeta.Annotations[apis.AnnotationConstrained] == "" {
 		maps.DeleteFunc(r.NodeSelector, func(key, value string) bool { return applied.PodSpec.NodeSelector[key] == value })
 		if equality.Semantic.DeepEqual(requiredTerms(applied.PodSpec), requiredTerms(w.PodSpec)) {
 			r.Affinity = nil
 		}
 	}
-	// What a webhook adds has no manager. One that also manages the record has only copied it, as controllers do.
+	// Both fields are atomic, so a server-side apply that sets one replaces it. But if it held the user's own
+	// too, and is now as Berth left it, this may be the second call for one request.
+	// A manager that applies the record too has only copied it from the cluster.
 	for _, entry := range w.GetManagedFields() {
-		if entry.Operation != metav1.ManagedFieldsOperationApply || entry.FieldsV1 == nil {
+		if entry.Manager != manager || entry.Operation != metav1.ManagedFieldsOperationApply || entry.FieldsV1 == nil {
 			continue
 		}
 		managed := fields(entry.FieldsV1.GetRawBytes())
@@ -36,8 +39,11 @@ func (r *record) yieldToUser(w workload.Workload) {
 		if managed.at("metadata", "annotations", apis.AnnotationConstrained) != nil {
 			continue
 		}
-		maps.DeleteFunc(r.NodeSelector, func(key, _ string) bool { return managed.at("spec", "nodeSelector", key) != nil })
-		if len(r.UserTerms) == 0 && managed.at("spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution") != nil {
+		if managed.at("spec", "nodeSelector") != nil && len(w.PodSpec.NodeSelector) == len(r.NodeSelector) {
+			r.NodeSelector = nil
+		}
+		asLeft := len(r.UserTerms) > 0 && digestOf(requiredTerms(w.PodSpec)...) == r.Terms
+		if managed.at("spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution") != nil && !asLeft {
 			r.Affinity = nil
 		}
 	}

@@ -43,7 +43,7 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 			return
 		}
 	}
-	if carried := strip(c.Workload); earlier == nil || earlier.addsNothing() {
+	if carried := strip(c.Workload, c.manager); earlier == nil || earlier.addsNothing() {
 		earlier = carried
 	}
 	if optedOut {
@@ -71,8 +71,8 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 // again lacks it, and any difference would start a rollout, or be refused where the fields are immutable.
 // It returns the old record, and whether there is nothing more to do.
 func (c *change) keepIfUnchanged(optedOut bool) (*record, bool) {
-	was, earlier := usersTemplate(*c.old)
-	is, carried := usersTemplate(c.Workload)
+	was, earlier := usersTemplate(*c.old, "")
+	is, carried := usersTemplate(c.Workload, c.manager)
 	switch {
 	case c.Kind == workload.Pod:
 		if len(earlier.Affinity) > 0 && equality.Semantic.DeepEqual(requiredTerms(&was.Spec), requiredTerms(&is.Spec)) {

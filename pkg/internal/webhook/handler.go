@@ -40,7 +40,9 @@ const (
 type change struct {
 	workload.Workload
 	// old is nil when the object is being created.
-	old      *workload.Workload
+	old *workload.Workload
+	// manager is the request's field manager.
+	manager  string
 	warnings []string
 }
 
@@ -145,7 +147,9 @@ func (s *server) respond(ctx context.Context, req *admissionv1.AdmissionRequest,
 	if err != nil || object == nil {
 		return response, err
 	}
-	c := &change{Workload: *object}
+	var options metav1.UpdateOptions
+	_ = json.Unmarshal(req.Options.Raw, &options) // A request may have none.
+	c := &change{Workload: *object, manager: options.FieldManager}
 	if req.Operation == admissionv1.Update {
 		if c.old, err = decode(req, req.OldObject); err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -86,12 +87,14 @@ func (r *record) narrow(term v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
 
 // strip takes away what an earlier admission added and the user has left in place, and returns its record.
 // With no readable record everything is the user's.
-func strip(w workload.Workload) *record {
-	r := &record{}
-	if json.Unmarshal([]byte(w.PodMeta.Annotations[apis.AnnotationConstrained]), r) != nil {
+func strip(w workload.Workload, manager string) *record {
+	stored := &record{}
+	if json.Unmarshal([]byte(w.PodMeta.Annotations[apis.AnnotationConstrained]), stored) != nil {
 		return &record{}
 	}
-	r.yieldToUser(w)
+	r := *stored
+	r.NodeSelector = maps.Clone(r.NodeSelector)
+	r.yieldToUser(w, manager)
 	delete(w.PodMeta.Annotations, apis.AnnotationConstrained)
 	spec := w.PodSpec
 	if len(r.Affinity) > 0 {
@@ -106,12 +109,12 @@ func strip(w workload.Workload) *record {
 	if r.RuntimeClassName != "" && ptr.Deref(spec.RuntimeClassName, "") == r.RuntimeClassName {
 		spec.RuntimeClassName = nil
 	}
-	return r
+	return stored
 }
 
 // Strip makes a pod or template what it was before the webhook saw it.
 func Strip(w workload.Workload) {
-	strip(w)
+	strip(w, "")
 }
 
 // usersTerms undoes narrow.
@@ -177,10 +180,10 @@ func setRequiredTerms(spec *v1.PodSpec, terms []v1.NodeSelectorTerm) {
 }
 
 // usersTemplate returns a copy of a template with nothing of Berth's in it, fit for comparing, and the record that it had.
-func usersTemplate(w workload.Workload) (*v1.PodTemplateSpec, *record) {
+func usersTemplate(w workload.Workload, manager string) (*v1.PodTemplateSpec, *record) {
 	template := &v1.PodTemplateSpec{ObjectMeta: *w.PodMeta.DeepCopy(), Spec: *w.PodSpec.DeepCopy()}
 	w.PodMeta, w.PodSpec = &template.ObjectMeta, &template.Spec
-	r := strip(w)
+	r := strip(w, manager)
 	setRequiredTerms(&template.Spec, requiredTerms(&template.Spec))
 	return template, r
 }

@@ -50,7 +50,7 @@ func TestConstraintIsExactAndComesOffAgain(t *testing.T) {
 				}
 			}
 		}
-		strip(w)
+		Strip(w)
 		if diff := cmp.Diff(original, pod, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatalf("after stripping (-want +got):\n%s", diff)
 		}
@@ -74,7 +74,7 @@ func TestStoredRecordIsRead(t *testing.T) {
 	want := &v1.Pod{Spec: v1.PodSpec{NodeSelector: map[string]string{"own": "yes"}, Tolerations: []v1.Toleration{{Key: "own"}}}}
 	setRequiredTerms(&want.Spec, []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{in("disk", "ssd")}}})
 	w, _ := workload.Of(pod)
-	strip(w)
+	Strip(w)
 	if diff := cmp.Diff(want, pod, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
