@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -61,6 +63,8 @@ type Cluster struct {
 	cancel        context.CancelFunc
 	apiServer     *Process
 	apiServerArgs []string
+	// emulation is the flag that makes a component follow the API server, which may be older.
+	emulation string
 	// serving is a client for the HTTPS ports of the programs, whose certificates are self-signed.
 	serving *http.Client
 
@@ -170,7 +174,15 @@ func (c *Cluster) startStorageAndAPI(ctx context.Context) error {
 	if c.options.Audit {
 		c.apiServerArgs = append(c.apiServerArgs, "--audit-policy-file="+c.Path("audit.yaml"), "--audit-log-path="+c.Path(auditLog), "--audit-log-maxsize=0")
 	}
-	return c.startAPIServer(ctx)
+	if err := c.startAPIServer(ctx); err != nil {
+		return err
+	}
+	version, err := c.Client.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	c.emulation = "--emulated-version=1." + strings.TrimSuffix(cmp.Or(version.EmulationMinor, version.Minor), "+")
+	return nil
 }
 
 func (c *Cluster) connect(host string, ca []byte, token string) (err error) {
@@ -229,14 +241,14 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 // StartControllers starts the workload and disruption controllers.
 func (c *Cluster) StartControllers() (*Process, error) {
 	return c.spawn("kube-controller-manager", c.options.Sandbox, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig,
-		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
+		c.emulation, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
 		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,"+
 			"namespace,garbagecollector,serviceaccount,clusterrole-aggregation,taint-eviction-controller")
 }
 
 // StartStockScheduler starts upstream's kube-scheduler, with more arguments if there are any, and waits for it.
 func (c *Cluster) StartStockScheduler(ctx context.Context, args ...string) (*Process, error) {
-	program, args := c.program("kube-scheduler", c.options.StockScheduler, append([]string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false"}, args...))
+	program, args := c.program("kube-scheduler", c.options.StockScheduler, append([]string{"--kubeconfig=" + c.Kubeconfig, c.emulation, "--leader-elect=false"}, args...))
 	return c.startScheduler(ctx, "kube-scheduler", program, c.Kubeconfig, args)
 }
 
