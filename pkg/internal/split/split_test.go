@@ -159,14 +159,17 @@ func TestSwappedCountsAreOnTarget(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string][]Share{
-		"  a = 20%, b=80 %, ": {{"a", 20, 0, Unbounded}, {"b", 80, 0, Unbounded}},
-		"a,b":                 {{"a", 1, 0, Unbounded}, {"b", 1, 0, Unbounded}},
-		"a=0,\r\nb=7":         {{"a", 0, 0, Unbounded}, {"b", 7, 0, Unbounded}},
+	for _, c := range []struct {
+		text string
+		want []Share
+	}{
+		{"  a = 20%, b=80 %, ", []Share{{"a", 20, 0, Unbounded}, {"b", 80, 0, Unbounded}}},
+		{"a,b", []Share{{"a", 1, 0, Unbounded}, {"b", 1, 0, Unbounded}}},
+		{"a=0,\r\nb=7", []Share{{"a", 0, 0, Unbounded}, {"b", 7, 0, Unbounded}}},
 	} {
-		got, err := Parse(text)
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("Parse(%q): %v\n%s", text, err, diff)
+		got, err := Parse(c.text)
+		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+			t.Errorf("Parse(%q): %v\n%s", c.text, err, diff)
 		}
 	}
 	var many []string
