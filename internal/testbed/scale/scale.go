@@ -23,6 +23,7 @@ type Size struct {
 }
 
 // Sizes is a base, each dimension in turn ten times as large, and all of them at once.
+// The last two have all pods in one group, where a cost in the square of a group's size would show.
 var Sizes = []Size{
 	{"base", 500, 2000, 100, 10},
 	{"nodes", 5000, 2000, 100, 10},
@@ -30,6 +31,8 @@ var Sizes = []Size{
 	{"groups", 500, 2000, 1000, 10},
 	{"policies", 500, 2000, 100, 100},
 	{"all", 5000, 20000, 1000, 100},
+	{"one-group", 500, 2000, 1, 1},
+	{"one-group-pods", 500, 20000, 1, 1},
 }
 
 func (s Size) String() string { return s.name }

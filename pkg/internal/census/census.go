@@ -3,8 +3,6 @@
 package census
 
 import (
-	"iter"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,8 +14,8 @@ import (
 type Census[K comparable] struct {
 	keysOf func(pod *v1.Pod, file func(K))
 	// rows is in the order of the snapshot's list.
-	rows     []row[K]
-	holdings map[K]map[*record[K]]*Holding
+	rows  []row[K]
+	files map[K]*File
 	// nodesVersion counts the changes to Node objects and to the set of them.
 	nodesVersion int64
 }
@@ -37,25 +35,9 @@ type record[K comparable] struct {
 	keys []K
 }
 
-// Holding is a node that shows only its pods of one key.
-type Holding struct {
-	fwk.NodeInfo
-	pods []fwk.PodInfo
-}
-
-// Empty returns a holding of no pods.
-func Empty(node fwk.NodeInfo) *Holding {
-	return &Holding{NodeInfo: node}
-}
-
-// GetPods implements fwk.NodeInfo.
-func (h *Holding) GetPods() []fwk.PodInfo {
-	return h.pods
-}
-
 // New returns an empty census. keysOf must give the same keys for the same pod object.
 func New[K comparable](keysOf func(pod *v1.Pod, file func(K))) *Census[K] {
-	return &Census[K]{keysOf: keysOf, holdings: map[K]map[*record[K]]*Holding{}}
+	return &Census[K]{keysOf: keysOf, files: map[K]*File{}}
 }
 
 // unsure is the generation of a row that must be checked in the next cycle.
@@ -78,16 +60,16 @@ func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 		if tentative {
 			r.generation = unsure
 		}
-		if node := r.info.Node(); node != r.node {
+		// Mostly a pod was added at the end, and the others can stay filed.
+		node, pods := r.info.Node(), r.info.GetPods()
+		if node != r.node || len(pods) < len(r.pods) || !slices.Equal(r.pods, pods[:len(r.pods)]) {
+			c.unfile(r.record)
+		}
+		if node != r.node {
 			r.node = node
 			c.nodesVersion++
 		}
-		// Mostly a pod was added at the end, and the others can stay filed.
-		pods := r.info.GetPods()
-		if len(pods) < len(r.pods) || !slices.Equal(r.pods, pods[:len(r.pods)]) {
-			c.unfile(r.record)
-		}
-		c.file(r.record, r.info, pods[len(r.pods):])
+		c.file(r.record, pods[len(r.pods):])
 	}
 }
 
@@ -111,42 +93,39 @@ func (c *Census[K]) rearrange(nodes []fwk.NodeInfo) {
 	c.nodesVersion++
 }
 
-func (c *Census[K]) file(r *record[K], info fwk.NodeInfo, pods []fwk.PodInfo) {
+func (c *Census[K]) file(r *record[K], pods []fwk.PodInfo) {
 	r.pods = append(r.pods, pods...)
 	for _, pod := range pods {
 		c.keysOf(pod.GetPod(), func(key K) {
-			holders := c.holdings[key]
-			if holders == nil {
-				holders = map[*record[K]]*Holding{}
-				c.holdings[key] = holders
+			file := c.files[key]
+			if file == nil {
+				file = &File{byNode: map[*v1.Node][]fwk.PodInfo{}}
+				c.files[key] = file
 			}
-			if holders[r] == nil {
-				holders[r] = Empty(info)
+			if len(file.byNode[r.node]) == 0 {
 				r.keys = append(r.keys, key)
 			}
-			holders[r].pods = append(holders[r].pods, pod)
+			file.add(r.node, pod)
 		})
 	}
 }
 
 func (c *Census[K]) unfile(r *record[K]) {
 	for _, key := range r.keys {
-		delete(c.holdings[key], r)
-		if len(c.holdings[key]) == 0 {
-			delete(c.holdings, key)
+		c.files[key].remove(r.node)
+		if c.files[key].Nodes() == 0 {
+			delete(c.files, key)
 		}
 	}
 	r.keys, r.pods = nil, nil
 }
 
-// Holdings yields each node that has pods of a key, in no particular order.
-func (c *Census[K]) Holdings(key K) iter.Seq[*Holding] {
-	return maps.Values(c.holdings[key])
-}
-
-// Holders returns how many nodes have pods of a key.
-func (c *Census[K]) Holders(key K) int {
-	return len(c.holdings[key])
+// File returns the pods of a key, which may be none.
+func (c *Census[K]) File(key K) *File {
+	if file := c.files[key]; file != nil {
+		return file
+	}
+	return &File{}
 }
 
 // NodesVersion changes whenever a Node object does, or a node comes or goes.

@@ -17,6 +17,10 @@ type Topology struct {
 	nodes   []*v1.Node
 	byName  map[string]*v1.Node
 	byLabel map[string]map[string][]*v1.Node
+	// last is the latest layout of listed domains, and lastFor its workload. Replicas come in runs, and
+	// each would otherwise work the sequence out again from its first slot.
+	last    Layout
+	lastFor string
 }
 
 // NewTopology returns the topology of the nodes.
@@ -70,12 +74,16 @@ type Layout struct {
 // Layout returns the group's layout. If its domains are discovered, usable says which nodes its pods
 // could use if they were empty.
 func (g *Group) Layout(topology *Topology, usable func(*v1.Node) bool) Layout {
-	shares := g.Rule.Shares
-	if g.Rule.Discovered() {
-		for value, nodes := range topology.Values(g.Rule.TopologyKey) {
-			if slices.ContainsFunc(nodes, func(node *v1.Node) bool { return g.Rule.Admits(node) && usable(node) }) {
-				shares = append(shares, split.Share{Domain: value, Weight: 1, Max: split.Unbounded})
-			}
+	if !g.Rule.Discovered() {
+		if topology.lastFor != g.Workload.Name || topology.last.rule == nil || topology.last.rule.Identity != g.Rule.Identity {
+			topology.lastFor, topology.last = g.Workload.Name, Layout{split.New(g.Workload.Name, g.Rule.Shares), g.Rule}
+		}
+		return topology.last
+	}
+	var shares []split.Share
+	for value, nodes := range topology.Values(g.Rule.TopologyKey) {
+		if slices.ContainsFunc(nodes, func(node *v1.Node) bool { return g.Rule.Admits(node) && usable(node) }) {
+			shares = append(shares, split.Share{Domain: value, Weight: 1, Max: split.Unbounded})
 		}
 	}
 	return Layout{split.New(g.Workload.Name, shares), g.Rule}

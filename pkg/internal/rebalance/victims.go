@@ -72,10 +72,10 @@ func (p *pass) victims(g *group) []victim {
 		if len(pods) == 0 {
 			continue
 		}
-		slices.SortFunc(pods, evictionOrder)
-		first = append(first, victim{pods[0], d})
-		if i := slices.IndexFunc(pods, func(pod *v1.Pod) bool { return pod.Spec.NodeName != pods[0].Spec.NodeName }); i > 0 {
-			second = append(second, victim{pods[i], d})
+		best := slices.MinFunc(pods, evictionOrder)
+		first = append(first, victim{best, d})
+		if elsewhere := slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.Spec.NodeName == best.Spec.NodeName }); len(elsewhere) > 0 {
+			second = append(second, victim{slices.MinFunc(elsewhere, evictionOrder), d})
 		}
 		if len(first) == maxTries {
 			break

@@ -30,9 +30,9 @@ type cycle struct {
 	*pipeline
 	pod   *v1.Pod
 	state fwk.CycleState
-	// refusals holds what PreFilter objected to, and done the plugins whose Filter has nothing to add.
+	// refusals holds what PreFilter objected to, and pending the plugins whose Filter may have more to say.
 	refusals []Obstacle
-	done     sets.Set[string]
+	pending  []fwk.FilterPlugin
 	// narrowed holds, by plugin, the only nodes that it leaves open.
 	narrowed map[string]sets.Set[string]
 }
@@ -40,16 +40,17 @@ type cycle struct {
 func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images verdict.Images, only []string) (*cycle, error) {
 	c := &cycle{
 		pipeline: s.pipelines[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName],
-		pod:      pod, state: framework.NewCycleState(), done: sets.New[string](), narrowed: map[string]sets.Set[string]{},
+		pod:      pod, state: framework.NewCycleState(), narrowed: map[string]sets.Set[string]{},
 	}
 	services.PinImages(c.state, images)
+	done := sets.New[string]()
 	for _, plugin := range c.filters {
 		if len(only) > 0 && !slices.Contains(only, plugin.Name()) {
-			c.done.Insert(plugin.Name())
+			done.Insert(plugin.Name())
 		}
 	}
 	for _, plugin := range c.preFilters {
-		if c.done.Has(plugin.Name()) {
+		if done.Has(plugin.Name()) {
 			continue
 		}
 		result, status := plugin.PreFilter(ctx, c.state, pod, s.nodes)
@@ -64,19 +65,17 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images verdict.Image
 		case !status.IsSkip():
 			return nil, fmt.Errorf("%s: %w", plugin.Name(), status.AsError())
 		}
-		c.done.Insert(plugin.Name())
+		done.Insert(plugin.Name())
 	}
+	c.pending = slices.DeleteFunc(slices.Clone(c.filters), func(plugin fwk.FilterPlugin) bool { return done.Has(plugin.Name()) })
 	return c, nil
 }
 
 // filter returns the objections to a node: the first plugin's, as in the scheduler, or every plugin's.
 func (c *cycle) filter(ctx context.Context, node fwk.NodeInfo, every bool) ([]Obstacle, error) {
 	var obstacles []Obstacle
-	for _, plugin := range c.filters {
+	for _, plugin := range c.pending {
 		name := plugin.Name()
-		if c.done.Has(name) {
-			continue
-		}
 		status := plugin.Filter(ctx, c.state, c.pod, node)
 		if open, ok := c.narrowed[name]; ok && status.IsSuccess() && !open.Has(node.Node().Name) {
 			status = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) didn't satisfy plugin "+name)

@@ -77,10 +77,17 @@ func (c *Checker) Check(ctx context.Context, pod *v1.Pod) Images {
 	ctx, cancel := context.WithTimeout(ctx, c.Args.LookupTimeout.Duration)
 	defer cancel()
 	images := c.imagesOf(pod)
+	lookUp := func(image *Image) {
+		if image.Source == Unknown {
+			c.record(image, c.registry.Lookup(ctx, requestFor(pod, *image)))
+		}
+	}
 	var lookups sync.WaitGroup
 	for i := range images {
-		if images[i].Source == Unknown {
-			lookups.Go(func() { c.record(&images[i], c.registry.Lookup(ctx, requestFor(pod, images[i]))) })
+		if i == len(images)-1 {
+			lookUp(&images[i]) // Thousands of pods can be waiting, most of one image, and this spares each a goroutine.
+		} else {
+			lookups.Go(func() { lookUp(&images[i]) })
 		}
 	}
 	lookups.Wait()

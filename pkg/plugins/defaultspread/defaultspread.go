@@ -1,24 +1,27 @@
 // Package defaultspread gives pods that have no topology spread constraints the scores that upstream's
 // default constraints give them, at a fraction of the cost.
 //
-// Upstream's PodTopologySpread matches every pod in the cluster against the workload's selector in every
-// cycle. This plugin runs that very code, but shows it only the nodes and pods that can match.
+// Upstream's PodTopologySpread counts a workload's pods anew in every cycle, and cannot be handed the
+// counts. Even shown nothing but those pods, it takes time in the square of a workload's size. So this plugin
+// keeps counts and applies upstream's formula to them, and its test holds the two to the same scores.
 package defaultspread
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/internal/census"
 	"github.com/berth-scheduler/berth/pkg/internal/services"
@@ -27,15 +30,17 @@ import (
 // Name is the plugin's name in a configuration.
 const Name = "DefaultSpread"
 
-const scoreKey fwk.StateKey = "PreScore" + Name
+const (
+	scoreKey fwk.StateKey = "PreScore" + Name
+	// These are the maxSkew of upstream's two default constraints.
+	hostSkew = 3
+	zoneSkew = 5
+)
 
 type plugin struct {
 	handle     fwk.Handle
 	selectorOf func(*v1.Pod) labels.Selector
-	upstream   *podtopologyspread.PodTopologySpread
 	census     *census.Census[podLabel]
-	// shown is what upstream takes for the cluster's nodes in this cycle.
-	shown *nodeList
 }
 
 var (
@@ -49,22 +54,12 @@ var (
 type podLabel struct{ namespace, key, value string }
 
 // New builds the plugin. Package profile calls it.
-func New(ctx context.Context, _ runtime.Object, handle fwk.Handle, _ *services.Profile) (fwk.Plugin, error) {
-	shown := &nodeList{NodeInfoLister: handle.SnapshotSharedLister().NodeInfos()}
-	built, err := podtopologyspread.New(ctx, &schedconfig.PodTopologySpreadArgs{DefaultingType: schedconfig.SystemDefaulting},
-		narrowedHandle{handle, narrowedLister{handle.SnapshotSharedLister(), shown}}, feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
-	if err != nil {
-		return nil, err
-	}
-	upstream, ok := built.(*podtopologyspread.PodTopologySpread)
-	if !ok {
-		return nil, fmt.Errorf("PodTopologySpread is a %T", built)
-	}
+func New(_ context.Context, _ runtime.Object, handle fwk.Handle, _ *services.Profile) (fwk.Plugin, error) {
 	core, apps := handle.SharedInformerFactory().Core().V1(), handle.SharedInformerFactory().Apps().V1()
 	svcs, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(),
 		apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
 	return &plugin{
-		handle: handle, upstream: upstream, shown: shown, census: census.New(labelsOf),
+		handle: handle, census: census.New(labelsOf),
 		selectorOf: func(pod *v1.Pod) labels.Selector {
 			return helper.DefaultSelector(pod, svcs, controllers, replicaSets, statefulSets)
 		},
@@ -72,6 +67,9 @@ func New(ctx context.Context, _ runtime.Object, handle fwk.Handle, _ *services.P
 }
 
 func labelsOf(pod *v1.Pod, file func(podLabel)) {
+	if pod.DeletionTimestamp != nil {
+		return
+	}
 	file(podLabel{namespace: pod.Namespace})
 	for key, value := range pod.Labels {
 		file(podLabel{pod.Namespace, key, value})
@@ -83,17 +81,21 @@ func (*plugin) Name() string { return Name }
 // EventsToRegister returns none: the plugin refuses no pod.
 func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) { return nil, nil }
 
-func (p *plugin) SignPod(ctx context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return p.upstream.SignPod(ctx, pod)
+// SignPod declines, as upstream does under default constraints.
+func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return nil, fwk.NewStatus(fwk.Unschedulable, "a pod's scores depend on where its peers went")
 }
 
-// scoreState holds the nodes that may have a matching pod.
-type scoreState map[*v1.Node]*census.Holding
+type scoreState struct {
+	peers *census.Answer
+	// A peer weighs more the more hosts or zones there are to choose from.
+	hostWeight, zoneWeight float64
+}
 
-func (s scoreState) Clone() fwk.StateData { return s }
+func (s *scoreState) Clone() fwk.StateData { return s }
 
-func (p *plugin) PreScore(ctx context.Context, state fwk.CycleState, pod *v1.Pod, candidates []fwk.NodeInfo) *fwk.Status {
-	// Upstream's own instance serves a pod's own constraints. It skips all other pods, so the two never share a cycle.
+func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, candidates []fwk.NodeInfo) *fwk.Status {
+	// Upstream's plugin serves a pod's own constraints, and skips all other pods.
 	if len(pod.Spec.TopologySpreadConstraints) > 0 || len(candidates) == 0 {
 		return fwk.NewStatus(fwk.Skip)
 	}
@@ -106,65 +108,71 @@ func (p *plugin) PreScore(ctx context.Context, state fwk.CycleState, pod *v1.Pod
 		return fwk.AsStatus(err)
 	}
 	p.census.Sync(state, all)
-
-	label := p.rarest(pod.Namespace, selector)
-	holders := make(scoreState, p.census.Holders(label))
-	// Upstream skips a cluster of no nodes, so there is always one, with no pods.
-	p.shown.nodes = append(p.shown.nodes[:0], census.Empty(candidates[0]))
-	for holding := range p.census.Holdings(label) {
-		holders[holding.Node()] = holding
-		p.shown.nodes = append(p.shown.nodes, holding)
+	zones := sets.New[string]()
+	for _, node := range candidates {
+		zones.Insert(node.Node().Labels[v1.LabelTopologyZone])
 	}
-	state.Write(scoreKey, holders)
-	return p.upstream.PreScore(ctx, state, pod, candidates)
+	state.Write(scoreKey, &scoreState{
+		peers:      p.rarest(pod.Namespace, selector).Ask(peersOf(pod, selector)),
+		hostWeight: math.Log(float64(len(candidates) + 2)),
+		zoneWeight: math.Log(float64(len(zones) + 2)),
+	})
+	return nil
 }
 
-// rarest returns, of the labels that every matching pod must have, the one that is on the fewest nodes.
-func (p *plugin) rarest(namespace string, selector labels.Selector) podLabel {
-	rarest := podLabel{namespace: namespace}
+// rarest returns the pods that have a label which the selector requires: the label that is on the fewest nodes.
+func (p *plugin) rarest(namespace string, selector labels.Selector) *census.File {
+	rarest := p.census.File(podLabel{namespace: namespace})
 	requirements, _ := selector.Requirements()
 	for _, r := range requirements {
 		values := r.ValuesUnsorted()
 		if op := r.Operator(); len(values) != 1 || (op != selection.Equals && op != selection.In) {
 			continue
 		}
-		if label := (podLabel{namespace, r.Key(), values[0]}); p.census.Holders(label) <= p.census.Holders(rarest) {
-			rarest = label
+		if file := p.census.File(podLabel{namespace, r.Key(), values[0]}); file.Nodes() <= rarest.Nodes() {
+			rarest = file
 		}
 	}
 	return rarest
 }
 
-func (p *plugin) Score(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	holders, err := services.Read[scoreState](state, scoreKey)
+// peersOf asks for a pod's peers by zone. Only the nodes that its selector and affinity allow count toward a zone.
+func peersOf(pod *v1.Pod, selector labels.Selector) census.Query {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	return census.Query{
+		Name:    fmt.Sprintf("%q %q %v", selector, pod.Spec.NodeSelector, ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).NodeAffinity),
+		Matches: func(peer *v1.Pod) bool { return selector.Matches(labels.Set(peer.Labels)) },
+		DomainOf: func(node *v1.Node) (string, bool) {
+			allowed, _ := affinity.Match(node)
+			return node.Labels[v1.LabelTopologyZone], allowed
+		},
+	}
+}
+
+// Score returns how crowded a node's host and zone are.
+func (*plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
+	s, err := services.Read[*scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}
-	holding := holders[node.Node()]
-	if holding == nil {
-		holding = census.Empty(node)
+	node, crowding := info.Node(), 0.0
+	if _, ok := node.Labels[v1.LabelHostname]; ok {
+		crowding += float64(s.peers.OnNode[node])*s.hostWeight + (hostSkew - 1)
 	}
-	return p.upstream.Score(ctx, state, pod, holding)
+	if zone, ok := node.Labels[v1.LabelTopologyZone]; ok {
+		crowding += float64(len(s.peers.InDomain[zone]))*s.zoneWeight + (zoneSkew - 1)
+	}
+	return int64(math.Round(crowding)), nil
 }
 
-func (p *plugin) ScoreExtensions() fwk.ScoreExtensions { return p.upstream.ScoreExtensions() }
+func (p *plugin) ScoreExtensions() fwk.ScoreExtensions { return p }
 
-// narrowedHandle, narrowedLister and nodeList change one thing about a handle: the list of nodes.
-type (
-	narrowedHandle struct {
-		fwk.Handle
-		lister narrowedLister
+// NormalizeScore gives the least crowded node 100, and the others less by their excess as a share of the worst crowding.
+func (*plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *v1.Pod, scores fwk.NodeScoreList) *fwk.Status {
+	byScore := func(a, b fwk.NodeScore) int { return cmp.Compare(a.Score, b.Score) }
+	least, worst := slices.MinFunc(scores, byScore).Score, max(slices.MaxFunc(scores, byScore).Score, 1)
+	for i, node := range scores {
+		scores[i].Score = fwk.MaxScore * (worst - (node.Score - least)) / worst
 	}
-	narrowedLister struct {
-		fwk.SharedLister
-		list *nodeList
-	}
-	nodeList struct {
-		fwk.NodeInfoLister
-		nodes []fwk.NodeInfo
-	}
-)
-
-func (h narrowedHandle) SnapshotSharedLister() fwk.SharedLister { return h.lister }
-func (l narrowedLister) NodeInfos() fwk.NodeInfoLister          { return l.list }
-func (l *nodeList) List() ([]fwk.NodeInfo, error)               { return l.nodes, nil }
+	return nil
+}

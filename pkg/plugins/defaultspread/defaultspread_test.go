@@ -67,6 +67,8 @@ func drawPod(t *rapid.T, name string) *v1.Pod {
 		pod.OwnerReference(owner, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))
 	}
 	switch rapid.IntRange(0, 7).Draw(t, "trait") {
+	case 4:
+		pod.NodeAffinityIn("disk", []string{rapid.SampledFrom([]string{"ssd", "hdd"}).Draw(t, "disk")}, st.NodeSelectorTypeMatchExpressions)
 	case 5:
 		pod.Terminating()
 	case 6:
@@ -78,9 +80,12 @@ func drawPod(t *rapid.T, name string) *v1.Pod {
 }
 
 func drawNode(t *rapid.T, name string) *v1.Node {
-	node := st.MakeNode().Name(name).Label(v1.LabelHostname, name).Label("disk", rapid.SampledFrom([]string{"ssd", "hdd"}).Draw(t, "disk")).
+	node := st.MakeNode().Name(name).Label("disk", rapid.SampledFrom([]string{"ssd", "hdd"}).Draw(t, "disk")).
 		Capacity(map[v1.ResourceName]string{v1.ResourceCPU: "4", v1.ResourceMemory: "8Gi"})
-	if zone := rapid.SampledFrom([]string{"1", "2", "3", ""}).Draw(t, "zone"); zone != "" {
+	if rapid.IntRange(0, 7).Draw(t, "nameless") < 7 {
+		node.Label(v1.LabelHostname, name)
+	}
+	if zone := rapid.SampledFrom([]string{"1", "2", "3", "none", ""}).Draw(t, "zone"); zone != "none" {
 		node.Label(v1.LabelTopologyZone, zone)
 	}
 	return node.Obj()

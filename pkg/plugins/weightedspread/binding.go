@@ -36,7 +36,7 @@ func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	reserved := &reserveState{number: policy.NoSlot, policy: s.group.Rule.Policy, spill: p.spill(s.ranking, pod, node.Node())}
+	reserved := &reserveState{number: policy.NoSlot, policy: s.group.Rule.Policy, spill: spill(s.ranking, p.topology, node.Node())}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if d, ok := s.layout.DomainOf(node.Node()); ok {
@@ -50,12 +50,8 @@ func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 // freeNumber returns a domain's lowest number that no live or reserved pod carries.
 func (p *plugin) freeNumber(r *ranking, d int) policy.Number {
 	carried := make(sets.Set[policy.Number], r.counts[d])
-	for holding := range p.census.Holdings(r.group.Key) {
-		if other, ok := r.layout.DomainOf(holding.Node()); ok && other == d {
-			for _, peer := range holding.GetPods() {
-				carried.Insert(p.numberOf(peer.GetPod()))
-			}
-		}
+	for peer := range p.peersOf(r.group)[r.layout.Shares[d].Domain] {
+		carried.Insert(p.numberOf(peer.GetPod()))
 	}
 	for i := 0; ; i++ {
 		if number := r.layout.Number(d, i); number == policy.NoSlot || !carried.Has(number) {
@@ -76,14 +72,14 @@ func (p *plugin) numberOf(pod *v1.Pod) policy.Number {
 }
 
 // spill describes a placement that the group, at its full size, has no slot for. It returns "" for any other.
-func (p *plugin) spill(r *ranking, pod *v1.Pod, node *v1.Node) string {
+func spill(r *ranking, topology *policy.Topology, node *v1.Node) string {
 	wanted := r.best(func(string) bool { return true })
-	if wanted < 0 || r.of(node) <= r.ranks[wanted] || r.of(node) <= rank(p.profile.Policies.Size(r.group, pod)) {
+	if wanted < 0 || r.of(node) <= r.ranks[wanted] || r.isDue(r.of(node)) {
 		return ""
 	}
 	rule, value := r.group.Rule, r.layout.Shares[wanted].Domain
 	cause := "none could take it"
-	if len(p.topology.Values(rule.TopologyKey)[value]) == 0 {
+	if len(topology.Values(rule.TopologyKey)[value]) == 0 {
 		cause = "no node has that value"
 	}
 	return fmt.Sprintf("Spilled to node %s: %s wanted a node with %s=%s, but %s", node.Name, rule, rule.TopologyKey, value, cause)

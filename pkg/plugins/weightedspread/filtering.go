@@ -42,15 +42,12 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	images, _ := p.profile.Images(state, pod)
 	layout := group.Layout(p.topology, p.profile.Usable(klog.FromContext(ctx), pod, images))
 	counts := make([]int, len(layout.Shares))
-	for holding := range p.census.Holdings(group.Key) {
-		if d, ok := layout.DomainOf(holding.Node()); ok {
-			counts[d] += len(holding.GetPods())
+	for domain, pods := range p.peersOf(group) {
+		if d, ok := layout.Index(domain); ok {
+			counts[d] = len(pods)
 		}
 	}
-	size := 0
-	if group.Rule.Strict {
-		size = p.profile.Policies.Size(group, pod)
-	}
+	size := sync.OnceValue(func() int { return p.profile.Policies.Size(group, pod) })
 	nodesOf := p.topology.Values(group.Rule.TopologyKey)
 	s := &filterState{ranking: newRanking(pod, group, layout, counts, size)}
 	s.withNominees = sync.OnceValue(func() *ranking { return newRanking(pod, group, layout, p.addNominees(s.ranking, pod, nodesOf), size) })

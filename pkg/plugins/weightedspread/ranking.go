@@ -35,19 +35,20 @@ type ranking struct {
 	// counts and ranks are by domain.
 	counts []int
 	ranks  []rank
+	// size counts the pods that the group is heading for.
+	size func() int
 	// reasons gives the text of each refusal, which is made once however many nodes get it.
 	reasons map[rank]func() string
 }
 
-// newRanking ranks the domains. size is read only under DoNotSchedule.
-func newRanking(pod *v1.Pod, group *policy.Group, layout policy.Layout, counts []int, size int) *ranking {
-	r := &ranking{group: group, layout: layout, counts: counts, ranks: make([]rank, len(counts))}
+func newRanking(pod *v1.Pod, group *policy.Group, layout policy.Layout, counts []int, size func() int) *ranking {
+	r := &ranking{group: group, layout: layout, counts: counts, ranks: make([]rank, len(counts)), size: size}
 	for d, count := range counts {
 		slot, hasSlot := layout.Slot(d, count)
 		switch {
 		case count >= layout.Shares[d].Max:
 			r.ranks[d] = rankAtMaximum
-		case group.Rule.Strict && (!hasSlot || slot > size):
+		case group.Rule.Strict && (!hasSlot || !r.isDue(rank(slot))):
 			r.ranks[d] = rankHasShare
 		case hasSlot:
 			r.ranks[d] = rank(slot)
@@ -65,6 +66,11 @@ func newRanking(pod *v1.Pod, group *policy.Group, layout policy.Layout, counts [
 		r.reasons[refusal] = sync.OnceValue(func() string { return r.reason(refusal) })
 	}
 	return r
+}
+
+// isDue reports whether the group, at its full size, reaches a slot. The workload's replicas mostly spare counting its pods.
+func (r *ranking) isDue(slot rank) bool {
+	return slot <= rank(r.group.Workload.Replicas) || slot <= rank(r.size())
 }
 
 func (r *ranking) of(node *v1.Node) rank {

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
@@ -112,4 +113,9 @@ func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 		}
 		p.nodesVersion, p.topology = version, policy.NewTopology(objects)
 	}
+}
+
+// peersOf returns a group's pods, by their nodes' value of its topology key.
+func (p *plugin) peersOf(group *policy.Group) map[string]sets.Set[fwk.PodInfo] {
+	return p.census.File(group.Key).Ask(census.Query{Name: group.Rule.Identity, DomainOf: group.Rule.ValueOf}).InDomain
 }

@@ -1,0 +1,84 @@
+package census
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// File is the pods of one key.
+type File struct {
+	byNode map[*v1.Node][]fwk.PodInfo
+	// answer is to the last query, and has been kept up to date since. It is nil before the first.
+	answer *Answer
+}
+
+// Query asks where some of a file's pods are.
+type Query struct {
+	// Name must differ between queries that can have different answers.
+	Name string
+	// Matches chooses the pods. Nil takes all.
+	Matches func(*v1.Pod) bool
+	// DomainOf returns false for a node of no domain.
+	DomainOf func(*v1.Node) (string, bool)
+}
+
+// Answer is where the pods that match a query are. It must not be changed, nor read during a Sync.
+type Answer struct {
+	OnNode   map[*v1.Node]int
+	InDomain map[string]sets.Set[fwk.PodInfo]
+
+	query Query
+}
+
+// Nodes returns how many nodes have some of the pods.
+func (f *File) Nodes() int {
+	return len(f.byNode)
+}
+
+// Ask answers a query. To ask the same again costs nothing, so a replica's cycle does not go over all its peers.
+func (f *File) Ask(query Query) *Answer {
+	if f.answer == nil || f.answer.query.Name != query.Name {
+		f.answer = &Answer{OnNode: map[*v1.Node]int{}, InDomain: map[string]sets.Set[fwk.PodInfo]{}, query: query}
+		for node, pods := range f.byNode {
+			for _, pod := range pods {
+				f.answer.add(node, pod)
+			}
+		}
+	}
+	return f.answer
+}
+
+func (f *File) add(node *v1.Node, pod fwk.PodInfo) {
+	f.byNode[node] = append(f.byNode[node], pod)
+	if f.answer != nil {
+		f.answer.add(node, pod)
+	}
+}
+
+func (f *File) remove(node *v1.Node) {
+	if f.answer != nil {
+		f.answer.remove(node, f.byNode[node])
+	}
+	delete(f.byNode, node)
+}
+
+func (a *Answer) add(node *v1.Node, pod fwk.PodInfo) {
+	if a.query.Matches != nil && !a.query.Matches(pod.GetPod()) {
+		return
+	}
+	a.OnNode[node]++
+	if domain, ok := a.query.DomainOf(node); ok {
+		if a.InDomain[domain] == nil {
+			a.InDomain[domain] = sets.New[fwk.PodInfo]()
+		}
+		a.InDomain[domain].Insert(pod)
+	}
+}
+
+func (a *Answer) remove(node *v1.Node, pods []fwk.PodInfo) {
+	delete(a.OnNode, node)
+	if domain, ok := a.query.DomainOf(node); ok && a.InDomain[domain].Delete(pods...).Len() == 0 {
+		delete(a.InDomain, domain)
+	}
+}
