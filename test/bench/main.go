@@ -26,7 +26,7 @@ var (
 	replicas   = flag.Int("replicas", 250, "The pods of each of a run's ReplicaSets.")
 	namespaces = flag.Int("namespaces", 1, "The namespaces that the resident pods are spread over. A run uses the first.")
 	only       = flag.String("only", "", "A regular expression for the contenders to run.")
-	profiles   = flag.String("profiles", "", "A folder to write a CPU profile of each run to.")
+	profiles   = flag.String("profiles", "", "A folder to write CPU and heap profiles of each run to.")
 	binaries   = flag.String("bin", "bin", "The folder with berth, berth-sandbox and kube-scheduler.")
 )
 

@@ -126,17 +126,19 @@ func (f *field) hang(ctx context.Context, process *testbed.Process, c contender)
 	}))
 }
 
-// profile starts a CPU profile if one is wanted, and returns the function that waits for it.
+// profile starts a CPU profile if profiles are wanted, and returns the function that waits for it and adds one of the heap.
 func (f *field) profile(ctx context.Context, process *testbed.Process, c contender) func() error {
-	var group errgroup.Group
-	if *profiles != "" {
-		group.Go(func() error {
-			data, err := f.Get(ctx, process, "/debug/pprof/profile?seconds=10")
-			name := strings.Join(strings.FieldsFunc(c.name, func(r rune) bool { return strings.ContainsRune(" ,/", r) }), "-")
-			return errors.Join(err, os.WriteFile(filepath.Join(*profiles, fmt.Sprintf("%s-%d.pprof", name, len(f.nodes))), data, 0o600))
-		})
+	if *profiles == "" {
+		return func() error { return nil }
 	}
-	return group.Wait
+	save := func(kind, path string) error {
+		data, err := f.Get(ctx, process, path)
+		name := strings.Join(strings.FieldsFunc(c.name, func(r rune) bool { return strings.ContainsRune(" ,/", r) }), "-")
+		return errors.Join(err, os.WriteFile(filepath.Join(*profiles, fmt.Sprintf("%s-%d.%s", name, len(f.nodes), kind)), data, 0o600))
+	}
+	var group errgroup.Group
+	group.Go(func() error { return save("cpu", "/debug/pprof/profile?seconds=10") })
+	return func() error { return errors.Join(group.Wait(), save("heap", "/debug/pprof/heap?gc=1")) }
 }
 
 // burst creates n pods as fast as it can, checks where they land, and returns each one's time from creation to binding.

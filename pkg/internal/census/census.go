@@ -15,7 +15,7 @@ type Census[K comparable] struct {
 	keysOf func(pod *v1.Pod, file func(K))
 	// rows is in the order of the snapshot's list.
 	rows  []row[K]
-	files map[K]*File
+	files map[K]*keyedFile[K]
 	// nodesVersion counts the changes to Node objects and to the set of them.
 	nodesVersion int64
 }
@@ -30,14 +30,19 @@ type row[K comparable] struct {
 
 // record is a node as it was when its pods were last filed.
 type record[K comparable] struct {
-	node *v1.Node
-	pods []fwk.PodInfo
-	keys []K
+	node  *v1.Node
+	pods  []fwk.PodInfo
+	files []*keyedFile[K]
+}
+
+type keyedFile[K comparable] struct {
+	File
+	key K
 }
 
 // New returns an empty census. keysOf must give the same keys for the same pod object.
 func New[K comparable](keysOf func(pod *v1.Pod, file func(K))) *Census[K] {
-	return &Census[K]{keysOf: keysOf, files: map[K]*File{}}
+	return &Census[K]{keysOf: keysOf, files: map[K]*keyedFile[K]{}}
 }
 
 // unsure is the generation of a row that must be checked in the next cycle.
@@ -99,11 +104,11 @@ func (c *Census[K]) file(r *record[K], pods []fwk.PodInfo) {
 		c.keysOf(pod.GetPod(), func(key K) {
 			file := c.files[key]
 			if file == nil {
-				file = &File{byNode: map[*v1.Node][]fwk.PodInfo{}}
+				file = &keyedFile[K]{File{byNode: map[*v1.Node][]fwk.PodInfo{}}, key}
 				c.files[key] = file
 			}
 			if len(file.byNode[r.node]) == 0 {
-				r.keys = append(r.keys, key)
+				r.files = append(r.files, file)
 			}
 			file.add(r.node, pod)
 		})
@@ -111,19 +116,19 @@ func (c *Census[K]) file(r *record[K], pods []fwk.PodInfo) {
 }
 
 func (c *Census[K]) unfile(r *record[K]) {
-	for _, key := range r.keys {
-		c.files[key].remove(r.node)
-		if c.files[key].Nodes() == 0 {
-			delete(c.files, key)
+	for _, file := range r.files {
+		file.remove(r.node)
+		if file.Nodes() == 0 {
+			delete(c.files, file.key)
 		}
 	}
-	r.keys, r.pods = nil, nil
+	r.files, r.pods = nil, nil
 }
 
 // File returns the pods of a key, which may be none.
 func (c *Census[K]) File(key K) *File {
 	if file := c.files[key]; file != nil {
-		return file
+		return &file.File
 	}
 	return &File{}
 }
