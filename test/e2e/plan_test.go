@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/testbed"
 	"github.com/berth-scheduler/berth/internal/testbed/images"
+	"github.com/berth-scheduler/berth/pkg/apis"
 )
 
 type plannedPod struct {
@@ -209,6 +210,16 @@ func TestPlanWithNoCluster(t *testing.T) {
 	}
 	if format(got) != "follower w2:1 private w2:1 stateful w1:1" {
 		t.Errorf("%v\n%s", got, planned.outcome)
+	}
+
+	batch, misspelt := job("batch", 1, multi), deployment("misspelt", 1, multi, annotated("berth.dev/spread-on", "a"), annotated(apis.AnnotationSpreadKey, host))
+	batch.Annotations = map[string]string{apis.AnnotationSpreadOnto: "zone-a"}
+	e.expectExit(plan(e.manifest(batch, misspelt, deployment("web", 2, multi, annotated(apis.AnnotationSpreadOnto, "zone-a,zone-z")))), 0,
+		"Job/batch: annotation berth.dev/spread-onto has no effect: it belongs on the pod template",
+		"Deployment/misspelt: annotation berth.dev/spread-on has no effect", "berth.dev/spread-key has no effect: it needs",
+		"no eligible node has the value zone-z")
+	if clean := e.cli(append(flags, "manifests/examples/split-70-30.yaml")...); clean.stderr != "" {
+		t.Errorf("notes on a clean file: %s", clean.stderr)
 	}
 
 	e.expectExit(plan(e.manifest(deployment("huge", 2_000_000_000, multi))), 2, "standard input: document 1 (Deployment/huge)", "past the limit of 200000")

@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/testbed"
 	"github.com/berth-scheduler/berth/internal/testbed/kubelet"
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 )
 
 // halfAndHalf starts web at 50/50 over the nodes' zones a and b.
@@ -87,6 +88,25 @@ func TestANewRuleMovesRunningPods(t *testing.T) {
 	if got := fmt.Sprint(status.Splits); got != "[{Deployment/annotated  true [{4 4}]} {Deployment/web web true [{1 1} {3 3}]}]" {
 		t.Errorf("status: %s", got)
 	}
+}
+
+func TestOneRelabelledPodDoesNotSpeakForItsGroup(t *testing.T) {
+	e := setup(t, zoned("a1", "b1")...).start()
+	byTier := func(split string) *v1alpha1.SchedulePolicy {
+		p := policy("web", split)
+		p.Spec.ResourceSelectors.LabelSelectors = []v1alpha1.LabelSelector{{MatchLabels: map[string]v1alpha1.LabelValue{"tier": "front"}}}
+		return p
+	}
+	e.applyPolicy(byTier("a=50,b=50"))
+	e.apply(deployment("web", 8, multi, labelled("tier", "front")))
+	e.expect("web", zone, "a:4 b:4")
+	first := e.pods("web")[0] // The API server lists by name.
+	e.edit(&first, func() {
+		delete(first.Labels, "tier")
+		metav1.SetMetaDataAnnotation(&first.ObjectMeta, apis.AnnotationRebalance, "never")
+	})
+	e.apply(byTier("a=25,b=75"))
+	e.expect("web", zone, "a:2 b:6")
 }
 
 func TestADomainIsLostAndReturns(t *testing.T) {

@@ -166,6 +166,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 			taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
 			b.pods = append(b.pods, pod)
 		}
+		w.notes = append(w.notes, idleAnnotations(planned)...)
 		if dropped {
 			unmade = append(unmade, planned.String())
 		}

@@ -17,6 +17,8 @@ type Topology struct {
 	nodes   []*v1.Node
 	byName  map[string]*v1.Node
 	byLabel map[string]map[string][]*v1.Node
+	// missing holds the answers of Missing, by the rule's identity.
+	missing map[string][]string
 	// last is the latest layout of listed domains, and lastFor its workload. Replicas come in runs, and
 	// each would otherwise work the sequence out again from its first slot.
 	last    Layout
@@ -25,7 +27,7 @@ type Topology struct {
 
 // NewTopology returns the topology of the nodes.
 func NewTopology(nodes []*v1.Node) *Topology {
-	return &Topology{nodes: nodes, byLabel: map[string]map[string][]*v1.Node{}}
+	return &Topology{nodes: nodes, byLabel: map[string]map[string][]*v1.Node{}, missing: map[string][]string{}}
 }
 
 // Node returns the node of a name, or nil.
@@ -56,12 +58,16 @@ func (t *Topology) Values(key string) map[string][]*v1.Node {
 
 // Missing returns the values that a rule lists and that none of the nodes it admits has.
 func (t *Topology) Missing(rule *Rule) []string {
-	var missing []string
+	missing, ok := t.missing[rule.Identity]
+	if ok {
+		return missing
+	}
 	for _, share := range rule.Shares {
 		if !slices.ContainsFunc(t.Values(rule.TopologyKey)[share.Domain], rule.Admits) {
 			missing = append(missing, share.Domain)
 		}
 	}
+	t.missing[rule.Identity] = missing
 	return missing
 }
 

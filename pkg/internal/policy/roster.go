@@ -2,12 +2,14 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/watch"
 )
 
@@ -42,7 +44,7 @@ func (r *Resolver) Size(g *Group, pod *v1.Pod) int {
 type Roster struct {
 	*Group
 	Pods []*v1.Pod
-	// Speaker is the pod that the rule was found for. Pods of one group can differ, so it is always the first by name.
+	// Speaker is the pod that the rule was found for.
 	Speaker *v1.Pod
 }
 
@@ -62,23 +64,55 @@ func (i Invalid) String() string {
 func (r *Resolver) Rosters(wanted func(*v1.Pod) bool) (rosters []Roster, invalid []Invalid) {
 	for _, name := range r.pods.ListIndexFuncValues(poolIndex) {
 		for _, pods := range r.partition(r.pool(name)) {
-			var first *v1.Pod
-			for _, pod := range pods {
-				if wanted(pod) && (first == nil || pod.Name < first.Name) {
-					first = pod
-				}
-			}
-			if first == nil {
+			speaker := r.speakerOf(pods, wanted)
+			if speaker == nil {
 				continue
 			}
-			if g, err := r.GroupOf(first); err != nil {
-				invalid = append(invalid, Invalid{first.Namespace, r.WorkloadOf(first), err})
+			if g, err := r.GroupOf(speaker); err != nil {
+				invalid = append(invalid, Invalid{speaker.Namespace, r.WorkloadOf(speaker), err})
 			} else if g != nil {
-				rosters = append(rosters, Roster{g, pods, first})
+				rosters = append(rosters, Roster{g, pods, speaker})
 			}
 		}
 	}
 	return rosters, invalid
+}
+
+// speakerOf returns the first by name of the wanted pods that have the commonest rule, or nil.
+// A group's pods can differ in their labels, as when one is relabelled for debugging.
+func (r *Resolver) speakerOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) *v1.Pod {
+	type source struct{ policy, annotation string }
+	type party struct {
+		first *v1.Pod
+		size  int
+	}
+	parties := map[source]party{}
+	var last *v1.Pod
+	var rule source
+	for _, pod := range pods {
+		if !wanted(pod) {
+			continue
+		}
+		if last == nil || !maps.Equal(last.Labels, pod.Labels) {
+			last, rule.policy = pod, ""
+			if matched := r.matching(pod); len(matched) > 0 {
+				rule.policy = matched[0].rule.Policy
+			}
+		}
+		rule.annotation = pod.Annotations[apis.AnnotationSpreadOnto]
+		p := parties[rule]
+		if p.first == nil || pod.Name < p.first.Name {
+			p.first = pod
+		}
+		parties[rule] = party{p.first, p.size + 1}
+	}
+	var largest party
+	for _, p := range parties {
+		if p.size > largest.size || (p.size == largest.size && p.first.Name < largest.first.Name) {
+			largest = p
+		}
+	}
+	return largest.first
 }
 
 // partition divides a pool into its groups.

@@ -22,6 +22,8 @@ type Tally struct {
 	Outside, Pending []*v1.Pod
 	// Parked counts the pods that take no part: their value was a discovered domain, and is not now.
 	Parked int
+	// Missing holds the listed values that no node has.
+	Missing []string
 }
 
 // NewTally counts a group. usable is as for Group.Layout.
@@ -45,7 +47,7 @@ func NewTally(roster Roster, topology *Topology, usable func(*v1.Node) bool) *Ta
 			t.Outside = append(t.Outside, pod)
 		}
 	}
-	t.Target = layout.Target(t.Size(), t.Actual)
+	t.Target, t.Missing = layout.Target(t.Size(), t.Actual), topology.Missing(roster.Rule)
 	return t
 }
 

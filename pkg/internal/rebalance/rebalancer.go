@@ -99,13 +99,14 @@ func New(ctx context.Context, shared *services.Services, config *configfile.Conf
 	return r, errors.Join(clientErr, policiesErr, simErr, r.watch())
 }
 
-// watch asks for a pass after every change that can move a group off target or let it back.
+// watch asks for a pass after every change that can move a group off target, and after most that can let it
+// back. The rest wait for stuckInterval.
 func (r *Rebalancer) watch() error {
 	informers := r.services.Informers
 	r.services.Policies.OnChange(func(func(*v1.Pod) bool) { r.poke() })
 	return errors.Join(
-		watch.Changes(informers.Core().V1().Pods().Informer(), func(before, after *v1.Pod) {
-			if after == nil || r.hasRule(after) || (before != nil && r.hasRule(before)) {
+		watch.Changes(informers.Core().V1().Pods().Informer(), func(_, after *v1.Pod) {
+			if after == nil || r.splits(after) {
 				r.poke()
 			}
 		}),
@@ -134,15 +135,6 @@ func nodeChanged(before, after *v1.Node) bool {
 // splits reports whether the pod belongs to a profile that has WeightedSpread.
 func (r *Rebalancer) splits(pod *v1.Pod) bool {
 	return r.config.Serves(pod.Spec.SchedulerName) && r.sim.Profile(pod).Spread != nil
-}
-
-// hasRule reports whether the pod is split, or may be once its owner is cached or its annotation mended.
-func (r *Rebalancer) hasRule(pod *v1.Pod) bool {
-	if !r.splits(pod) {
-		return false
-	}
-	group, err := r.services.Policies.GroupOf(pod)
-	return group != nil || err != nil || !r.services.Policies.Cached(pod)
 }
 
 func (r *Rebalancer) poke() {

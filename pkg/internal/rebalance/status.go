@@ -86,7 +86,7 @@ func (p *pass) report(ctx context.Context, groups []*group, uncounted map[string
 		if err != nil || uncounted[name] || slices.ContainsFunc(governed[name], func(g *group) bool { return g.Rule.Generation != object.Generation }) {
 			continue
 		}
-		p.write(ctx, object, statusOf(object, governed[name], overlaps[name], missingMessage(p.topology, rule)))
+		p.write(ctx, object, statusOf(object, governed[name], overlaps[name], missingMessage(rule, p.topology.Missing(rule))))
 	}
 }
 
@@ -167,8 +167,7 @@ func (g *group) bounded() v1alpha1.GroupStatus {
 	return status
 }
 
-func missingMessage(topology *policy.Topology, rule *policy.Rule) string {
-	missing := topology.Missing(rule)
+func missingMessage(rule *policy.Rule, missing []string) string {
 	if len(missing) == 0 {
 		return ""
 	}
@@ -180,7 +179,7 @@ func (p *pass) warnOfMissingDomains(g *group) {
 	if g.Rule.Policy != "" || g.Workload.Object == nil {
 		return
 	}
-	message := missingMessage(p.topology, g.Rule)
+	message := missingMessage(g.Rule, g.Missing)
 	if message != "" && message != g.warned {
 		p.events.Eventf(g.Workload.Object, nil, v1.EventTypeWarning, v1alpha1.ConditionDomainsMissing, "Splitting", "%.1000s", message)
 	}

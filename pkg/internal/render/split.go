@@ -18,6 +18,8 @@ type Split struct {
 	Policy      string `json:"policy,omitempty"`
 	TopologyKey string `json:"topologyKey"`
 	Balanced    bool   `json:"balanced"`
+	// Missing holds the listed values that no node has.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // ReasonOffTarget is the reason of a split for which no policy's status gives a better one.
@@ -25,7 +27,7 @@ const ReasonOffTarget = "OffTarget"
 
 // SplitOf summarises a tally.
 func SplitOf(t *policy.Tally) Split {
-	s := Split{GroupStatus: t.Status(), Workload: t.Workload.String(), Policy: t.Rule.Policy, TopologyKey: t.Rule.TopologyKey, Balanced: t.OnTarget()}
+	s := Split{GroupStatus: t.Status(), Workload: t.Workload.String(), Policy: t.Rule.Policy, TopologyKey: t.Rule.TopologyKey, Balanced: t.OnTarget(), Missing: t.Missing}
 	s.Reason = ReasonOffTarget
 	if s.Balanced {
 		s.Reason = v1alpha1.ReasonOnTarget
@@ -76,6 +78,9 @@ func (p *Printer) Split(s Split) {
 		rows = append(rows, Cells(Plain, "(pending)", fmt.Sprint(s.Pending)))
 	}
 	p.Table("  ", rows...)
+	if len(s.Missing) > 0 {
+		p.Linef(Caution, "  no eligible node has the value %s", Some(s.Missing, maxDomains))
+	}
 	if hidden := len(s.Domains) - maxDomains; hidden > 0 {
 		p.Linef(Faint, "  and %d more domains; -o json lists all", hidden)
 	}
