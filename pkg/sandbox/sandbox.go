@@ -20,10 +20,10 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/berth-scheduler/berth/internal/testbed"
-	"github.com/berth-scheduler/berth/internal/testbed/component"
-	"github.com/berth-scheduler/berth/internal/testbed/walkthrough"
 	"github.com/berth-scheduler/berth/manifests"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/component"
+	"github.com/berth-scheduler/berth/test/testbed/walkthrough"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit code.

@@ -13,10 +13,10 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-scheduler/berth/internal/testbed"
-	"github.com/berth-scheduler/berth/internal/testbed/images"
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 func TestImagesDecideTheNode(t *testing.T) {

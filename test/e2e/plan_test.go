@@ -12,9 +12,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-scheduler/berth/internal/testbed"
-	"github.com/berth-scheduler/berth/internal/testbed/images"
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 type plannedPod struct {

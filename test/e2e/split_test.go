@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/internal/testbed"
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/test/testbed"
 )
 
 func TestScaleDownKeepsTheRatio(t *testing.T) {

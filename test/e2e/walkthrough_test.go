@@ -13,9 +13,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/testbed"
-	"github.com/berth-scheduler/berth/internal/testbed/walkthrough"
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/walkthrough"
 )
 
 const anyWorker = "w1:1 w2:1 w3:1"

@@ -22,9 +22,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-scheduler/berth/internal/testbed"
-	"github.com/berth-scheduler/berth/internal/testbed/images"
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
 
-	"github.com/berth-scheduler/berth/internal/testbed/scale"
+	"github.com/berth-scheduler/berth/test/testbed/scale"
 )
 
 func BenchmarkPlan(b *testing.B) {

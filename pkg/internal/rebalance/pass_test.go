@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-scheduler/berth/internal/testbed/scale"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/policy"
@@ -22,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/split"
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
+	"github.com/berth-scheduler/berth/test/testbed/scale"
 )
 
 // drifted returns a cluster in which every pod is in zone 0, with the annotations of one that spilled there.

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/testbed/images"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 var errNoNetwork = &net.OpError{Op: "dial", Err: errors.New("tests have no network")}

@@ -10,8 +10,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/testbed/images"
 	"github.com/berth-scheduler/berth/pkg/internal/platform"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 // The answers were measured through CRI, on a linux/amd64 node with a v3 CPU.

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/berth-scheduler/berth/internal/testbed/property"
+	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
 func weights(ws ...int) []Share {

@@ -13,9 +13,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/berth-scheduler/berth/internal/testbed/images"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/registry"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 func TestOverridePatterns(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"pgregory.net/rapid"
 
-	"github.com/berth-scheduler/berth/internal/testbed/property"
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/workload"
+	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
 func in(key string, values ...string) v1.NodeSelectorRequirement {

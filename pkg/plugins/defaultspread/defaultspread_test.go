@@ -24,11 +24,11 @@ import (
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 	"pgregory.net/rapid"
 
-	"github.com/berth-scheduler/berth/internal/testbed/property"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/profile"
+	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
 func must[T any](value T, err error) T {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"pgregory.net/rapid"
 
-	"github.com/berth-scheduler/berth/internal/testbed/property"
+	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
 // The scheduler's search is played here as it runs: sixteen at a time, until 100 nodes have passed.

@@ -25,8 +25,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-scheduler/berth/internal/testbed/images"
-	"github.com/berth-scheduler/berth/internal/testbed/kubelet"
+	"github.com/berth-scheduler/berth/test/testbed/images"
+	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
 
 const (

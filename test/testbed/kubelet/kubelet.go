@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/internal/testbed/images"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 const (
