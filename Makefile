@@ -8,7 +8,7 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
-CONCURRENT = ./pkg/internal/registry ./pkg/internal/verdict ./pkg/plugins/weightedspread
+CONCURRENT = ./pkg/internal/image/registry ./pkg/internal/image ./pkg/plugins/weightedspread
 
 .PHONY: help build demo sandbox test race lint verify check generate fuzz bench soak image push dist clean
 
@@ -48,8 +48,8 @@ verify: bin/controller-gen bin/helm ## Check that generated files and go.mod are
 check: verify test race lint ## Run everything that CI runs.
 
 fuzz: ## Fuzz the index walk and the override patterns, a minute each.
-	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/registry
-	go test -run '^$$' -fuzz FuzzGlob -fuzztime 1m ./pkg/internal/verdict
+	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/image/registry
+	go test -run '^$$' -fuzz FuzzGlob -fuzztime 1m ./pkg/internal/image
 
 bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./test/bench/kube-scheduler

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/pkg/internal/audit"
-	"github.com/berth-scheduler/berth/pkg/internal/live"
-	"github.com/berth-scheduler/berth/pkg/internal/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/command/audit"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
 func newAuditCommand() *cobra.Command {

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/pkg/internal/explain"
-	"github.com/berth-scheduler/berth/pkg/internal/live"
-	"github.com/berth-scheduler/berth/pkg/internal/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/command/explain"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
 func newExplainCommand() *cobra.Command {

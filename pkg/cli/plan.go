@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
+	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/command/plan"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/live"
-	"github.com/berth-scheduler/berth/pkg/internal/manifest"
-	"github.com/berth-scheduler/berth/pkg/internal/plan"
-	"github.com/berth-scheduler/berth/pkg/internal/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/component-base/logs"
 
-	"github.com/berth-scheduler/berth/pkg/internal/render"
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 )
 
 // The exit codes of the commands that answer a question. The servers exit with 1 on any error.

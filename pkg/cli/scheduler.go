@@ -34,9 +34,9 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/rebalance"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
-	"github.com/berth-scheduler/berth/pkg/internal/version"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/version"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )

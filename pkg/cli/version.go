@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/pkg/internal/render"
-	"github.com/berth-scheduler/berth/pkg/internal/version"
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/version"
 )
 
 // versionResult's JSON form is a public interface.

@@ -9,9 +9,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-base/logs"
 
+	"github.com/berth-scheduler/berth/pkg/internal/admission"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/live"
-	"github.com/berth-scheduler/berth/pkg/internal/webhook"
 )
 
 func newWebhookCommand() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/berth-scheduler/berth/pkg/internal/metrics"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"

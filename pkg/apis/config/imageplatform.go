@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/berth-scheduler/berth/pkg/internal/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
 // ImagePlatformArgs configures the ImagePlatform plugin.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
-	"github.com/berth-scheduler/berth/pkg/internal/textfile"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/textfile"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"

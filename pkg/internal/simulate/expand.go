@@ -18,7 +18,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
 // Expansion stands in for a workload's controllers.

@@ -23,8 +23,8 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/registry"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // Open returns a simulator for a cluster that does not change. Its informers stop with the context.

@@ -24,8 +24,8 @@ import (
 	schedmetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
-	"github.com/berth-scheduler/berth/pkg/internal/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )
 

@@ -23,8 +23,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/census"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // Name is the plugin's name in a configuration.

@@ -8,10 +8,10 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/berth-scheduler/berth/pkg/internal/platform"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
-	"github.com/berth-scheduler/berth/pkg/internal/verdict"
-	"github.com/berth-scheduler/berth/pkg/internal/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {

@@ -11,9 +11,9 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
-	"github.com/berth-scheduler/berth/pkg/internal/metrics"
-	"github.com/berth-scheduler/berth/pkg/internal/policy"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 const reserveKey fwk.StateKey = "Reserve" + Name

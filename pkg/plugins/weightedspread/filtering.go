@@ -9,8 +9,8 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/berth-scheduler/berth/pkg/internal/services"
-	"github.com/berth-scheduler/berth/pkg/internal/split"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 const filterKey fwk.StateKey = "PreFilter" + Name

@@ -11,10 +11,10 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/berth-scheduler/berth/pkg/internal/platform"
-	"github.com/berth-scheduler/berth/pkg/internal/policy"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
-	"github.com/berth-scheduler/berth/pkg/internal/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // A pod can reach its informer before its owner reaches another. It waits this long, looking this often.

@@ -7,7 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/pkg/internal/policy"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // rank orders the places that a pod may go. The lowest is best, and a domain's is usually its next slot.

@@ -17,9 +17,9 @@ import (
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
-	"github.com/berth-scheduler/berth/pkg/internal/census"
-	"github.com/berth-scheduler/berth/pkg/internal/policy"
-	"github.com/berth-scheduler/berth/pkg/internal/services"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // Name is the plugin's name in a configuration.

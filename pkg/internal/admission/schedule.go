@@ -1,0 +1,37 @@
+package webhook
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+)
+
+// Schedules reports whether the installed webhook is asked to hand a workload's pods to Berth, given its namespace's labels.
+func Schedules(namespace map[string]string, w workload.Workload) bool {
+	return namespace[apis.LabelSchedule] == enabled && w.PodSpec.SchedulerName == v1.DefaultSchedulerName &&
+		w.Kind != workload.DaemonSet && !disables(w, apis.LabelSchedule)
+}
+
+// schedule hands a new pod of the default scheduler to Berth.
+func (s *server) schedule(ctx context.Context, c *change) {
+	spec := c.PodSpec
+	// A file that spells out the default scheduler would be refused when it is applied again.
+	if c.Kind == workload.Pod && c.old != nil && spec.SchedulerName == v1.DefaultSchedulerName && s.Config.Serves(c.old.PodSpec.SchedulerName) {
+		spec.SchedulerName = c.old.PodSpec.SchedulerName
+	}
+	if c.Kind != workload.Pod || c.old != nil || spec.NodeName != "" || workload.IsMirror(c) || workload.IsDaemon(c) {
+		return
+	}
+	if (spec.SchedulerName != "" && spec.SchedulerName != v1.DefaultSchedulerName) || s.cluster.optedOut(ctx, c.Workload, apis.LabelSchedule) {
+		return
+	}
+	// The name cannot be changed later, so a pod given to a scheduler that is down would be stranded.
+	if election := s.Config.LeaderElection; election.LeaderElect && !s.cluster.leaseIsHeld(ctx, election.ResourceNamespace, election.ResourceName) {
+		c.warn("the scheduler has no leader, so the pod keeps %s", v1.DefaultSchedulerName)
+		return
+	}
+	spec.SchedulerName = s.Config.Profile(apis.SchedulerName).SchedulerName
+}

@@ -1,0 +1,109 @@
+package webhook
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+)
+
+// Options configures the webhook.
+type Options struct {
+	Config *configfile.Config
+	REST   *rest.Config
+	// Namespace is the webhook's own, where it keeps its certificate and changes nothing.
+	Namespace string
+	Listen    string
+	// With no CertFile the webhook makes its own certificate.
+	CertFile, KeyFile string
+
+	TolerateArchTaints bool
+	WasmRuntimeClass   string
+}
+
+type server struct {
+	Options
+	cluster *cluster
+	// checkers is by profile.
+	checkers map[string]*verdict.Checker
+}
+
+func newServer(opts Options, client kubernetes.Interface) (*server, error) {
+	metrics.Register()
+	s := &server{Options: opts, cluster: newCluster(client), checkers: map[string]*verdict.Checker{}}
+	for i := range opts.Config.Profiles {
+		profile := &opts.Config.Profiles[i]
+		args, err := config.DecodeImagePlatformArgs(configfile.Args(profile, imageplatform.Name))
+		if err == nil {
+			s.checkers[profile.SchedulerName], err = verdict.NewChecker(args, registry.Options{Secrets: services.Secrets(client)})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("profile %q: %w", profile.SchedulerName, err)
+		}
+	}
+	return s, nil
+}
+
+// Run serves until the context ends, and then finishes the requests under way.
+func Run(ctx context.Context, opts Options) error {
+	client, err := kubernetes.NewForConfig(opts.REST)
+	if err != nil {
+		return err
+	}
+	s, err := newServer(opts, client)
+	if err != nil {
+		return err
+	}
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", opts.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	var certs *certificates
+	if opts.CertFile != "" {
+		certs, err = fromFiles(ctx, opts.CertFile, opts.KeyFile)
+	} else {
+		certs, err = selfManaged(ctx, opts, client)
+	}
+	if err != nil {
+		return err
+	}
+	httpServer := &http.Server{
+		Handler:     s.handler(certs.ready),
+		TLSConfig:   &tls.Config{GetCertificate: certs.get, MinVersion: tls.VersionTLS12},
+		ReadTimeout: defaultTimeout, WriteTimeout: 2 * defaultTimeout, IdleTimeout: 2 * time.Minute,
+	}
+	klog.FromContext(ctx).Info("Serving admission requests", "address", listener.Addr())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return certs.run(ctx) })
+	group.Go(func() error {
+		if err := httpServer.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), defaultTimeout)
+		defer cancel()
+		return httpServer.Shutdown(ctx)
+	})
+	return group.Wait()
+}

@@ -1,0 +1,204 @@
+// Package audit holds a cluster's workloads against its platforms.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-scheduler/berth/pkg/internal/admission"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+)
+
+// Result is the answer. Its JSON form is a public interface.
+type Result struct {
+	// Platforms lists those of the cluster's nodes.
+	Platforms []string   `json:"platforms"`
+	Workloads []Workload `json:"workloads"`
+	Move      *Move      `json:"move,omitempty"`
+	Notes     []string   `json:"notes,omitempty"`
+}
+
+// Workload is one workload against the cluster.
+type Workload struct {
+	Namespace string           `json:"namespace"`
+	Workload  string           `json:"workload"`
+	Scheduler string           `json:"scheduler"`
+	Pods      int              `json:"pods"`
+	MilliCPU  int64            `json:"milliCPU"`
+	Images    []verdict.Report `json:"images"`
+	// RunsOn lists the cluster's platforms that, as far as is known, have a node that can run it.
+	RunsOn []string `json:"runsOn"`
+	// Known is false if the platforms of some image are not.
+	Known bool `json:"known"`
+	// AtRiskOn lists the platforms with a node that cannot run it, and that a new pod could land on.
+	AtRiskOn []string `json:"atRiskOn"`
+	// Misplaced lists its pods that are on such a node now.
+	Misplaced []Misplaced `json:"misplaced"`
+
+	images verdict.Images
+}
+
+// Misplaced is a pod on a node that cannot run it.
+type Misplaced struct {
+	Pod     string   `json:"pod"`
+	Node    string   `json:"node"`
+	Reasons []string `json:"reasons"`
+}
+
+// revision is the pods of a workload that have the same images.
+type revision struct {
+	of *Workload
+	// model is a pod such as the next one will be, and pods may be empty.
+	model *v1.Pod
+	pods  []*v1.Pod
+	// current is false for pods of an earlier template.
+	current bool
+	// constrained and adopted say what the webhook would do to the next pod.
+	constrained, adopted bool
+}
+
+// Run audits every workload in the copy. With a target it also says what could move to that platform.
+func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, target *platform.Platform, progress func(done, total int)) (*Result, error) {
+	byPlatform := map[string][]fwk.NodeInfo{}
+	for _, node := range sim.Nodes() {
+		name := platform.NodeOf(node.Node()).Platform().String()
+		byPlatform[name] = append(byPlatform[name], node)
+	}
+	r := &Result{Platforms: sets.List(sets.KeySet(byPlatform)), Workloads: []Workload{}}
+	workloads, revisions := gather(cluster)
+	models := make([]*v1.Pod, len(revisions))
+	for i, rev := range revisions {
+		models[i] = rev.model
+	}
+	for i, images := range sim.CheckAll(ctx, models, progress) {
+		rev := revisions[i]
+		for _, pod := range rev.pods {
+			if node := sim.Node(pod.Spec.NodeName); node != nil {
+				if reasons := sim.CannotRun(pod, images, node.Node()); len(reasons) > 0 {
+					rev.of.Misplaced = append(rev.of.Misplaced, Misplaced{pod.Name, pod.Spec.NodeName, reasons})
+				}
+			}
+		}
+		if !rev.current {
+			continue
+		}
+		rev.of.images, rev.of.Images, rev.of.Known = images, images.Report(), images.Known()
+		for _, name := range r.Platforms {
+			if err := rev.examine(ctx, sim, images, name, byPlatform[name]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, w := range workloads {
+		r.Workloads = append(r.Workloads, *w)
+	}
+	slices.SortFunc(r.Workloads, func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
+	})
+	if target != nil {
+		r.Move = moveTo(*target, r.Workloads)
+	}
+	return r, nil
+}
+
+// steering holds the plugins that keep any scheduler's pods off a node, however empty it is.
+var steering = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
+
+func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, images verdict.Images, name string, nodes []fwk.NodeInfo) error {
+	pod := rev.model
+	unfit := sim.Unfit(pod, images, nodes)
+	if len(unfit) < len(nodes) {
+		rev.of.RunsOn = append(rev.of.RunsOn, name)
+	}
+	// Berth puts no pod there. But it has no say over nodeName, nor over which nodes a DaemonSet makes pods for.
+	guarded := (rev.adopted || sim.Config.Serves(pod.Spec.SchedulerName)) && pod.Spec.NodeName == "" && !workload.IsDaemon(pod)
+	if open := images.Constraint(); rev.constrained {
+		unfit = slices.DeleteFunc(unfit, func(node fwk.NodeInfo) bool { return !open(node.Node()) })
+	}
+	if len(unfit) == 0 || guarded {
+		return nil
+	}
+	obstacles, err := sim.Obstacles(ctx, pod, images, unfit, steering...)
+	if slices.ContainsFunc(obstacles, func(o []simulate.Obstacle) bool { return len(o) == 0 }) {
+		rev.of.AtRiskOn = append(rev.of.AtRiskOn, name)
+	}
+	return err
+}
+
+// gather returns the workloads that have pods or will make some, and their revisions.
+func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
+	admission := simulate.NewAdmission(cluster)
+	var revisions []*revision
+	var workloads []*Workload
+	byName := map[[2]string]*Workload{}
+	for _, family := range simulate.Families(cluster.Objects()) {
+		if len(family.Pods) == 0 && (family.Kind == workload.Pod || family.Kind == workload.Job) {
+			continue
+		}
+		name, model := family.String(), admission.Expand(family.Workload).Model
+		// The pods of an operator's own kind are shown together, under their controller.
+		if ref := metav1.GetControllerOfNoCopy(family); ref != nil && ref.Kind != "Node" && family.Kind == workload.Pod {
+			name, model.Spec.NodeName = ref.Kind+"/"+ref.Name, ""
+		}
+		w := byName[[2]string{family.GetNamespace(), name}]
+		first := w == nil
+		if first {
+			w = &Workload{Namespace: family.GetNamespace(), Workload: name, Scheduler: model.Spec.SchedulerName, RunsOn: []string{}, AtRiskOn: []string{}, Misplaced: []Misplaced{}}
+			workloads, byName[[2]string{w.Namespace, name}] = append(workloads, w), w
+		}
+		own, namespace := revisionsOf(w, family, model, first), admission.Namespaces[w.Namespace]
+		// A DaemonSet is constrained in its template or not at all.
+		own[0].constrained = family.Kind != workload.DaemonSet && webhook.Constrains(namespace, family.Workload)
+		own[0].adopted = webhook.Schedules(namespace, family.Workload)
+		revisions = append(revisions, own...)
+	}
+	return workloads, revisions
+}
+
+// revisionsOf returns first the revision of the next pod, and then those of the present ones.
+func revisionsOf(w *Workload, family *simulate.Family, model *v1.Pod, current bool) []*revision {
+	next := &revision{of: w, model: model, current: current}
+	revisions := []*revision{next}
+	byQuestion := map[string]*revision{}
+	for _, pod := range family.Pods {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		w.Pods++
+		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		w.MilliCPU += requests.Cpu().MilliValue()
+		question := verdict.Question(pod)
+		if byQuestion[question] == nil {
+			byQuestion[question] = &revision{of: w, model: pod}
+			revisions = append(revisions, byQuestion[question])
+		}
+		byQuestion[question].pods = append(byQuestion[question].pods, pod)
+	}
+	// A pod shows what webhooks add to its template: sidecars, affinity and Berth's name. The newest stands for the next.
+	if len(family.Pods) > 0 && family.Kind != workload.Pod && family.Kind != workload.DaemonSet {
+		newest := slices.MaxFunc(family.Pods, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		if sameContainers(newest, model) {
+			next.model = &v1.Pod{ObjectMeta: newest.ObjectMeta, Spec: newest.Spec}
+			next.model.Spec.NodeName, w.Scheduler = model.Spec.NodeName, newest.Spec.SchedulerName
+		}
+	}
+	return revisions
+}
+
+// sameContainers reports whether a pod has all of the model's containers, and so comes from the current template.
+func sameContainers(pod, model *v1.Pod) bool {
+	return !slices.ContainsFunc(model.Spec.Containers, func(want v1.Container) bool {
+		return !slices.ContainsFunc(pod.Spec.Containers, func(c v1.Container) bool { return c.Name == want.Name && c.Image == want.Image })
+	})
+}

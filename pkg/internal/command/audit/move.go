@@ -1,0 +1,56 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+)
+
+// Move says what their images would let move to a platform. The three amounts add up to all requested CPU.
+type Move struct {
+	Platform        string `json:"platform"`
+	MovableMilliCPU int64  `json:"movableMilliCPU"`
+	BlockedMilliCPU int64  `json:"blockedMilliCPU"`
+	UnknownMilliCPU int64  `json:"unknownMilliCPU"`
+	// Blockers holds the images that lack the platform, the one that holds back the most CPU first.
+	Blockers []Blocker `json:"blockers"`
+}
+
+// Blocker is an image that lacks the platform, and the workloads that use it.
+type Blocker struct {
+	verdict.Report `json:",inline"`
+	Workloads      []string `json:"workloads"`
+	MilliCPU       int64    `json:"milliCPU"`
+}
+
+func moveTo(target platform.Platform, workloads []Workload) *Move {
+	move := &Move{Platform: target.String(), Blockers: []Blocker{}}
+	node := platform.NodeFor(target)
+	index := map[string]int{}
+	for _, w := range workloads {
+		blocking := map[string]bool{}
+		for i, image := range w.images {
+			if !image.Known() || image.Fits(node) || blocking[image.Name] {
+				continue
+			}
+			blocking[image.Name] = true
+			if _, ok := index[image.Name]; !ok {
+				index[image.Name], move.Blockers = len(move.Blockers), append(move.Blockers, Blocker{Report: w.Images[i]})
+			}
+			blocker := &move.Blockers[index[image.Name]]
+			blocker.Workloads, blocker.MilliCPU = append(blocker.Workloads, w.Namespace+"/"+w.Workload), blocker.MilliCPU+w.MilliCPU
+		}
+		switch {
+		case len(blocking) > 0:
+			move.BlockedMilliCPU += w.MilliCPU
+		case w.Known:
+			move.MovableMilliCPU += w.MilliCPU
+		default:
+			move.UnknownMilliCPU += w.MilliCPU
+		}
+	}
+	slices.SortStableFunc(move.Blockers, func(a, b Blocker) int { return cmp.Compare(b.MilliCPU, a.MilliCPU) })
+	return move
+}

@@ -1,0 +1,86 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+)
+
+const maxListed = 3
+
+// Print writes the answer for a person.
+func (r *Result) Print(p *render.Printer) {
+	if len(r.Workloads) == 0 {
+		p.Linef(render.Plain, "No workloads found.")
+		return
+	}
+	rows := []render.Row{render.Cells(render.Heading, slices.Concat([]string{"NAMESPACE", "WORKLOAD", "PODS"}, r.Platforms, []string{"FINDING"})...)}
+	misplaced, atRisk := 0, 0
+	for _, w := range r.Workloads {
+		cells := []string{w.Namespace, w.Workload, strconv.Itoa(w.Pods)}
+		for _, name := range r.Platforms {
+			cells = append(cells, w.cell(name))
+		}
+		style, finding := render.Plain, "ok"
+		switch {
+		case len(r.Platforms) == 0:
+			style, finding = render.Faint, "no node is known"
+		case len(w.Misplaced) > 0:
+			misplaced++
+			style, finding = render.Bad, render.Count(len(w.Misplaced), "pod")+" on a node that cannot run it"
+		case len(w.AtRiskOn) > 0:
+			atRisk++
+			style, finding = render.Caution, "could land on "+strings.Join(w.AtRiskOn, ", ")
+		case !w.Known:
+			style, finding = render.Faint, "an image is unknown"
+		}
+		rows = append(rows, render.Cells(style, append(cells, finding)...))
+	}
+	p.Table("", rows...)
+	p.Blank()
+	for _, w := range r.Workloads {
+		for _, pod := range w.Misplaced[:min(len(w.Misplaced), maxListed)] {
+			p.Linef(render.Plain, "%s/%s is on %s: %s", w.Namespace, pod.Pod, pod.Node, strings.Join(pod.Reasons, "; "))
+		}
+	}
+	if len(r.Platforms) > 0 {
+		p.Linef(render.Heading, "Of %s, %d with pods on a node that cannot run them, and %d more could land on one.", render.Count(len(r.Workloads), "workload"), misplaced, atRisk)
+	}
+	if r.Move != nil {
+		r.Move.print(p)
+	}
+}
+
+func (w *Workload) cell(platform string) string {
+	switch {
+	case !slices.Contains(w.RunsOn, platform):
+		return "no"
+	case w.Known:
+		return "yes"
+	}
+	return "?"
+}
+
+func (m *Move) print(p *render.Printer) {
+	cores := func(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', -1, 64) }
+	p.Blank()
+	if len(m.Blockers) > 0 {
+		rows := []render.Row{render.Cells(render.Heading, "IMAGE THAT LACKS "+m.Platform, "CPU", "BUILT FOR", "USED BY")}
+		for _, b := range m.Blockers {
+			rows = append(rows, render.Cells(render.Plain, b.Image, cores(b.MilliCPU), b.String(), render.Some(b.Workloads, maxListed)))
+		}
+		p.Table("", rows...)
+		p.Blank()
+	}
+	total := m.MovableMilliCPU + m.BlockedMilliCPU + m.UnknownMilliCPU
+	if total == 0 {
+		p.Linef(render.Heading, "No pod requests CPU, so there is no share to give.")
+		return
+	}
+	share := func(milli int64) string { return fmt.Sprintf("%.0f%%", 100*float64(milli)/float64(total)) }
+	p.Linef(render.Heading, "%s of requested CPU (%s of %s cores) could move to %s today; %s is blocked and %s unknown.",
+		share(m.MovableMilliCPU), cores(m.MovableMilliCPU), cores(total), m.Platform, share(m.BlockedMilliCPU), share(m.UnknownMilliCPU))
+}

@@ -1,0 +1,152 @@
+// Package explain says why a pod is where it is, or is Pending.
+//
+// Whether something is an obstacle is the word of the scheduler's plugins. This package adds the
+// particulars that their reasons leave out, and gathers alike nodes.
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+)
+
+// Result is the answer. Its JSON form is a public interface.
+type Result struct {
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"`
+	// Pod is the one that was examined, or empty if the workload has none and its template was.
+	Pod       string `json:"pod,omitempty"`
+	Node      string `json:"node,omitempty"`
+	Scheduler string `json:"scheduler"`
+	// Summary says what state the pod is in, and how it got there.
+	Summary []string         `json:"summary"`
+	Images  []verdict.Report `json:"images"`
+	Split   *render.Split    `json:"split,omitempty"`
+	// NodeGroups is in order of how close the nodes come to taking the pod.
+	NodeGroups []NodeGroup `json:"nodeGroups"`
+	Notes      []string    `json:"notes,omitempty"`
+}
+
+// NodeGroup is the nodes of one platform that have the same obstacles.
+type NodeGroup struct {
+	Platform string   `json:"platform"`
+	Nodes    []string `json:"nodes"`
+	// Obstacles is empty if the nodes can take the pod.
+	Obstacles []Obstacle `json:"obstacles"`
+}
+
+// distance counts the obstacles. The control plane's taint counts double, since to tolerate it is seldom the answer.
+func (g NodeGroup) distance() int {
+	if g.isControlPlane() {
+		return len(g.Obstacles) + 1
+	}
+	return len(g.Obstacles)
+}
+
+func (g NodeGroup) isControlPlane() bool {
+	return slices.ContainsFunc(g.Obstacles, func(o Obstacle) bool {
+		return strings.Contains(o.Reason, "taint node-role.kubernetes.io/control-plane")
+	})
+}
+
+// Obstacle is one thing in the way, and what to do about it.
+type Obstacle struct {
+	Plugin string `json:"plugin"`
+	Reason string `json:"reason"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Run explains the pod, or the one of the workload's pods that most needs it.
+func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, target Target, progress func(done, total int)) (*Result, error) {
+	s, err := find(cluster, target)
+	if err != nil {
+		return nil, err
+	}
+	pod := s.pod
+	r := &Result{Namespace: pod.Namespace, Workload: s.workload, Node: pod.Spec.NodeName, Scheduler: pod.Spec.SchedulerName, NodeGroups: []NodeGroup{}}
+	if s.exists {
+		r.Pod = pod.Name
+	}
+	images := sim.CheckAll(ctx, []*v1.Pod{pod}, progress)[0]
+	r.Images = images.Report()
+	r.Summary = s.summary(sim, images)
+
+	if group, _ := sim.Services.Policies.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
+		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
+		for _, tally := range sim.Tallies(ctx, same, func(*v1.Pod) verdict.Images { return images }) {
+			split := render.SplitOf(tally)
+			r.Split = &split
+		}
+	}
+
+	// The question is where the pod could go if it had to be placed now, so it must not be in its own way.
+	if err := sim.Remove(ctx, pod); err != nil {
+		return nil, err
+	}
+	fresh := &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec, Status: v1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}}
+	fresh.Spec.NodeName = ""
+	if s.daemonSet != nil {
+		fresh.Spec.Affinity = s.daemonSet.Affinity
+	}
+	obstacles, err := sim.Obstacles(ctx, fresh, images, sim.Nodes())
+	if err != nil {
+		return nil, err
+	}
+	d := newDescriber(ctx, sim, fresh, images)
+	groups := map[string]int{}
+	for i, node := range sim.Nodes() {
+		group := NodeGroup{Platform: platform.NodeOf(node.Node()).String(), Obstacles: d.describe(node, obstacles[i])}
+		key := fmt.Sprint(group.Platform, group.Obstacles)
+		if _, ok := groups[key]; !ok {
+			groups[key], r.NodeGroups = len(r.NodeGroups), append(r.NodeGroups, group)
+		}
+		r.NodeGroups[groups[key]].Nodes = append(r.NodeGroups[groups[key]].Nodes, node.Node().Name)
+	}
+	slices.SortStableFunc(r.NodeGroups, func(a, b NodeGroup) int {
+		return cmp.Or(cmp.Compare(a.distance(), b.distance()), cmp.Compare(len(b.Nodes), len(a.Nodes)))
+	})
+	return r, nil
+}
+
+func (s *subject) summary(sim *simulate.Simulator, images verdict.Images) []string {
+	pod, lines := s.pod, slices.Clone(s.remarks)
+	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
+	switch {
+	case !s.exists:
+	case workload.IsMirror(pod):
+		say("Pod %s is a static pod: the kubelet of %s runs it from a file, and it passed no scheduler.", pod.Name, pod.Spec.NodeName)
+	case s.namedItsNode:
+		say("Pod %s set nodeName: %s, so it passed no scheduler and none of Berth's checks.", pod.Name, pod.Spec.NodeName)
+	case pod.Spec.NodeName != "":
+		say("Pod %s is on node %s, where %s put it.", pod.Name, pod.Spec.NodeName, pod.Spec.SchedulerName)
+	case len(pod.Spec.SchedulingGates) > 0:
+		say("Pod %s is Pending until its scheduling gate %s is removed.", pod.Name, pod.Spec.SchedulingGates[0].Name)
+	case scheduled == nil:
+		say("Pod %s is Pending, and no scheduler has reported on it: is %s running?", pod.Name, pod.Spec.SchedulerName)
+	case len(sim.Nodes()) == 0:
+		say("Pod %s is Pending. The scheduler says: %s", pod.Name, scheduled.Message)
+	default:
+		say("Pod %s is Pending.", pod.Name)
+	}
+	if node := sim.Node(pod.Spec.NodeName); node != nil {
+		if reasons := sim.CannotRun(pod, images, node.Node()); len(reasons) > 0 {
+			say("That node cannot run it: %s.", strings.Join(reasons, "; "))
+		}
+	}
+	if !sim.Config.Serves(pod.Spec.SchedulerName) && !s.namedItsNode {
+		say("%s does not check platforms, shims or splits. What follows is Berth's view.", pod.Spec.SchedulerName)
+	}
+	return lines
+}

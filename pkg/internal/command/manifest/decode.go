@@ -1,0 +1,209 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	appsinstall "k8s.io/kubernetes/pkg/apis/apps/install"
+	batchinstall "k8s.io/kubernetes/pkg/apis/batch/install"
+	coreinstall "k8s.io/kubernetes/pkg/apis/core/install"
+	nodeinstall "k8s.io/kubernetes/pkg/apis/node/install"
+	schedulinginstall "k8s.io/kubernetes/pkg/apis/scheduling/install"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+)
+
+// scheme has the API server's own defaults.
+var scheme = runtime.NewScheme()
+
+func init() {
+	coreinstall.Install(scheme)
+	appsinstall.Install(scheme)
+	batchinstall.Install(scheme)
+	nodeinstall.Install(scheme)
+	schedulinginstall.Install(scheme)
+	utilruntime.Must(v1alpha1.AddToScheme(scheme))
+}
+
+// wanted gives the version of each kind that is read, and whether the kind lives in a namespace.
+var wanted = map[string]struct {
+	apiVersion string
+	namespaced bool
+}{
+	workload.Pod: {"v1", true}, "Secret": {"v1", true}, "ServiceAccount": {"v1", true}, "Node": {"v1", false}, "Namespace": {"v1", false},
+	workload.Deployment: {"apps/v1", true}, workload.ReplicaSet: {"apps/v1", true},
+	workload.StatefulSet: {"apps/v1", true}, workload.DaemonSet: {"apps/v1", true},
+	workload.Job: {"batch/v1", true}, workload.CronJob: {"batch/v1", true},
+	"RuntimeClass": {"node.k8s.io/v1", false}, "PriorityClass": {"scheduling.k8s.io/v1", false},
+	"SchedulePolicy": {v1alpha1.SchemeGroupVersion.String(), false},
+}
+
+const maxListDepth = 4
+
+// header is what every object and list starts with.
+type header struct {
+	metav1.TypeMeta `json:",inline"`
+	Items           json.RawMessage `json:"items"`
+}
+
+// decode reads one object, or the objects in a list. The items of a typed list may leave their type to it.
+func (r *Reader) decode(value json.RawMessage, origin string, list header, depth int) ([]Object, error) {
+	var h header
+	switch text := string(value[:1]); {
+	case text == "n": // null
+		return nil, nil
+	case text == "[":
+		h = header{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, value}
+	case text != "{":
+		return nil, fmt.Errorf("%s: want an object with apiVersion and kind, found %.40s", origin, value)
+	case len(value) == len("{}"):
+		return nil, nil
+	default:
+		if err := kjson.UnmarshalCaseSensitivePreserveInts(value, &h); err != nil {
+			return nil, fmt.Errorf("%s: apiVersion and kind must be strings", origin)
+		}
+	}
+	if itemKind := strings.TrimSuffix(list.Kind, "List"); itemKind != "" {
+		h.APIVersion, h.Kind = cmp.Or(h.APIVersion, list.APIVersion), cmp.Or(h.Kind, itemKind)
+	}
+	if strings.HasSuffix(h.Kind, "List") && h.Items != nil {
+		return r.decodeList(h, origin, depth)
+	}
+	obj, err := r.decodeObject(value, h.TypeMeta)
+	if err != nil {
+		var named metav1.PartialObjectMetadata
+		_ = json.Unmarshal(value, &named)
+		if named.Name != "" && h.Kind != "" {
+			origin += fmt.Sprintf(" (%.64s/%.253s)", h.Kind, named.Name)
+		}
+		return nil, fmt.Errorf("%s: %w", origin, err)
+	}
+	if obj == nil {
+		return nil, nil
+	}
+	obj.Origin = fmt.Sprintf("%s (%s/%s)", origin, h.Kind, obj.GetName())
+	return []Object{*obj}, nil
+}
+
+func (r *Reader) decodeList(list header, origin string, depth int) ([]Object, error) {
+	if depth == maxListDepth {
+		return nil, fmt.Errorf("%s: lists are nested more than %d deep", origin, maxListDepth)
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(list.Items, &items) != nil {
+		return nil, fmt.Errorf("%s: items: want a list", origin)
+	}
+	var objects []Object
+	for i, item := range items {
+		found, err := r.decode(item, fmt.Sprintf("%s: items[%d]", origin, i), list, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+// decodeObject returns nil for a kind that is passed over.
+func (r *Reader) decodeObject(value json.RawMessage, meta metav1.TypeMeta) (*Object, error) {
+	if meta.Kind == "" || meta.APIVersion == "" {
+		return nil, errors.New("apiVersion and kind are required")
+	}
+	want, ok := wanted[meta.Kind]
+	if !ok || want.apiVersion != meta.APIVersion {
+		return nil, mistyped(meta)
+	}
+	fresh := func() workload.Object {
+		obj, _ := scheme.New(meta.GroupVersionKind())
+		object, _ := obj.(workload.Object)
+		return object
+	}
+	obj := fresh()
+	unknown, err := kjson.UnmarshalStrict(value, obj, kjson.DisallowUnknownFields)
+	if err != nil {
+		path := locate(value, func(part []byte) bool { return kjson.UnmarshalCaseSensitivePreserveInts(part, fresh()) != nil })
+		if wrongType := (*json.UnmarshalTypeError)(nil); errors.As(err, &wrongType) {
+			err = fmt.Errorf("want %s, got %s", wrongType.Type, wrongType.Value)
+		}
+		return nil, fmt.Errorf("%s: %w", strings.TrimPrefix(path, "."), err)
+	}
+	// Servers write the status, and a newer one writes more.
+	unknown = slices.DeleteFunc(unknown, func(err error) bool { return strings.Contains(err.Error(), `field "status.`) })
+	if len(unknown) > 0 {
+		return nil, errors.Join(unknown...)
+	}
+	if obj.GetName() == "" && obj.GetGenerateName() != "" {
+		r.generated++
+		obj.SetName(fmt.Sprintf("%s%05d", obj.GetGenerateName(), r.generated))
+	}
+	obj.SetNamespace(cmp.Or(obj.GetNamespace(), r.Namespace))
+	if !want.namespaced {
+		obj.SetNamespace("")
+	}
+	obj.SetManagedFields(nil)
+	read := &Object{Object: obj, StatesReplicas: workload.ReplicasField(obj) != nil}
+	scheme.Default(obj)
+	if secret, ok := obj.(*v1.Secret); ok {
+		foldStringData(secret)
+	}
+	return read, validate(obj, value)
+}
+
+// mistyped tells a slip in a type that would be read from a type that is simply none of Berth's business.
+func mistyped(meta metav1.TypeMeta) error {
+	gv, err := schema.ParseGroupVersion(meta.APIVersion)
+	if err != nil {
+		return fmt.Errorf("apiVersion: %w", err)
+	}
+	ours := gv.Group == v1alpha1.SchemeGroupVersion.Group
+	if want, ok := wanted[meta.Kind]; ok && (!strings.Contains(gv.Group, ".") || scheme.IsGroupRegistered(gv.Group)) {
+		return fmt.Errorf("apiVersion: a %s is %s, not %.64q", meta.Kind, want.apiVersion, meta.APIVersion)
+	}
+	if (ours || slices.Contains([]string{"v1", "apps/v1", "batch/v1"}, meta.APIVersion)) && meta.Kind != "List" && !scheme.Recognizes(gv.WithKind(meta.Kind)) {
+		return fmt.Errorf("kind: %s has no kind %.64q", meta.APIVersion, meta.Kind)
+	}
+	return nil
+}
+
+// locate returns the path to a part of a value that fails on its own. Decoders of quantities and times do not say where they were.
+func locate(value json.RawMessage, fails func([]byte) bool) string {
+	var fields map[string]json.RawMessage
+	var items []json.RawMessage
+	switch {
+	case json.Unmarshal(value, &fields) == nil && !fails([]byte("{}")):
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			quoted, _ := json.Marshal(key)
+			alone := func(part []byte) bool { return fails(fmt.Appendf(nil, "{%s:%s}", quoted, part)) }
+			if alone(fields[key]) {
+				return "." + key + locate(fields[key], alone)
+			}
+		}
+	case json.Unmarshal(value, &items) == nil && !fails([]byte("[]")):
+		alone := func(part []byte) bool { return fails(fmt.Appendf(nil, "[%s]", part)) }
+		if i := slices.IndexFunc(items, func(item json.RawMessage) bool { return alone(item) }); i >= 0 {
+			return fmt.Sprintf("[%d]%s", i, locate(items[i], alone))
+		}
+	}
+	return ""
+}
+
+func foldStringData(secret *v1.Secret) {
+	for key, value := range secret.StringData {
+		if secret.Data == nil {
+			secret.Data = map[string][]byte{}
+		}
+		secret.Data[key] = []byte(value)
+	}
+}

@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
+)
+
+// narrowDaemonSet drops the pods that the webhook would prevent, and returns notes.
+func (b *batch) narrowDaemonSet(sim *simulate.Simulator) []string {
+	open, kept, barred := b.images.Constraint(), 0, 0
+	for i, pod := range b.pods {
+		name, _ := daemonutil.GetTargetNodeName(pod)
+		if node := sim.Node(name); node != nil && !open(node.Node()) {
+			barred++
+			if b.constrained {
+				continue
+			}
+		}
+		b.pods[kept], b.results[kept] = pod, b.results[i]
+		kept++
+	}
+	b.pods, b.results = b.pods[:kept], b.results[:kept]
+	switch {
+	case kept == 0:
+		return []string{b.String() + " may use no node, and so makes no pod"}
+	case barred > 0 && !b.constrained:
+		return []string{fmt.Sprintf("%s makes pods for nodes that cannot run them, unless its namespace is labelled %s=enabled", b, apis.LabelConstrain)}
+	}
+	return nil
+}
+
+// placeAll goes round until a round places nothing, because a pod may wait for one that it has an affinity to.
+func placeAll(ctx context.Context, sim *simulate.Simulator, batches []*batch) error {
+	batches = slices.Clone(batches)
+	pinned := func(b *batch) int { return min(len(b.Model.Spec.NodeName), 1) } // These wait in no queue.
+	slices.SortStableFunc(batches, func(a, b *batch) int {
+		return cmp.Or(cmp.Compare(pinned(b), pinned(a)), cmp.Compare(corehelpers.PodPriority(b.Model), corehelpers.PodPriority(a.Model)))
+	})
+	for progress := true; progress; {
+		progress = false
+		for _, b := range batches {
+			placed, err := b.place(ctx, sim)
+			if err != nil {
+				return fmt.Errorf("planning %s: %w", b, err)
+			}
+			progress = progress || placed
+		}
+	}
+	return nil
+}
+
+// place tries the pods that have no node yet, and reports whether any got one.
+func (b *batch) place(ctx context.Context, sim *simulate.Simulator) (bool, error) {
+	placed := false
+	var reasons []string
+	if b.Refusal != nil {
+		reasons = []string{b.Refusal.Error()}
+	} else if len(b.Model.Spec.SchedulingGates) > 0 {
+		reasons = []string{"the pod waits for its schedulingGates to be removed"}
+	}
+	alike := len(reasons) > 0 || (b.Kind != workload.DaemonSet && b.Kind != workload.StatefulSet)
+	for i, pod := range b.pods {
+		result := &b.results[i]
+		if result.Node != "" {
+			continue
+		}
+		if len(reasons) == 0 || !alike {
+			var err error
+			if result.Node, reasons, err = b.nodeFor(ctx, sim, pod); err != nil {
+				return false, err
+			}
+		}
+		result.Reasons = append([]string{}, reasons...)
+		if result.Node == "" {
+			continue
+		}
+		bound := *pod
+		bound.Spec.NodeName, placed = result.Node, true
+		if err := cmp.Or(sim.Add(&bound), sim.Record(&bound)); err != nil {
+			return false, err
+		}
+	}
+	return placed, nil
+}
+
+// nodeChecks are the plugins whose objections a node itself would raise to a pod that names it.
+var nodeChecks = []string{names.NodeAffinity, names.NodePorts, names.NodeResourcesFit, imageplatform.Name, wasmshim.Name}
+
+func (b *batch) nodeFor(ctx context.Context, sim *simulate.Simulator, pod *v1.Pod) (string, []string, error) {
+	name := pod.Spec.NodeName
+	if name == "" {
+		placement, err := sim.Place(ctx, pod, b.images)
+		if placement.Node == nil {
+			return "", placement.Reasons, err
+		}
+		return placement.Node.Name, nil, err
+	}
+	bypass := fmt.Sprintf("nodeName %s passes no scheduler, and ", name)
+	node := sim.Node(name)
+	if node == nil {
+		return "", []string{bypass + "there is no such node"}, nil
+	}
+	for _, taint := range services.Untolerated(klog.FromContext(ctx), pod, node.Node()) {
+		if taint.Effect == v1.TaintEffectNoExecute {
+			return "", []string{bypass + "the pod would be evicted for the taint " + taint.ToString()}, nil
+		}
+	}
+	obstacles, err := sim.Obstacles(ctx, pod, b.images, []fwk.NodeInfo{node}, nodeChecks...)
+	if err != nil || len(obstacles[0]) == 0 {
+		return name, nil, err
+	}
+	var reasons []string
+	for _, obstacle := range obstacles[0] {
+		reasons = append(reasons, bypass+"the pod would fail there: "+obstacle.Reason)
+	}
+	return "", reasons, nil
+}

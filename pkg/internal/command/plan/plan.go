@@ -1,0 +1,185 @@
+// Package plan says where the pods of manifests would land.
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/pkg/internal/admission"
+	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+)
+
+// maxPods is above the 150,000 pods of the largest supported cluster.
+const maxPods = 200_000
+
+// Input is a question.
+type Input struct {
+	// Cluster is changed by the plan.
+	Cluster   *simulate.Cluster
+	Manifests []manifest.Object
+	Config    *configfile.Config
+	Registry  registry.Options
+	Progress  func(done, total int)
+}
+
+// Result is the answer. Its JSON form is a public interface.
+type Result struct {
+	Pods   []Pod          `json:"pods"`
+	Splits []render.Split `json:"splits,omitempty"`
+	Notes  []string       `json:"notes,omitempty"`
+}
+
+// Pod is where one pod would land. Node is empty if it would not, and Reasons then says why.
+type Pod struct {
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Workload  string   `json:"workload"`
+	Node      string   `json:"node"`
+	Reasons   []string `json:"reasons"`
+}
+
+// Fits reports whether every pod has a node.
+func (r *Result) Fits() bool {
+	return !slices.ContainsFunc(r.Pods, func(p Pod) bool { return p.Node == "" })
+}
+
+// batch is one workload's pods on their way through the plan.
+type batch struct {
+	*simulate.Expansion
+	images verdict.Images
+	// constrained is true if the webhook would give the workload node affinity.
+	constrained bool
+	pods        []*v1.Pod
+	// results is parallel to pods.
+	results []Pod
+}
+
+// Run plans the manifests' workloads, those of higher priority first and otherwise in order.
+func Run(ctx context.Context, in Input) (*Result, error) {
+	w := newWorld(in.Cluster, in.Manifests)
+	batches, err := w.expand(klog.FromContext(ctx), in.Config)
+	if err != nil {
+		return nil, err
+	}
+	in.Registry.Secrets = w.secretsOver(in.Registry.Secrets)
+	sim, err := simulate.Open(ctx, w.cluster, in.Config, in.Registry)
+	if err != nil {
+		return nil, err
+	}
+	models := make([]*v1.Pod, len(batches))
+	for i, b := range batches {
+		models[i] = b.Model
+	}
+	imagesOf := map[types.UID]verdict.Images{}
+	for i, images := range sim.CheckAll(ctx, models, in.Progress) {
+		batches[i].images = images
+		if batches[i].Kind == workload.DaemonSet {
+			w.notes = append(w.notes, batches[i].narrowDaemonSet(sim)...)
+		}
+		for _, image := range images.Failed() {
+			w.notes = append(w.notes, image.Ignorance())
+		}
+		for _, pod := range batches[i].pods {
+			imagesOf[pod.UID] = images
+			if batches[i].Refusal == nil {
+				if err := sim.Record(pod); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	if err := placeAll(ctx, sim, batches); err != nil {
+		return nil, err
+	}
+
+	result := &Result{Pods: []Pod{}, Notes: slices.Compact(slices.Sorted(slices.Values(w.notes)))}
+	for _, b := range batches {
+		result.Pods = append(result.Pods, b.results...)
+	}
+	planned := func(pod *v1.Pod) bool { _, ok := imagesOf[pod.UID]; return ok }
+	for _, tally := range sim.Tallies(ctx, planned, func(pod *v1.Pod) verdict.Images { return imagesOf[pod.UID] }) {
+		result.Splits = append(result.Splits, render.SplitOf(tally))
+	}
+	return result, nil
+}
+
+// secretsOver serves the manifests' Secrets, and any other from the cluster.
+func (w *world) secretsOver(cluster registry.SecretGetter) registry.SecretGetter {
+	return func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+		if secret := w.secrets[identityOf(&v1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})]; secret != nil {
+			return secret, nil
+		}
+		if cluster == nil {
+			return nil, apierrors.NewNotFound(v1.Resource("secrets"), name)
+		}
+		return cluster(ctx, namespace, name)
+	}
+}
+
+func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch, error) {
+	total := 0
+	for _, planned := range w.planned {
+		total += planned.Replicas
+		if planned.Kind == workload.DaemonSet {
+			total += len(w.cluster.Nodes)
+		}
+		if total > maxPods {
+			return nil, fmt.Errorf("%s: its replicas bring the plan to %d pods, past the limit of %d", w.origins[planned.Object], total, maxPods)
+		}
+	}
+	admission := simulate.NewAdmission(w.cluster)
+	var batches []*batch
+	var foreign, unmade []string
+	taken := map[types.NamespacedName]bool{}
+	for _, pod := range w.cluster.Pods {
+		taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
+	}
+	for _, planned := range w.planned {
+		namespace := admission.Namespaces[planned.GetNamespace()]
+		constrained := webhook.Constrains(namespace, planned)
+		if constrained {
+			webhook.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
+		}
+		b := &batch{Expansion: admission.Expand(planned), constrained: constrained}
+		w.cluster.Others = append(w.cluster.Others, b.Created...)
+		dropped := false
+		for pod := range b.Pods(logger, w.cluster.Nodes) {
+			dropped = admission.DropUnmade(pod) || dropped
+			b.results = append(b.results, Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: planned.String(), Reasons: []string{}})
+			// Real pods get random names. Made-up ones can clash, as for a Deployment and a Job of one name.
+			for taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] {
+				pod.Name += "x"
+			}
+			taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
+			b.pods = append(b.pods, pod)
+		}
+		w.notes = append(w.notes, idleAnnotations(planned)...)
+		if dropped {
+			unmade = append(unmade, planned.String())
+		}
+		if spec := planned.PodSpec; !config.Serves(spec.SchedulerName) && spec.NodeName == "" && !constrained && !webhook.Schedules(namespace, planned) {
+			foreign = append(foreign, planned.String())
+		}
+		batches = append(batches, b)
+	}
+	if len(foreign) > 0 {
+		w.notes = append(w.notes, fmt.Sprintf("planned as if schedulerName were %s: %s", config.Profile("").SchedulerName, render.Some(foreign, 5)))
+	}
+	if len(unmade) > 0 {
+		w.notes = append(w.notes, "volumes and devices that do not exist yet are left out: "+render.Some(unmade, 5))
+	}
+	return batches, nil
+}

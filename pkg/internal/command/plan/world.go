@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+)
+
+// identity is what makes two objects the same one.
+type identity struct {
+	kind            reflect.Type
+	namespace, name string
+}
+
+func identityOf(obj runtime.Object) identity {
+	id := identity{kind: reflect.TypeOf(obj)}
+	if object, ok := obj.(metav1.Object); ok {
+		id.namespace, id.name = object.GetNamespace(), object.GetName()
+	}
+	return id
+}
+
+// latest keeps the last of each object that appears more than once, as applying them in order would.
+func latest(objects []runtime.Object) []runtime.Object {
+	last := make(map[identity]runtime.Object, len(objects))
+	for _, obj := range objects {
+		last[identityOf(obj)] = obj
+	}
+	return slices.DeleteFunc(objects, func(obj runtime.Object) bool { return last[identityOf(obj)] != obj })
+}
+
+// world is the cluster as it would be just after the manifests were applied, before their pods exist.
+type world struct {
+	cluster *simulate.Cluster
+	// planned holds the manifests' workloads, and origins where each came from.
+	planned []workload.Workload
+	origins map[runtime.Object]string
+	secrets map[identity]*v1.Secret
+	notes   []string
+}
+
+func newWorld(base *simulate.Cluster, manifests []manifest.Object) *world {
+	w := &world{cluster: &simulate.Cluster{}, origins: map[runtime.Object]string{}, secrets: map[identity]*v1.Secret{}}
+	running := base.Objects()
+	scaledTo := map[identity]*int32{}
+	for _, obj := range base.Others {
+		scaledTo[identityOf(obj)] = workload.ReplicasField(obj)
+	}
+	var applied []runtime.Object
+	for _, m := range manifests {
+		if now, own := scaledTo[identityOf(m.Object)], workload.ReplicasField(m.Object); now != nil && own != nil && !m.StatesReplicas {
+			*own = *now // Applying the file would leave it so.
+		}
+		applied, w.origins[m.Object] = append(applied, m.Object), m.Origin
+	}
+	applied = latest(applied)
+
+	// What "kubectl get all" prints has a Deployment's ReplicaSets and pods too. The Deployment stands for them.
+	dropped, replaced := map[runtime.Object]bool{}, map[identity]bool{}
+	for _, family := range simulate.Families(applied) {
+		for _, member := range family.Members {
+			dropped[member] = member != runtime.Object(family.Object) || family.Kind == workload.Pod
+		}
+		replaced[identityOf(family.Object)] = true
+		if family.Kind != workload.Pod || len(family.Pods) > 0 {
+			w.planned = append(w.planned, family.Workload)
+		}
+	}
+	for _, family := range simulate.Families(running) {
+		for _, member := range family.Members {
+			dropped[member] = replaced[identityOf(family.Object)] || replaced[identityOf(member)]
+		}
+	}
+	for _, obj := range latest(slices.DeleteFunc(slices.Concat(running, applied), func(obj runtime.Object) bool { return dropped[obj] })) {
+		w.add(obj)
+	}
+	for _, planned := range w.planned {
+		planned.SetUID(uuid.NewUUID())
+	}
+	w.makeUpNamespaces()
+	return w
+}
+
+func (w *world) add(obj runtime.Object) {
+	switch o := obj.(type) {
+	case *v1.Secret:
+		w.secrets[identityOf(o)] = o
+		return
+	case *v1.Pod:
+		if o.UID == "" {
+			o.UID = uuid.NewUUID()
+		}
+	case *v1.Node:
+		if len(o.Status.Allocatable) == 0 {
+			w.notes = append(w.notes, "nodes that state no status.allocatable are taken to have room for everything")
+			o.Status.Allocatable = v1.ResourceList{
+				v1.ResourceCPU: resource.MustParse("1M"), v1.ResourceMemory: resource.MustParse("1Pi"), v1.ResourceEphemeralStorage: resource.MustParse("1Pi"),
+			}
+		}
+		if _, ok := o.Status.Allocatable[v1.ResourcePods]; !ok {
+			o.Status.Allocatable[v1.ResourcePods] = resource.MustParse(fmt.Sprint(maxPods))
+		}
+	}
+	w.cluster.Add(obj)
+}
+
+func (w *world) makeUpNamespaces() {
+	exists := map[string]bool{}
+	for _, obj := range w.cluster.Others {
+		if namespace, ok := obj.(*v1.Namespace); ok {
+			exists[namespace.Name] = true
+		}
+	}
+	for _, planned := range w.planned {
+		if name := planned.GetNamespace(); !exists[name] {
+			exists[name] = true
+			w.cluster.Add(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1.LabelMetadataName: name}}})
+		}
+	}
+}

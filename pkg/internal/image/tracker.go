@@ -1,0 +1,134 @@
+package verdict
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+)
+
+// retryInterval is how often a pod with an unknown or unconfirmed image asks again. The registry client's own
+// back-off decides how many of those questions reach the network.
+const retryInterval = time.Second
+
+// Tracker holds the images of the pods in a scheduler's queue. None of its methods blocks, so they
+// may be called under the queue's lock and in a scheduling cycle.
+type Tracker struct {
+	ctx     context.Context
+	checker *Checker
+	wake    func(*v1.Pod)
+
+	mu   sync.Mutex
+	pods map[types.UID]*tracked
+}
+
+type tracked struct {
+	// uses is the question, and images the answer, which is nil until the first look-up ends.
+	uses, images Images
+	// stop ends the goroutine that is looking the images up. It is nil if there is none.
+	stop context.CancelFunc
+}
+
+// NewTracker returns a tracker that calls wake, from a goroutine of its own, when a pod's images
+// become known or change. Its look-ups end with the context.
+func NewTracker(ctx context.Context, checker *Checker, wake func(*v1.Pod)) *Tracker {
+	return &Tracker{ctx: ctx, checker: checker, wake: wake, pods: map[types.UID]*tracked{}}
+}
+
+// Images returns the pod's images, or false if a look-up has to end first.
+func (t *Tracker) Images(pod *v1.Pod) (Images, bool) {
+	return t.get(pod, false)
+}
+
+// Refresh is Images, but also brings an earlier answer up to date, in the background if need be.
+func (t *Tracker) Refresh(pod *v1.Pod) (Images, bool) {
+	return t.get(pod, true)
+}
+
+func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
+	uses := list(pod)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entry := t.pods[pod.UID]
+	if entry == nil || !slices.EqualFunc(entry.uses, uses, sameUse) {
+		t.forget(pod.UID)
+		entry, refresh = &tracked{uses: uses}, true
+		t.pods[pod.UID] = entry
+	}
+	if refresh && entry.stop == nil {
+		images, fresh := t.checker.Peek(pod)
+		if fresh {
+			entry.images = images
+		}
+		if !fresh || worthRetrying(images) {
+			ctx, stop := context.WithCancel(t.ctx)
+			entry.stop = stop
+			go t.follow(ctx, pod, entry, entry.images)
+		}
+	}
+	return entry.images, entry.images != nil
+}
+
+// follow looks a pod's images up until they are known or the pod is forgotten.
+func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last Images) {
+	for {
+		if last == nil {
+			metrics.WaitingPods.Inc()
+		}
+		images := t.checker.Check(ctx, pod)
+		if last == nil {
+			metrics.WaitingPods.Dec()
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		again := worthRetrying(images)
+		t.mu.Lock()
+		entry.images = images
+		if !again {
+			entry.stop()
+			entry.stop = nil
+		}
+		t.mu.Unlock()
+		// Waking takes the queue's lock, under which the queue calls Refresh: so never under ours.
+		if !slices.EqualFunc(last, images, sameAnswer) {
+			t.wake(pod)
+		}
+		last = images
+		if !again {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+func sameAnswer(a, b Image) bool {
+	return a.Digest == b.Digest && a.Failure == b.Failure
+}
+
+func worthRetrying(images Images) bool {
+	return slices.ContainsFunc(images, func(image Image) bool { return image.stale || (image.Failure != "" && !image.Failure.Permanent()) })
+}
+
+// Forget drops a pod that was bound or deleted, and ends its look-ups.
+func (t *Tracker) Forget(uid types.UID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.forget(uid)
+}
+
+func (t *Tracker) forget(uid types.UID) {
+	if entry := t.pods[uid]; entry != nil && entry.stop != nil {
+		entry.stop()
+	}
+	delete(t.pods, uid)
+}

@@ -1,0 +1,102 @@
+package verdict
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/test/testbed/images"
+)
+
+func TestOverridePatterns(t *testing.T) {
+	digest := "@sha256:" + strings.Repeat("a", 64)
+	for _, tc := range []struct {
+		pattern, image string
+		want           bool
+	}{
+		{"example.com/tools/*", "example.com/tools/a/b:1", true},
+		{"example.com/tools/*", "example.com/toolsmith:1", false},
+		{"example.com/tools/*", "evil.com/example.com/tools/a", false},
+		{"example.com/app", "example.com/app:1" + digest, true},
+		{"example.com/app:1", "example.com/app:1" + digest, true},
+		{"example.com/app" + digest, "example.com/app:1" + digest, true},
+		{"example.com/app:1", "example.com/app:10", false},
+		{"example.com/app:latest", "example.com/app", true},
+		{"docker.io/library/nginx:*", "nginx:1.27", true},
+		{"nginx", "docker.io/library/nginx:1.27", true},
+		{"nginx", "example.com/nginx", false},
+		{"*-arm64", "example.com/app:1-arm64", true},
+	} {
+		if _, got := overridden([]override{{pattern: tc.pattern}}, tc.image); got != tc.want {
+			t.Errorf("%q on %q = %t", tc.pattern, tc.image, got)
+		}
+	}
+}
+
+func FuzzGlob(f *testing.F) {
+	for _, seed := range [][2]string{{"a*b*c", "abbc"}, {"a*a", "a"}, {"**", ""}, {"*ab", "aab"}, {"[a]", "a"}} {
+		f.Add(seed[0], seed[1])
+	}
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		got := glob(pattern, text)
+		oracle, err := regexp.Compile(`(?s)\A` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + `\z`)
+		if err == nil && utf8.ValidString(text) && got != oracle.MatchString(text) {
+			t.Errorf("glob(%q, %q) = %t", pattern, text, got)
+		}
+	})
+}
+
+func TestTracker(t *testing.T) {
+	server := images.Start(images.Open, false)
+	defer server.Close()
+	first, _ := server.Push("first:1", images.Single("linux/arm64"))
+	second, _ := server.Push("second:1", images.Single("linux/amd64"))
+	checker, err := NewChecker(&config.ImagePlatformArgs{
+		LookupTimeout: config.Duration{Duration: time.Hour}, Registries: []config.Registry{{Host: server.Host, PlainHTTP: true}},
+	}, registry.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	woken := make(chan Images)
+	var tracker *Tracker
+	tracker = NewTracker(t.Context(), checker, func(pod *v1.Pod) {
+		images, _ := tracker.Refresh(pod) // As the queue does when a pod is activated.
+		woken <- images
+	})
+	pod := &v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Image: first}}}}
+
+	server.SetFault(images.Fail(http.StatusServiceUnavailable))
+	if _, ok := tracker.Refresh(pod); ok {
+		t.Fatal("an answer before any look-up")
+	}
+	if got := <-woken; got[0].Failure != registry.ServerError {
+		t.Fatalf("in an outage: %+v", got)
+	}
+	server.SetFault(nil)
+	if got := <-woken; got[0].Platforms.String() != "linux/arm64" {
+		t.Fatalf("after the outage: %+v", got)
+	}
+
+	server.SetFault(images.Hang)
+	edited := &v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Image: second}}}}
+	if got, ok := tracker.Images(edited); ok {
+		t.Fatalf("an edited pod got the old answer: %+v", got)
+	}
+	tracker.Forget(edited.UID)
+	if wait.PollUntilContextTimeout(t.Context(), time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		stacks := make([]byte, 1<<20)
+		return !strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "(*Tracker).follow"), nil
+	}) != nil || len(tracker.pods) > 0 {
+		t.Error("a forgotten pod left its look-up behind")
+	}
+}

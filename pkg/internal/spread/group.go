@@ -1,0 +1,186 @@
+package policy
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+)
+
+// GroupKey identifies the pods that are split together.
+type GroupKey struct {
+	Namespace string
+	// Name is for people, such as ReplicaSet/web-5d9c7b.
+	Name string
+	// UID is the controller's, if the group is one controller's pods.
+	UID types.UID
+	// rule tells apart groups of the same name that different rules gather.
+	rule string
+}
+
+// Group is a pod's group and the rule for it.
+type Group struct {
+	Key      GroupKey
+	Rule     *Rule
+	Workload Workload
+	// Shadowed names the policies that also select the pod, and lost to Rule.
+	Shadowed []string
+}
+
+// Workload is what a person would say that a pod belongs to.
+type Workload struct {
+	Kind, Name string
+	// Object is the cached Deployment, StatefulSet or ReplicaSet of that name, or nil.
+	Object      runtime.Object
+	Annotations map[string]string
+	// ReplicaSet is the pod's own, or nil.
+	ReplicaSet *appsv1.ReplicaSet
+	// Replicas is how many pods the workload wants, or 0 if it does not say.
+	Replicas int
+
+	firstOrdinal int
+	// uncached is true if an owner that would have a say has not reached the informers.
+	uncached bool
+}
+
+// String returns the workload as kubectl names it.
+func (w Workload) String() string {
+	return w.Kind + "/" + w.Name
+}
+
+// Ordinal returns a StatefulSet pod's place among its peers, counted from 0.
+func (w Workload) Ordinal(pod *v1.Pod) (int, bool) {
+	if w.Kind != workload.StatefulSet {
+		return 0, false
+	}
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, w.Name+"-"))
+	return ordinal - w.firstOrdinal, err == nil && ordinal >= w.firstOrdinal
+}
+
+// Counts reports whether a pod takes part in its group's split.
+func Counts(pod *v1.Pod) bool {
+	return pod.DeletionTimestamp == nil && !workload.Finished(pod)
+}
+
+// isApps reports whether a reference is to Kubernetes' own kind, not to a custom resource of the same name.
+func isApps(ref *metav1.OwnerReference, kind string) bool {
+	return ref != nil && ref.Kind == kind && strings.HasPrefix(ref.APIVersion, "apps/")
+}
+
+// isReplicaGroup reports whether a controller's pods are a group, whatever the rule.
+func isReplicaGroup(ref *metav1.OwnerReference) bool {
+	return isApps(ref, workload.ReplicaSet) || isApps(ref, workload.StatefulSet)
+}
+
+func neverSplit(pod *v1.Pod) bool {
+	return workload.IsMirror(pod) || workload.IsDaemon(pod)
+}
+
+// WorkloadOf returns what the pod belongs to, as far as the caches know.
+func (r *Resolver) WorkloadOf(pod *v1.Pod) Workload {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	switch {
+	case ref == nil || ref.Kind == "Node":
+		return Workload{Kind: workload.Pod, Name: pod.Name}
+	case isApps(ref, workload.StatefulSet):
+		w := Workload{Kind: ref.Kind, Name: ref.Name, uncached: true}
+		if set, err := r.statefulSets.StatefulSets(pod.Namespace).Get(ref.Name); err == nil && set.UID == ref.UID {
+			w.Object, w.Annotations, w.Replicas, w.uncached = set, set.Annotations, int(ptr.Deref(set.Spec.Replicas, 1)), false
+			w.firstOrdinal = int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+		}
+		return w
+	case isApps(ref, workload.ReplicaSet):
+		set, err := r.replicaSets.ReplicaSets(pod.Namespace).Get(ref.Name)
+		if err != nil || set.UID != ref.UID {
+			return Workload{Kind: ref.Kind, Name: ref.Name, uncached: true}
+		}
+		return r.ownerOf(set)
+	}
+	return Workload{Kind: ref.Kind, Name: ref.Name}
+}
+
+func (r *Resolver) ownerOf(set *appsv1.ReplicaSet) Workload {
+	w := Workload{Kind: workload.ReplicaSet, Name: set.Name, ReplicaSet: set, Replicas: int(ptr.Deref(set.Spec.Replicas, 1))}
+	ref := metav1.GetControllerOfNoCopy(set)
+	if ref == nil {
+		// An owned ReplicaSet's annotations are not read: a Deployment copies its own there and never removes them.
+		w.Object, w.Annotations = set, set.Annotations
+		return w
+	}
+	w.Kind, w.Name = ref.Kind, ref.Name
+	if isApps(ref, workload.Deployment) {
+		deployment, err := r.deployments.Deployments(set.Namespace).Get(ref.Name)
+		w.uncached = err != nil || deployment.UID != ref.UID
+		if !w.uncached {
+			w.Object, w.Annotations, w.Replicas = deployment, deployment.Annotations, int(ptr.Deref(deployment.Spec.Replicas, 1))
+		}
+	}
+	return w
+}
+
+// Cached reports whether everything that has a say in the pod's rule has reached the informers.
+func (r *Resolver) Cached(pod *v1.Pod) bool {
+	_, err := r.namespaces.Get(pod.Namespace)
+	return err == nil && !r.WorkloadOf(pod).uncached
+}
+
+// GroupOf returns the pod's group, or nil if no rule splits it. The error describes a bad annotation.
+func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
+	if neverSplit(pod) {
+		return nil, nil
+	}
+	g := &Group{Workload: r.WorkloadOf(pod)}
+	for _, c := range r.matching(pod) {
+		if g.Rule == nil {
+			g.Rule = c.rule
+		} else {
+			g.Shadowed = append(g.Shadowed, c.rule.Policy)
+		}
+	}
+	if g.Rule == nil {
+		var err error
+		if g.Rule, err = fromAnnotations(g.Workload.Annotations, pod.Annotations); g.Rule == nil {
+			return nil, err
+		}
+	}
+	ref := metav1.GetControllerOfNoCopy(pod)
+	value, labelled := pod.Labels[g.Rule.groupBy]
+	switch {
+	case isReplicaGroup(ref) || (ref != nil && !labelled):
+		g.Key = keyOfController(pod, ref)
+		return g, nil
+	case labelled:
+		g.Workload = Workload{Kind: "Pods", Name: g.Rule.groupBy + "=" + value}
+	default:
+		g.Workload = Workload{Kind: "Pods", Name: cmp.Or(g.Rule.Policy, "annotated")}
+	}
+	g.Key = GroupKey{Namespace: pod.Namespace, Name: g.Workload.String(), rule: cmp.Or(g.Rule.Policy, g.Rule.Identity)}
+	return g, nil
+}
+
+func keyOfController(pod *v1.Pod, ref *metav1.OwnerReference) GroupKey {
+	return GroupKey{Namespace: pod.Namespace, Name: ref.Kind + "/" + ref.Name, UID: ref.UID}
+}
+
+// KeyOf returns the group that a pod counts in, if any. For most pods it is much cheaper than GroupOf,
+// because it gives the key of a ReplicaSet or StatefulSet without asking whether a rule splits it.
+func (r *Resolver) KeyOf(pod *v1.Pod) (GroupKey, bool) {
+	if !Counts(pod) {
+		return GroupKey{}, false
+	}
+	if ref := metav1.GetControllerOfNoCopy(pod); isReplicaGroup(ref) {
+		return keyOfController(pod, ref), true
+	}
+	if g, _ := r.GroupOf(pod); g != nil {
+		return g.Key, true
+	}
+	return GroupKey{}, false
+}

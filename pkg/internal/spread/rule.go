@@ -1,0 +1,179 @@
+// Package policy finds the rule that splits a pod, and the group that the pod is counted in.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+)
+
+const (
+	defaultSettleTime     = 5 * time.Minute
+	defaultMaxUnavailable = 1
+)
+
+// Rule is a split, whether a SchedulePolicy or an annotation asked for it.
+type Rule struct {
+	// Policy and Generation are the SchedulePolicy's name and generation, or empty.
+	Policy      string
+	Generation  int64
+	TopologyKey string
+	// Shares is nil if the domains are discovered.
+	Shares []split.Share
+	// Strict is DoNotSchedule.
+	Strict       bool
+	NodeSelector labels.Selector
+
+	Automatic      bool
+	SettleTime     time.Duration
+	MaxUnavailable int
+
+	// Identity changes when an edit may call for moves.
+	Identity string
+
+	groupBy string
+}
+
+// String names where the rule came from.
+func (r *Rule) String() string {
+	if r.Policy == "" {
+		return "annotation " + apis.AnnotationSpreadOnto
+	}
+	return fmt.Sprintf("SchedulePolicy %q", r.Policy)
+}
+
+// Discovered reports whether the domains come from the nodes, not from a list.
+func (r *Rule) Discovered() bool {
+	return r.Shares == nil
+}
+
+// Admits reports whether the rule's node selector lets pods onto the node.
+func (r *Rule) Admits(node *v1.Node) bool {
+	return r.NodeSelector.Matches(labels.Set(node.Labels))
+}
+
+// ValueOf returns the node's value of the topology key, if it has one and the rule admits it.
+func (r *Rule) ValueOf(node *v1.Node) (string, bool) {
+	value, ok := node.Labels[r.TopologyKey]
+	return value, ok && r.Admits(node)
+}
+
+// fromAnnotations returns the rule that a workload's or else its pod's annotations state, or nil.
+func fromAnnotations(workload, pod map[string]string) (*Rule, error) {
+	read := func(key string) string { return cmp.Or(strings.TrimSpace(workload[key]), strings.TrimSpace(pod[key])) }
+	onto := read(apis.AnnotationSpreadOnto)
+	if onto == "" {
+		return nil, nil
+	}
+	shares, err := split.Parse(onto)
+	if err != nil {
+		return nil, fmt.Errorf(`annotation %s is invalid: %w (write it like "a,b" or "a=7,b=3")`, apis.AnnotationSpreadOnto, err)
+	}
+	key := cmp.Or(read(apis.AnnotationSpreadKey), v1.LabelTopologyZone)
+	if len(validation.IsQualifiedName(key)) > 0 {
+		return nil, fmt.Errorf("annotation %s is invalid: %.64q is not a label name", apis.AnnotationSpreadKey, key)
+	}
+	rule := &Rule{
+		TopologyKey: key, Shares: shares, NodeSelector: labels.Everything(),
+		Automatic: true, SettleTime: defaultSettleTime, MaxUnavailable: defaultMaxUnavailable,
+	}
+	rule.identify()
+	return rule, nil
+}
+
+func (r *Rule) identify() {
+	r.Identity = fmt.Sprint(r.TopologyKey, split.New("", r.Shares).Shares, r.NodeSelector, r.Automatic)
+}
+
+// compiled is a SchedulePolicy, ready for matching.
+type compiled struct {
+	rule       *Rule
+	priority   int32
+	namespaces labels.Selector
+	pods       []labels.Selector
+}
+
+func compile(policy *v1alpha1.SchedulePolicy) (*compiled, error) {
+	spec := &policy.Spec
+	rebalance := ptr.Deref(spec.Rebalance, v1alpha1.Rebalance{})
+	rule := &Rule{
+		Policy:         policy.Name,
+		Generation:     policy.Generation,
+		TopologyKey:    string(spec.SpreadConstraints.TopologyKey),
+		Strict:         spec.SpreadConstraints.WhenUnsatisfiable == v1alpha1.DoNotSchedule,
+		SettleTime:     ptr.Deref(rebalance.SettleTime, metav1.Duration{Duration: defaultSettleTime}).Duration,
+		MaxUnavailable: int(ptr.Deref(rebalance.MaxUnavailable, defaultMaxUnavailable)),
+		groupBy:        string(ptr.Deref(spec.GroupBy, v1alpha1.GroupBy{}).LabelKey),
+	}
+	for _, share := range spec.SpreadConstraints.PercentageSplit {
+		rule.Shares = append(rule.Shares, split.Share{
+			Domain: string(share.TopologyValue), Weight: int(share.Percentage),
+			Min: int(share.MinReplicas), Max: int(ptr.Deref(share.MaxReplicas, split.Unbounded)),
+		})
+	}
+	rule.Automatic = rebalance.Mode == v1alpha1.RebalanceAutomatic || (rebalance.Mode == "" && !rule.Discovered())
+
+	c := &compiled{rule: rule, priority: spec.Priority, pods: make([]labels.Selector, len(spec.ResourceSelectors.LabelSelectors))}
+	var err error
+	if rule.NodeSelector, err = selectorOf(spec.NodeSelector); err != nil {
+		return nil, fmt.Errorf("nodeSelector: %w", err)
+	}
+	if c.namespaces, err = selectorOf(spec.NamespaceSelector); err != nil {
+		return nil, fmt.Errorf("namespaceSelector: %w", err)
+	}
+	for i := range c.pods {
+		if c.pods[i], err = selectorOf(&spec.ResourceSelectors.LabelSelectors[i]); err != nil {
+			return nil, fmt.Errorf("labelSelectors[%d]: %w", i, err)
+		}
+	}
+	rule.identify()
+	return c, nil
+}
+
+// RuleOf returns a policy's rule.
+func RuleOf(policy *v1alpha1.SchedulePolicy) (*Rule, error) {
+	c, err := compile(policy)
+	if err != nil {
+		return nil, err
+	}
+	return c.rule, nil
+}
+
+func (c *compiled) matches(pod, namespace labels.Set) bool {
+	for _, selector := range c.pods {
+		if selector.Matches(pod) {
+			return c.namespaces.Matches(namespace)
+		}
+	}
+	return false
+}
+
+// selectorOf compiles a selector. One that is left out selects everything.
+func selectorOf(s *v1alpha1.LabelSelector) (labels.Selector, error) {
+	if s == nil {
+		return labels.Everything(), nil
+	}
+	standard := &metav1.LabelSelector{MatchLabels: map[string]string{}}
+	for key, value := range s.MatchLabels {
+		standard.MatchLabels[key] = string(value)
+	}
+	for _, e := range s.MatchExpressions {
+		requirement := metav1.LabelSelectorRequirement{Key: string(e.Key), Operator: e.Operator}
+		for _, value := range e.Values {
+			requirement.Values = append(requirement.Values, string(value))
+		}
+		standard.MatchExpressions = append(standard.MatchExpressions, requirement)
+	}
+	return metav1.LabelSelectorAsSelector(standard)
+}

@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+)
+
+// Tally is where a group's pods are, against where they should be.
+type Tally struct {
+	Roster
+	Layout Layout
+	// Placed holds the pods of each domain, and Actual and Target how many it has and should have.
+	Placed         [][]*v1.Pod
+	Actual, Target []int
+	// Outside holds the pods on nodes of no domain, and Pending those with no node.
+	Outside, Pending []*v1.Pod
+	// Parked counts the pods that take no part: their value was a discovered domain, and is not now.
+	Parked int
+	// Missing holds the listed values that no node has.
+	Missing []string
+}
+
+// NewTally counts a group. usable is as for Group.Layout.
+func NewTally(roster Roster, topology *Topology, usable func(*v1.Node) bool) *Tally {
+	layout := roster.Layout(topology, usable)
+	t := &Tally{Roster: roster, Layout: layout, Placed: make([][]*v1.Pod, len(layout.Shares)), Actual: make([]int, len(layout.Shares))}
+	for _, pod := range roster.Pods {
+		if pod.Spec.NodeName == "" {
+			t.Pending = append(t.Pending, pod)
+			continue
+		}
+		node := topology.Node(pod.Spec.NodeName)
+		if node == nil {
+			t.Outside = append(t.Outside, pod)
+		} else if d, ok := layout.DomainOf(node); ok {
+			t.Placed[d] = append(t.Placed[d], pod)
+			t.Actual[d]++
+		} else if _, labelled := roster.Rule.ValueOf(node); labelled && roster.Rule.Discovered() {
+			t.Parked++
+		} else {
+			t.Outside = append(t.Outside, pod)
+		}
+	}
+	t.Target, t.Missing = layout.Target(t.Size(), t.Actual), topology.Missing(roster.Rule)
+	return t
+}
+
+// Uncreated is how many pods the group's ReplicaSet has yet to create. It is negative during a scale-down.
+func (t *Tally) Uncreated() int {
+	if set := t.Workload.ReplicaSet; set != nil {
+		return int(ptr.Deref(set.Spec.Replicas, 1)) - len(t.Pods)
+	}
+	return 0
+}
+
+// Size is the number of pods that the target is for.
+func (t *Tally) Size() int {
+	return len(t.Pods) + max(t.Uncreated(), 0) - t.Parked
+}
+
+// Skew is how many pods the domains lack.
+func (t *Tally) Skew() int {
+	return split.Shortfall(t.Actual, t.Target)
+}
+
+// OnTarget reports whether every domain holds just its target.
+func (t *Tally) OnTarget() bool {
+	return slices.Equal(t.Actual, t.Target)
+}
+
+// Status summarises the tally, with its domains in order of name.
+func (t *Tally) Status() v1alpha1.GroupStatus {
+	status := v1alpha1.GroupStatus{Namespace: t.Key.Namespace, Name: t.Key.Name, Outside: int32(len(t.Outside) + t.Parked), Pending: int32(len(t.Pending))}
+	for d, share := range t.Layout.Shares {
+		status.Domains = append(status.Domains, v1alpha1.DomainStatus{Value: share.Domain, Actual: int32(t.Actual[d]), Target: int32(t.Target[d])})
+	}
+	slices.SortFunc(status.Domains, func(a, b v1alpha1.DomainStatus) int { return cmp.Compare(a.Value, b.Value) })
+	return status
+}
+
+// Miss is how far a domain is from its target, either way.
+func Miss(d v1alpha1.DomainStatus) int32 {
+	return max(d.Actual-d.Target, d.Target-d.Actual)
+}
