@@ -19,17 +19,17 @@ import (
 
 // imageResult's JSON form is a public interface.
 type imageResult struct {
-	Images []verdict.Report `json:"images"`
+	Images []image.Report `json:"images"`
 }
 
 func (r imageResult) Print(p *render.Printer) {
 	rows := []render.Row{render.Cells(render.Heading, "IMAGE", "DIGEST", "PLATFORMS")}
-	for _, image := range r.Images {
+	for _, img := range r.Images {
 		style := render.Plain
-		if image.Failure != "" {
+		if img.Failure != "" {
 			style = render.Bad
 		}
-		rows = append(rows, render.Cells(style, image.Image, cmp.Or(image.Digest, "-"), image.String()))
+		rows = append(rows, render.Cells(style, img.Image, cmp.Or(img.Digest, "-"), img.String()))
 	}
 	p.Table("", rows...)
 }
@@ -54,7 +54,7 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 			if err != nil {
 				return err
 			}
-			var images verdict.Images
+			var images image.Images
 			report, done := progress(cmd), 0
 			for some := range slices.Chunk(refs, 8) {
 				report(done, len(refs))
@@ -66,7 +66,7 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 			}
 			report(done, len(refs))
 			var notes []string
-			if slices.ContainsFunc(images, func(image verdict.Image) bool { return image.Failure == registry.Unauthorized }) {
+			if slices.ContainsFunc(images, func(img image.Image) bool { return img.Failure == registry.Unauthorized }) {
 				notes = []string{"this command reads no imagePullSecrets: run docker login, and check that docker can read its config.json"}
 			}
 			if err := format.print(cmd, imageResult{images.Report()}, notes); err != nil || len(images.Failed()) == 0 {
@@ -82,7 +82,7 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 }
 
 // checkerFor lists the registries that the user typed, since a loopback address is refused only when someone else chose it.
-func checkerFor(configFile string, refs []string, plainHTTP bool) (*verdict.Checker, error) {
+func checkerFor(configFile string, refs []string, plainHTTP bool) (*image.Checker, error) {
 	c, err := configfile.Load(configFile)
 	if err != nil {
 		return nil, err
@@ -102,5 +102,5 @@ func checkerFor(configFile string, refs []string, plainHTTP bool) (*verdict.Chec
 		}
 		args.Registries[i].PlainHTTP = args.Registries[i].PlainHTTP || plainHTTP
 	}
-	return verdict.NewChecker(args, registry.Options{Keychain: authn.DefaultKeychain})
+	return image.NewChecker(args, registry.Options{Keychain: authn.DefaultKeychain})
 }

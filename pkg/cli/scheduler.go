@@ -100,7 +100,7 @@ func runScheduler(cmd *cobra.Command, opts *options.Options) error {
 	if err != nil {
 		return err
 	}
-	shared := &services.Services{}
+	shared := &wiring.Services{}
 	completed, sched, err := app.Setup(ctx, opts, func(registry frameworkruntime.Registry) error { return registry.Merge(profile.Plugins(shared)) })
 	removeCopy()
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 func newWebhookCommand() *cobra.Command {
-	var opts webhook.Options
+	var opts admission.Options
 	var configFile, kubeconfig string
 	cmd := &cobra.Command{
 		Use:     "webhook",
@@ -39,7 +39,7 @@ renews its own certificate.`,
 				return fmt.Errorf("finding the API server: %w", err)
 			}
 			opts.REST.QPS, opts.REST.Burst = connection.QPS, int(connection.Burst)
-			return webhook.Run(server.SetupSignalContext(), opts)
+			return admission.Run(server.SetupSignalContext(), opts)
 		},
 	}
 	flags := cmd.Flags()

@@ -22,15 +22,15 @@ import (
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
-type factory func(context.Context, runtime.Object, fwk.Handle, *services.Profile) (fwk.Plugin, error)
+type factory func(context.Context, runtime.Object, fwk.Handle, *wiring.Profile) (fwk.Plugin, error)
 
 // Register adds Berth's plugins to one scheduler's registry. It is an app.Option.
 func Register(registry frameworkruntime.Registry) error {
-	return registry.Merge(Plugins(&services.Services{}))
+	return registry.Merge(Plugins(&wiring.Services{}))
 }
 
 // Plugins returns Berth's plugins, built on the given services. It is for Berth's own commands.
-func Plugins(shared *services.Services) frameworkruntime.Registry {
+func Plugins(shared *wiring.Services) frameworkruntime.Registry {
 	metrics.Register()
 	with := func(build factory) frameworkruntime.PluginFactory {
 		return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {

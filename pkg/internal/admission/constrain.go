@@ -1,4 +1,4 @@
-package webhook
+package admission
 
 import (
 	"context"
@@ -50,8 +50,8 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 		return
 	}
 	images := s.imagesOf(ctx, c.Workload)
-	for _, image := range images.Failed() {
-		c.warn("%s", image.Ignorance())
+	for _, img := range images.Failed() {
+		c.warn("%s", img.WhyUnknown())
 	}
 	if c.PodSpec.NodeName != "" {
 		// No scheduler is left to steer, and the kubelet would fail a pod whose affinity it does not meet.
@@ -92,7 +92,7 @@ func Constrains(namespace map[string]string, w workload.Workload) bool {
 	return (namespace[apis.LabelConstrain] == enabled || namespace[jeopardyLabel] == enabled) && w.PodSpec.NodeName == "" && !disables(w, apis.LabelConstrain)
 }
 
-func (s *server) imagesOf(ctx context.Context, w workload.Workload) verdict.Images {
+func (s *server) imagesOf(ctx context.Context, w workload.Workload) image.Images {
 	pod := w.Pod()
 	isPlaceholder := func(c v1.Container) bool { return c.Image == placeholderImage || c.Image == "" }
 	pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isPlaceholder)
@@ -103,7 +103,7 @@ func (s *server) imagesOf(ctx context.Context, w workload.Workload) verdict.Imag
 	return s.checkers[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName].Check(ctx, pod)
 }
 
-func (s *server) warnOfNode(ctx context.Context, c *change, images verdict.Images) {
+func (s *server) warnOfNode(ctx context.Context, c *change, images image.Images) {
 	if node := s.cluster.node(ctx, c.PodSpec.NodeName); node != nil && !images.Fit(platform.NodeOf(node)) {
 		c.warn("nodeName %q is %s and cannot run the pod: %s", node.Name, platform.NodeOf(node), images.Summary())
 	}
@@ -111,19 +111,19 @@ func (s *server) warnOfNode(ctx context.Context, c *change, images verdict.Image
 
 // commonGround starts a record with the platforms that suit every image. While a registry is down, what
 // was known of the same images at an earlier admission stands in for its answer.
-func commonGround(c *change, images verdict.Images, earlier *record) *record {
+func commonGround(c *change, images image.Images, earlier *record) *record {
 	r := &record{}
 	remembered := len(images.Failed()) > 0 && len(earlier.Images) > 0 && !slices.ContainsFunc(earlier.Images, func(name string) bool {
-		return !slices.ContainsFunc(images, func(image verdict.Image) bool { return image.Name == name && image.Source != verdict.Skipped })
+		return !slices.ContainsFunc(images, func(img image.Image) bool { return img.Name == name && img.Source != image.Skipped })
 	})
-	var heeded verdict.Images
-	for _, image := range images {
-		standsIn := remembered && image.Failure != "" && slices.Contains(earlier.Images, image.Name)
-		if (image.Known() || standsIn) && !slices.Contains(r.Images, image.Name) {
-			r.Images = append(r.Images, image.Name)
+	var heeded image.Images
+	for _, img := range images {
+		standsIn := remembered && img.Failure != "" && slices.Contains(earlier.Images, img.Name)
+		if (img.Known() || standsIn) && !slices.Contains(r.Images, img.Name) {
+			r.Images = append(r.Images, img.Name)
 		}
 		if !standsIn {
-			heeded = append(heeded, image)
+			heeded = append(heeded, img)
 		}
 	}
 	common, restricted := heeded.Common()
@@ -134,7 +134,7 @@ func commonGround(c *change, images verdict.Images, earlier *record) *record {
 		r.Platforms = slices.DeleteFunc(slices.Clone(earlier.Platforms), func(p string) bool { return restricted && !slices.Contains(r.Platforms, p) })
 	}
 	if restricted && len(r.Platforms) == 0 {
-		if reason := heeded.Hopeless(); reason != "" {
+		if reason := heeded.Unrunnable(); reason != "" {
 			c.warn("%s", reason)
 		} else {
 			c.warn("no platform can run all the images, so none was required: %s", images.Summary())
@@ -185,7 +185,7 @@ func (r *record) require(c *change, preferSelector bool) {
 }
 
 // tolerate opens the nodes that are tainted by architecture, if every image is known to fit them.
-func (r *record) tolerate(ctx context.Context, spec *v1.PodSpec, images verdict.Images, earlier *record) {
+func (r *record) tolerate(ctx context.Context, spec *v1.PodSpec, images image.Images, earlier *record) {
 	if !images.Known() && (len(earlier.Tolerations) == 0 || !r.covers(images)) {
 		return
 	}
@@ -198,11 +198,11 @@ func (r *record) tolerate(ctx context.Context, spec *v1.PodSpec, images verdict.
 	}
 }
 
-func (r *record) covers(images verdict.Images) bool {
-	return !slices.ContainsFunc(images, func(image verdict.Image) bool { return !slices.Contains(r.Images, image.Name) })
+func (r *record) covers(images image.Images) bool {
+	return !slices.ContainsFunc(images, func(img image.Image) bool { return !slices.Contains(r.Images, img.Name) })
 }
 
-func (s *server) defaultRuntimeClass(ctx context.Context, c *change, r *record, images verdict.Images, earlier *record) {
+func (s *server) defaultRuntimeClass(ctx context.Context, c *change, r *record, images image.Images, earlier *record) {
 	wasm := images.HasWasm() || shim.Annotated(c.PodMeta.Annotations) || (earlier.RuntimeClassName != "" && !images.Known() && r.covers(images))
 	if s.WasmRuntimeClass == "" || !wasm || c.PodSpec.RuntimeClassName != nil {
 		return

@@ -1,6 +1,6 @@
-// Package webhook writes Berth's verdicts into pods and templates as they are admitted, where the default
+// Package admission writes Berth's verdicts into pods and templates as they are admitted, where the default
 // scheduler, the DaemonSet controller and autoscalers see them too. It never denies a request.
-package webhook
+package admission
 
 import (
 	"context"

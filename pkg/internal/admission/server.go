@@ -1,4 +1,4 @@
-package webhook
+package admission
 
 import (
 	"context"
@@ -41,17 +41,17 @@ type server struct {
 	Options
 	cluster *cluster
 	// checkers is by profile.
-	checkers map[string]*verdict.Checker
+	checkers map[string]*image.Checker
 }
 
 func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	metrics.Register()
-	s := &server{Options: opts, cluster: newCluster(client), checkers: map[string]*verdict.Checker{}}
+	s := &server{Options: opts, cluster: newCluster(client), checkers: map[string]*image.Checker{}}
 	for i := range opts.Config.Profiles {
 		profile := &opts.Config.Profiles[i]
 		args, err := config.DecodeImagePlatformArgs(configfile.Args(profile, imageplatform.Name))
 		if err == nil {
-			s.checkers[profile.SchedulerName], err = verdict.NewChecker(args, registry.Options{Secrets: services.Secrets(client)})
+			s.checkers[profile.SchedulerName], err = image.NewChecker(args, registry.Options{Secrets: wiring.Secrets(client)})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("profile %q: %w", profile.SchedulerName, err)

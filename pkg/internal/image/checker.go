@@ -1,6 +1,6 @@
-// Package verdict says which nodes can run a pod's images. The scheduler, the webhook and the command
+// Package image says which nodes can run a pod's images. The scheduler, the webhook and the command
 // line all ask here.
-package verdict
+package image
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package verdict
+package image
 
 import (
 	"fmt"
@@ -56,8 +56,8 @@ func (i Image) Fits(node platform.Node) bool {
 	return i.Platforms.RunsOn(node)
 }
 
-// Ignorance says why a look-up failed.
-func (i Image) Ignorance() string {
+// WhyUnknown says why a look-up failed.
+func (i Image) WhyUnknown() string {
 	return fmt.Sprintf("the platforms of image %s are unknown: %v", i.quoted(), i.Failure)
 }
 
@@ -113,8 +113,8 @@ func (i Image) cure(node platform.Node) string {
 	return fmt.Sprintf("build it for %s too, or add a node that it fits", own)
 }
 
-// Hopeless returns why no node of any kind could run the pod, or "" if one could.
-func (all Images) Hopeless() string {
+// Unrunnable returns why no node of any kind could run the pod, or "" if one could.
+func (all Images) Unrunnable() string {
 	for _, image := range all {
 		switch {
 		case image.Failure == registry.InvalidName:

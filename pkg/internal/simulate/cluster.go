@@ -99,13 +99,13 @@ func Families(objects []runtime.Object) []*Family {
 }
 
 // CheckAll looks up the images of many pods, and tells progress how far it is.
-func (s *Simulator) CheckAll(ctx context.Context, pods []*v1.Pod, progress func(done, total int)) []verdict.Images {
+func (s *Simulator) CheckAll(ctx context.Context, pods []*v1.Pod, progress func(done, total int)) []image.Images {
 	// Few enough to spend their lookupTimeout on registries, not in line for them.
 	const atOnce = 8
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	var mu sync.Mutex
-	images, done := make([]verdict.Images, len(pods)), 0
+	images, done := make([]image.Images, len(pods)), 0
 	progress(0, len(pods))
 	for i, pod := range pods {
 		group.Go(func() error {

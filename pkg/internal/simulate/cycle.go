@@ -37,12 +37,12 @@ type cycle struct {
 	narrowed map[string]sets.Set[string]
 }
 
-func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images verdict.Images, only []string) (*cycle, error) {
+func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images image.Images, only []string) (*cycle, error) {
 	c := &cycle{
 		pipeline: s.pipelines[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName],
 		pod:      pod, state: framework.NewCycleState(), narrowed: map[string]sets.Set[string]{},
 	}
-	services.PinImages(c.state, images)
+	wiring.PinImages(c.state, images)
 	done := sets.New[string]()
 	for _, plugin := range c.filters {
 		if len(only) > 0 && !slices.Contains(only, plugin.Name()) {
@@ -145,7 +145,7 @@ type Placement struct {
 }
 
 // Place returns where the scheduler would put a pod. It does not put the pod there.
-func (s *Simulator) Place(ctx context.Context, pod *v1.Pod, images verdict.Images) (Placement, error) {
+func (s *Simulator) Place(ctx context.Context, pod *v1.Pod, images image.Images) (Placement, error) {
 	if len(s.nodes) == 0 {
 		return Placement{Reasons: []string{"no nodes available to schedule pods"}}, nil
 	}
@@ -208,7 +208,7 @@ func (s *Simulator) openTo(c *cycle) []fwk.NodeInfo {
 
 // Obstacles returns, for each of the nodes, every reason why the pod cannot go there.
 // If plugins are named, only those are asked.
-func (s *Simulator) Obstacles(ctx context.Context, pod *v1.Pod, images verdict.Images, nodes []fwk.NodeInfo, plugins ...string) ([][]Obstacle, error) {
+func (s *Simulator) Obstacles(ctx context.Context, pod *v1.Pod, images image.Images, nodes []fwk.NodeInfo, plugins ...string) ([][]Obstacle, error) {
 	c, err := s.begin(ctx, pod, images, plugins)
 	if err != nil {
 		return nil, err

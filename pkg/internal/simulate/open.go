@@ -43,7 +43,7 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 		},
 		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
 	}, client)
-	shared := &services.Services{}
+	shared := &wiring.Services{}
 	if err := shared.Init(klog.FromContext(ctx), factory, policies, opts); err != nil {
 		return nil, err
 	}

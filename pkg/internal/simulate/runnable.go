@@ -10,14 +10,14 @@ import (
 
 // CannotRun returns why a pod would fail to start on a node, whoever put it there: the objections of
 // ImagePlatform and WasmShim that are facts about the two. It needs no cycle, and so costs little.
-func (s *Simulator) CannotRun(pod *v1.Pod, images verdict.Images, node *v1.Node) []string {
+func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) []string {
 	var reasons []string
-	if hopeless := images.Hopeless(); hopeless != "" {
-		return []string{hopeless}
+	if unrunnable := images.Unrunnable(); unrunnable != "" {
+		return []string{unrunnable}
 	}
-	for _, image := range images {
-		if kind := platform.NodeOf(node); image.Known() && !image.Fits(kind) {
-			reasons = append(reasons, "it is "+kind.String()+", but "+image.BuiltFor())
+	for _, img := range images {
+		if kind := platform.NodeOf(node); img.Known() && !img.Fits(kind) {
+			reasons = append(reasons, "it is "+kind.String()+", but "+img.BuiltFor())
 		}
 	}
 	if need, _ := s.Profile(pod).Shim(pod, images); need != nil {
@@ -29,7 +29,7 @@ func (s *Simulator) CannotRun(pod *v1.Pod, images verdict.Images, node *v1.Node)
 }
 
 // Unfit returns those of the nodes on which the pod would fail to start.
-func (s *Simulator) Unfit(pod *v1.Pod, images verdict.Images, nodes []fwk.NodeInfo) []fwk.NodeInfo {
+func (s *Simulator) Unfit(pod *v1.Pod, images image.Images, nodes []fwk.NodeInfo) []fwk.NodeInfo {
 	need, _ := s.Profile(pod).Shim(pod, images)
 	verdicts := map[platform.Node]bool{}
 	var unfit []fwk.NodeInfo

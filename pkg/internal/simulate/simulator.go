@@ -32,7 +32,7 @@ import (
 // Simulator holds a copy of a cluster's nodes and pods. Everything else it reads from the services'
 // informers. It is not safe for concurrent use.
 type Simulator struct {
-	Services *services.Services
+	Services *wiring.Services
 	Config   *configfile.Config
 
 	snapshot *schedcache.Snapshot
@@ -53,7 +53,7 @@ type pipeline struct {
 
 // New builds the profiles. It must be called before the services' informers start. The options
 // give upstream's plugins their client and their managers of devices and volumes.
-func New(ctx context.Context, shared *services.Services, config *configfile.Config, opts ...frameworkruntime.Option) (*Simulator, error) {
+func New(ctx context.Context, shared *wiring.Services, config *configfile.Config, opts ...frameworkruntime.Option) (*Simulator, error) {
 	schedmetrics.Register() // The framework's constructor expects it.
 	s := &Simulator{Services: shared, Config: config, snapshot: schedcache.NewEmptySnapshot(), pipelines: map[string]*pipeline{}}
 	opts = append(opts,
@@ -71,7 +71,7 @@ func New(ctx context.Context, shared *services.Services, config *configfile.Conf
 	return s, nil
 }
 
-func newPipeline(ctx context.Context, shared *services.Services, config *schedconfig.KubeSchedulerProfile, opts []frameworkruntime.Option) (*pipeline, error) {
+func newPipeline(ctx context.Context, shared *wiring.Services, config *schedconfig.KubeSchedulerProfile, opts []frameworkruntime.Option) (*pipeline, error) {
 	registry := plugins.NewInTreeRegistry()
 	if err := registry.Merge(profile.Plugins(shared)); err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func pick[P fwk.Plugin](built map[string]fwk.Plugin, set schedconfig.PluginSet) 
 }
 
 // Profile returns the services of the profile that speaks for a pod. Berth's main one speaks for other schedulers' pods.
-func (s *Simulator) Profile(pod *v1.Pod) *services.Profile {
+func (s *Simulator) Profile(pod *v1.Pod) *wiring.Profile {
 	return s.Services.Profile(s.Config.Profile(pod.Spec.SchedulerName).SchedulerName)
 }
 

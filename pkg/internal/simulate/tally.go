@@ -14,23 +14,23 @@ import (
 
 // Tallies counts every group that has a pod which the function wants, in order of namespace and name.
 // imagesOf is asked only about groups whose domains are discovered.
-func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) verdict.Images) []*policy.Tally {
+func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Tally {
 	nodes := make([]*v1.Node, len(s.nodes))
 	for i, node := range s.nodes {
 		nodes[i] = node.Node()
 	}
-	topology := policy.NewTopology(nodes)
-	var tallies []*policy.Tally
-	rosters, _ := s.Services.Policies.Rosters(wanted)
-	for _, roster := range rosters {
-		var images verdict.Images
-		if roster.Rule.Discovered() {
-			images = imagesOf(roster.Speaker)
+	topology := spread.NewTopology(nodes)
+	var tallies []*spread.Tally
+	groups, _ := s.Services.Policies.AllMembers(wanted)
+	for _, members := range groups {
+		var images image.Images
+		if members.Rule.Discovered() {
+			images = imagesOf(members.Representative)
 		}
-		usable := s.Profile(roster.Speaker).Usable(klog.FromContext(ctx), roster.Speaker, images)
-		tallies = append(tallies, policy.NewTally(roster, topology, usable))
+		usable := s.Profile(members.Representative).Usable(klog.FromContext(ctx), members.Representative, images)
+		tallies = append(tallies, spread.NewTally(members, topology, usable))
 	}
-	slices.SortFunc(tallies, func(a, b *policy.Tally) int {
+	slices.SortFunc(tallies, func(a, b *spread.Tally) int {
 		return cmp.Or(cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Key.Name, b.Key.Name))
 	})
 	return tallies

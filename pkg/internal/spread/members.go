@@ -1,4 +1,4 @@
-package policy
+package spread
 
 import (
 	"fmt"
@@ -40,12 +40,12 @@ func (r *Resolver) Size(g *Group, pod *v1.Pod) int {
 	return max(size, g.Workload.Replicas, 1)
 }
 
-// Roster is a group and its live and Pending pods.
-type Roster struct {
+// Members is a group and its live and Pending pods.
+type Members struct {
 	*Group
 	Pods []*v1.Pod
-	// Speaker is the pod that the rule was found for.
-	Speaker *v1.Pod
+	// Representative is the pod that the rule was found for.
+	Representative *v1.Pod
 }
 
 // Invalid is a workload whose new pods will stay Pending, for a bad annotation.
@@ -59,28 +59,28 @@ func (i Invalid) String() string {
 	return fmt.Sprintf("new pods of %s in %s will stay Pending: %v", i.Workload, i.Namespace, i.Err)
 }
 
-// Rosters returns every group that has a pod which the function wants, in no particular order, and the
+// AllMembers returns every group that has a pod which the function wants, in no particular order, and the
 // ReplicaSets and StatefulSets that would be one but for a bad annotation.
-func (r *Resolver) Rosters(wanted func(*v1.Pod) bool) (rosters []Roster, invalid []Invalid) {
+func (r *Resolver) AllMembers(wanted func(*v1.Pod) bool) (groups []Members, invalid []Invalid) {
 	for _, name := range r.pods.ListIndexFuncValues(poolIndex) {
 		for _, pods := range r.partition(r.pool(name)) {
-			speaker := r.speakerOf(pods, wanted)
-			if speaker == nil {
+			representative := r.representativeOf(pods, wanted)
+			if representative == nil {
 				continue
 			}
-			if g, err := r.GroupOf(speaker); err != nil {
-				invalid = append(invalid, Invalid{speaker.Namespace, r.WorkloadOf(speaker), err})
+			if g, err := r.GroupOf(representative); err != nil {
+				invalid = append(invalid, Invalid{representative.Namespace, r.WorkloadOf(representative), err})
 			} else if g != nil {
-				rosters = append(rosters, Roster{g, pods, speaker})
+				groups = append(groups, Members{g, pods, representative})
 			}
 		}
 	}
-	return rosters, invalid
+	return groups, invalid
 }
 
-// speakerOf returns the first by name of the wanted pods that have the commonest rule, or nil.
+// representativeOf returns the first by name of the wanted pods that have the commonest rule, or nil.
 // A group's pods can differ in their labels, as when one is relabelled for debugging.
-func (r *Resolver) speakerOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) *v1.Pod {
+func (r *Resolver) representativeOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) *v1.Pod {
 	type source struct{ policy, annotation string }
 	type party struct {
 		first *v1.Pod

@@ -1,5 +1,5 @@
-// Package policy finds the rule that splits a pod, and the group that the pod is counted in.
-package policy
+// Package spread finds the rule that splits a pod, and the group that the pod is counted in.
+package spread
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package policy
+package spread
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 
 // Tally is where a group's pods are, against where they should be.
 type Tally struct {
-	Roster
+	Members
 	Layout Layout
 	// Placed holds the pods of each domain, and Actual and Target how many it has and should have.
 	Placed         [][]*v1.Pod
@@ -27,10 +27,10 @@ type Tally struct {
 }
 
 // NewTally counts a group. usable is as for Group.Layout.
-func NewTally(roster Roster, topology *Topology, usable func(*v1.Node) bool) *Tally {
-	layout := roster.Layout(topology, usable)
-	t := &Tally{Roster: roster, Layout: layout, Placed: make([][]*v1.Pod, len(layout.Shares)), Actual: make([]int, len(layout.Shares))}
-	for _, pod := range roster.Pods {
+func NewTally(members Members, topology *Topology, usable func(*v1.Node) bool) *Tally {
+	layout := members.Layout(topology, usable)
+	t := &Tally{Members: members, Layout: layout, Placed: make([][]*v1.Pod, len(layout.Shares)), Actual: make([]int, len(layout.Shares))}
+	for _, pod := range members.Pods {
 		if pod.Spec.NodeName == "" {
 			t.Pending = append(t.Pending, pod)
 			continue
@@ -41,13 +41,13 @@ func NewTally(roster Roster, topology *Topology, usable func(*v1.Node) bool) *Ta
 		} else if d, ok := layout.DomainOf(node); ok {
 			t.Placed[d] = append(t.Placed[d], pod)
 			t.Actual[d]++
-		} else if _, labelled := roster.Rule.ValueOf(node); labelled && roster.Rule.Discovered() {
+		} else if _, labelled := members.Rule.ValueOf(node); labelled && members.Rule.Discovered() {
 			t.Parked++
 		} else {
 			t.Outside = append(t.Outside, pod)
 		}
 	}
-	t.Target, t.Missing = layout.Target(t.Size(), t.Actual), topology.Missing(roster.Rule)
+	t.Target, t.Missing = layout.Target(t.Size(), t.Actual), topology.Missing(members.Rule)
 	return t
 }
 

@@ -1,4 +1,4 @@
-package census
+package upstream
 
 import (
 	v1 "k8s.io/api/core/v1"
@@ -6,14 +6,14 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// File is the pods of one key.
-type File struct {
+// Bucket is the pods of one key.
+type Bucket struct {
 	byNode map[*v1.Node][]fwk.PodInfo
 	// answer is to the last query, and has been kept up to date since. It is nil before the first.
 	answer *Answer
 }
 
-// Query asks where some of a file's pods are.
+// Query asks where some of a bucket's pods are.
 type Query struct {
 	// Name must differ between queries that can have different answers.
 	Name string
@@ -32,12 +32,12 @@ type Answer struct {
 }
 
 // Nodes returns how many nodes have some of the pods.
-func (f *File) Nodes() int {
+func (f *Bucket) Nodes() int {
 	return len(f.byNode)
 }
 
 // Ask answers a query. To ask the same again costs nothing, so a replica's cycle does not go over all its peers.
-func (f *File) Ask(query Query) *Answer {
+func (f *Bucket) Ask(query Query) *Answer {
 	if f.answer == nil || f.answer.query.Name != query.Name {
 		f.answer = &Answer{OnNode: map[*v1.Node]int{}, InDomain: map[string]sets.Set[fwk.PodInfo]{}, query: query}
 		for node, pods := range f.byNode {
@@ -49,14 +49,14 @@ func (f *File) Ask(query Query) *Answer {
 	return f.answer
 }
 
-func (f *File) add(node *v1.Node, pod fwk.PodInfo) {
+func (f *Bucket) add(node *v1.Node, pod fwk.PodInfo) {
 	f.byNode[node] = append(f.byNode[node], pod)
 	if f.answer != nil {
 		f.answer.add(node, pod)
 	}
 }
 
-func (f *File) remove(node *v1.Node) {
+func (f *Bucket) remove(node *v1.Node) {
 	if f.answer != nil {
 		f.answer.remove(node, f.byNode[node])
 	}

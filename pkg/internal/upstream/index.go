@@ -1,6 +1,6 @@
-// Package census indexes the pods of a scheduler's snapshot, so that a plugin need not scan them all in
+// Package upstream indexes the pods of a scheduler's snapshot, so that a plugin need not scan them all in
 // every cycle. It follows the snapshot, not the informers, and so agrees with what every other plugin sees.
-package census
+package upstream
 
 import (
 	"slices"
@@ -9,13 +9,13 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// Census files each pod under any number of keys. Only Sync changes it, and only the goroutine that
+// PodIndex files each pod under any number of keys. Only Sync changes it, and only the goroutine that
 // runs scheduling cycles may call that.
-type Census[K comparable] struct {
+type PodIndex[K comparable] struct {
 	keysOf func(pod *v1.Pod, file func(K))
 	// rows is in the order of the snapshot's list.
-	rows  []row[K]
-	files map[K]*keyedFile[K]
+	rows    []row[K]
+	buckets map[K]*keyedBucket[K]
 	// nodesVersion counts the changes to Node objects and to the set of them.
 	nodesVersion int64
 }
@@ -30,26 +30,26 @@ type row[K comparable] struct {
 
 // record is a node as it was when its pods were last filed.
 type record[K comparable] struct {
-	node  *v1.Node
-	pods  []fwk.PodInfo
-	files []*keyedFile[K]
+	node    *v1.Node
+	pods    []fwk.PodInfo
+	buckets []*keyedBucket[K]
 }
 
-type keyedFile[K comparable] struct {
-	File
+type keyedBucket[K comparable] struct {
+	Bucket
 	key K
 }
 
-// New returns an empty census. keysOf must give the same keys for the same pod object.
-func New[K comparable](keysOf func(pod *v1.Pod, file func(K))) *Census[K] {
-	return &Census[K]{keysOf: keysOf, files: map[K]*keyedFile[K]{}}
+// NewPodIndex returns an empty index. keysOf must give the same keys for the same pod object.
+func NewPodIndex[K comparable](keysOf func(pod *v1.Pod, file func(K))) *PodIndex[K] {
+	return &PodIndex[K]{keysOf: keysOf, buckets: map[K]*keyedBucket[K]{}}
 }
 
 // unsure is the generation of a row that must be checked in the next cycle.
 const unsure = -1
 
-// Sync brings the census up to date with all of a snapshot's nodes.
-func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
+// Sync brings the index up to date with all of a snapshot's nodes.
+func (c *PodIndex[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 	if !slices.EqualFunc(c.rows, nodes, func(r row[K], info fwk.NodeInfo) bool { return r.info == info }) {
 		c.rearrange(nodes)
 	}
@@ -79,7 +79,7 @@ func (c *Census[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 }
 
 // rearrange matches the rows to a list in which nodes came, went or moved.
-func (c *Census[K]) rearrange(nodes []fwk.NodeInfo) {
+func (c *PodIndex[K]) rearrange(nodes []fwk.NodeInfo) {
 	gone := make(map[fwk.NodeInfo]row[K], len(c.rows))
 	for _, r := range c.rows {
 		gone[r.info] = r
@@ -98,42 +98,42 @@ func (c *Census[K]) rearrange(nodes []fwk.NodeInfo) {
 	c.nodesVersion++
 }
 
-func (c *Census[K]) file(r *record[K], pods []fwk.PodInfo) {
+func (c *PodIndex[K]) file(r *record[K], pods []fwk.PodInfo) {
 	r.pods = append(r.pods, pods...)
 	for _, pod := range pods {
 		c.keysOf(pod.GetPod(), func(key K) {
-			file := c.files[key]
-			if file == nil {
-				file = &keyedFile[K]{File{byNode: map[*v1.Node][]fwk.PodInfo{}}, key}
-				c.files[key] = file
+			bucket := c.buckets[key]
+			if bucket == nil {
+				bucket = &keyedBucket[K]{Bucket{byNode: map[*v1.Node][]fwk.PodInfo{}}, key}
+				c.buckets[key] = bucket
 			}
-			if len(file.byNode[r.node]) == 0 {
-				r.files = append(r.files, file)
+			if len(bucket.byNode[r.node]) == 0 {
+				r.buckets = append(r.buckets, bucket)
 			}
-			file.add(r.node, pod)
+			bucket.add(r.node, pod)
 		})
 	}
 }
 
-func (c *Census[K]) unfile(r *record[K]) {
-	for _, file := range r.files {
-		file.remove(r.node)
-		if file.Nodes() == 0 {
-			delete(c.files, file.key)
+func (c *PodIndex[K]) unfile(r *record[K]) {
+	for _, bucket := range r.buckets {
+		bucket.remove(r.node)
+		if bucket.Nodes() == 0 {
+			delete(c.buckets, bucket.key)
 		}
 	}
-	r.files, r.pods = nil, nil
+	r.buckets, r.pods = nil, nil
 }
 
-// File returns the pods of a key, which may be none.
-func (c *Census[K]) File(key K) *File {
-	if file := c.files[key]; file != nil {
-		return &file.File
+// Bucket returns the pods of a key, which may be none.
+func (c *PodIndex[K]) Bucket(key K) *Bucket {
+	if bucket := c.buckets[key]; bucket != nil {
+		return &bucket.Bucket
 	}
-	return &File{}
+	return &Bucket{}
 }
 
 // NodesVersion changes whenever a Node object does, or a node comes or goes.
-func (c *Census[K]) NodesVersion() int64 {
+func (c *PodIndex[K]) NodesVersion() int64 {
 	return c.nodesVersion
 }

@@ -1,4 +1,4 @@
-package services
+package wiring
 
 import (
 	"context"
@@ -24,15 +24,15 @@ import (
 type Profile struct {
 	*Services
 
-	Checker *verdict.Checker
+	Checker *image.Checker
 	// Tracker is nil too where no scheduling queue runs.
-	Tracker *verdict.Tracker
+	Tracker *image.Tracker
 	Shims   *shim.Rules
 	Spread  *config.WeightedSpreadArgs
 }
 
 // Check looks a pod's images up, and waits for the answer.
-func (p *Profile) Check(ctx context.Context, pod *v1.Pod) verdict.Images {
+func (p *Profile) Check(ctx context.Context, pod *v1.Pod) image.Images {
 	if p.Checker == nil {
 		return nil
 	}
@@ -41,19 +41,19 @@ func (p *Profile) Check(ctx context.Context, pod *v1.Pod) verdict.Images {
 
 const imagesKey fwk.StateKey = "berth.dev/images"
 
-type imagesState verdict.Images
+type imagesState image.Images
 
 func (s imagesState) Clone() fwk.StateData { return s }
 
 // PinImages fixes the answer of Images for one cycle. The simulator, which has no queue, calls it first.
-func PinImages(state fwk.CycleState, images verdict.Images) {
+func PinImages(state fwk.CycleState, images image.Images) {
 	state.Write(imagesKey, imagesState(images))
 }
 
 // Images returns the pod's images, the same for every plugin in a cycle, or false while they are being looked up.
-func (p *Profile) Images(state fwk.CycleState, pod *v1.Pod) (verdict.Images, bool) {
+func (p *Profile) Images(state fwk.CycleState, pod *v1.Pod) (image.Images, bool) {
 	if pinned, err := Read[imagesState](state, imagesKey); err == nil {
-		return verdict.Images(pinned), true
+		return image.Images(pinned), true
 	}
 	if p.Tracker == nil {
 		return nil, true
@@ -80,7 +80,7 @@ func Read[T fwk.StateData](state fwk.CycleState, key fwk.StateKey) (T, error) {
 }
 
 // Shim returns what the pod needs of a node's runtime, or nil if any will do.
-func (p *Profile) Shim(pod *v1.Pod, images verdict.Images) (*shim.Need, error) {
+func (p *Profile) Shim(pod *v1.Pod, images image.Images) (*shim.Need, error) {
 	if p.Shims == nil {
 		return nil, nil
 	}
@@ -95,7 +95,7 @@ func (p *Profile) Shim(pod *v1.Pod, images verdict.Images) (*shim.Need, error) {
 }
 
 // Usable returns a test for the nodes that the pod could use if they were empty.
-func (p *Profile) Usable(logger klog.Logger, pod *v1.Pod, images verdict.Images) func(*v1.Node) bool {
+func (p *Profile) Usable(logger klog.Logger, pod *v1.Pod, images image.Images) func(*v1.Node) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	need, _ := p.Shim(pod, images)
 	fits := map[platform.Node]bool{}

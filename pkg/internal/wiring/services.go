@@ -1,5 +1,5 @@
-// Package services holds what Berth's plugins share with each other, with the rebalancer and with the simulator.
-package services
+// Package wiring holds what Berth's plugins share with each other, with the rebalancer and with the simulator.
+package wiring
 
 import (
 	"context"
@@ -24,7 +24,7 @@ import (
 // It is filled in while frameworks are built, and only read afterwards.
 type Services struct {
 	Informers informers.SharedInformerFactory
-	Policies  *policy.Resolver
+	Policies  *spread.Resolver
 	// Registry is what each profile's registry client is built with.
 	Registry registry.Options
 
@@ -37,7 +37,7 @@ func (s *Services) Connect(ctx context.Context, factory informers.SharedInformer
 	if s.Informers != nil {
 		return nil
 	}
-	policies, err := policy.NewClient(config)
+	policies, err := spread.NewClient(config)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *Services) Connect(ctx context.Context, factory informers.SharedInformer
 	if err := factory.Apps().V1().Deployments().Informer().SetTransform(dropTemplate); err != nil {
 		return err
 	}
-	return s.Init(klog.FromContext(ctx), factory, policy.ListWatch(policies), registry.Options{Secrets: Secrets(client)})
+	return s.Init(klog.FromContext(ctx), factory, spread.ListWatch(policies), registry.Options{Secrets: Secrets(client)})
 }
 
 // dropTemplate keeps of a Deployment only what a split reads, which is a small part of its size.
@@ -70,7 +70,7 @@ func Secrets(client kubernetes.Interface) registry.SecretGetter {
 
 // Init adds the informers that the services need to a factory that has not been started.
 func (s *Services) Init(logger klog.Logger, factory informers.SharedInformerFactory, policies cache.ListerWatcher, opts registry.Options) error {
-	resolver, err := policy.NewResolver(logger, factory, policies)
+	resolver, err := spread.NewResolver(logger, factory, policies)
 	if err != nil {
 		return fmt.Errorf("watching policies: %w", err)
 	}

@@ -40,7 +40,7 @@ const (
 type plugin struct {
 	handle     fwk.Handle
 	selectorOf func(*v1.Pod) labels.Selector
-	census     *census.Census[podLabel]
+	index      *upstream.PodIndex[podLabel]
 }
 
 var (
@@ -54,12 +54,12 @@ var (
 type podLabel struct{ namespace, key, value string }
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, _ runtime.Object, handle fwk.Handle, _ *services.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, _ runtime.Object, handle fwk.Handle, _ *wiring.Profile) (fwk.Plugin, error) {
 	core, apps := handle.SharedInformerFactory().Core().V1(), handle.SharedInformerFactory().Apps().V1()
 	svcs, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(),
 		apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
 	return &plugin{
-		handle: handle, census: census.New(labelsOf),
+		handle: handle, index: upstream.NewPodIndex(labelsOf),
 		selectorOf: func(pod *v1.Pod) labels.Selector {
 			return helper.DefaultSelector(pod, svcs, controllers, replicaSets, statefulSets)
 		},
@@ -87,7 +87,7 @@ func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Statu
 }
 
 type scoreState struct {
-	peers *census.Answer
+	peers *upstream.Answer
 	// A peer weighs more the more hosts or zones there are to choose from.
 	hostWeight, zoneWeight float64
 }
@@ -107,7 +107,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	p.census.Sync(state, all)
+	p.index.Sync(state, all)
 	zones := sets.New[string]()
 	for _, node := range candidates {
 		zones.Insert(node.Node().Labels[v1.LabelTopologyZone])
@@ -121,15 +121,15 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 }
 
 // rarest returns the pods that have a label which the selector requires: the label that is on the fewest nodes.
-func (p *plugin) rarest(namespace string, selector labels.Selector) *census.File {
-	rarest := p.census.File(podLabel{namespace: namespace})
+func (p *plugin) rarest(namespace string, selector labels.Selector) *upstream.Bucket {
+	rarest := p.index.Bucket(podLabel{namespace: namespace})
 	requirements, _ := selector.Requirements()
 	for _, r := range requirements {
 		values := r.ValuesUnsorted()
 		if op := r.Operator(); len(values) != 1 || (op != selection.Equals && op != selection.In) {
 			continue
 		}
-		if file := p.census.File(podLabel{namespace, r.Key(), values[0]}); file.Nodes() <= rarest.Nodes() {
+		if file := p.index.Bucket(podLabel{namespace, r.Key(), values[0]}); file.Nodes() <= rarest.Nodes() {
 			rarest = file
 		}
 	}
@@ -137,9 +137,9 @@ func (p *plugin) rarest(namespace string, selector labels.Selector) *census.File
 }
 
 // peersOf asks for a pod's peers by zone. Only the nodes that its selector and affinity allow count toward a zone.
-func peersOf(pod *v1.Pod, selector labels.Selector) census.Query {
+func peersOf(pod *v1.Pod, selector labels.Selector) upstream.Query {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	return census.Query{
+	return upstream.Query{
 		Name:    fmt.Sprintf("%q %q %v", selector, pod.Spec.NodeSelector, ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).NodeAffinity),
 		Matches: func(peer *v1.Pod) bool { return selector.Matches(labels.Set(peer.Labels)) },
 		DomainOf: func(node *v1.Node) (string, bool) {
@@ -151,7 +151,7 @@ func peersOf(pod *v1.Pod, selector labels.Selector) census.Query {
 
 // Score returns how crowded a node's host and zone are.
 func (*plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
-	s, err := services.Read[*scoreState](state, scoreKey)
+	s, err := wiring.Read[*scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}

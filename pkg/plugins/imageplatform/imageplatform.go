@@ -30,7 +30,7 @@ const (
 
 type plugin struct {
 	handle    fwk.Handle
-	profile   *services.Profile
+	profile   *wiring.Profile
 	preferred []preference
 }
 
@@ -46,13 +46,13 @@ var (
 )
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *services.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiring.Profile) (fwk.Plugin, error) {
 	args, err := config.DecodeImagePlatformArgs(obj)
 	if err != nil {
 		return nil, err
 	}
 	if profile.Checker == nil {
-		if profile.Checker, err = verdict.NewChecker(args, profile.Registry); err != nil {
+		if profile.Checker, err = image.NewChecker(args, profile.Registry); err != nil {
 			return nil, err
 		}
 	}
@@ -64,12 +64,12 @@ func (*plugin) Name() string { return Name }
 
 // SignPod lets pods be batched when they get the same verdicts. Their pull secrets may decide that.
 func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{{Key: Name, Value: verdict.Question(pod)}}, nil
+	return []fwk.SignFragment{{Key: Name, Value: image.Question(pod)}}, nil
 }
 
 // filterState remembers the reasons for each kind of node, of which even a large cluster has few.
 type filterState struct {
-	images verdict.Images
+	images image.Images
 
 	mu       sync.RWMutex
 	refusals map[platform.Node][]string
@@ -95,13 +95,13 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if !ok { // The image of a pod that is already queued was edited.
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
 	}
-	if reason := images.Hopeless(); reason != "" {
+	if reason := images.Unrunnable(); reason != "" {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
 	if failed := images.Failed(); len(failed) > 0 && p.profile.Checker.Args.OnLookupFailure == config.Hold {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, ignorance(failed)+"; onLookupFailure is Hold, so the pod waits")
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, whyUnknown(failed)+"; onLookupFailure is Hold, so the pod waits")
 	}
-	if !slices.ContainsFunc(images, func(image verdict.Image) bool { return image.Known() || image.Source == verdict.Assumed }) {
+	if !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	state.Write(filterKey, &filterState{images: images, refusals: map[platform.Node][]string{}})
@@ -111,7 +111,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	s, err := services.Read[*filterState](state, filterKey)
+	s, err := wiring.Read[*filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
@@ -126,14 +126,14 @@ func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 	images, _ := p.profile.Images(state, pod)
 	if failed := images.Failed(); len(failed) > 0 {
 		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "ImagePlatformUnknown", "Scheduling",
-			"Placed without a full check: %.900s", ignorance(failed))
+			"Placed without a full check: %.900s", whyUnknown(failed))
 	}
 }
 
-func ignorance(failed verdict.Images) string {
+func whyUnknown(failed image.Images) string {
 	reasons := make([]string, len(failed))
-	for i, image := range failed {
-		reasons[i] = image.Ignorance()
+	for i, img := range failed {
+		reasons[i] = img.WhyUnknown()
 	}
 	return strings.Join(reasons, "; ")
 }

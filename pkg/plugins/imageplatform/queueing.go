@@ -28,8 +28,8 @@ func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 
 // EventsToRegister also sets up all else that only a scheduling queue needs: the simulator never calls it.
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	waker := services.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
-	p.profile.Tracker = verdict.NewTracker(ctx, p.profile.Checker, waker.Pod)
+	waker := wiring.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
+	p.profile.Tracker = image.NewTracker(ctx, p.profile.Checker, waker.Pod)
 	err := errors.Join(
 		watch.Changes(p.profile.Informers.Core().V1().Pods().Informer(), p.forgetUnlessPending),
 		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),
@@ -61,5 +61,5 @@ func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
 }
 
 func isSchedulableAfterPodChange(_, before, after *v1.Pod) bool {
-	return verdict.Question(before) != verdict.Question(after)
+	return image.Question(before) != image.Question(after)
 }

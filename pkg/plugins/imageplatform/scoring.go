@@ -41,12 +41,12 @@ func (s scoreState) Clone() fwk.StateData { return s }
 func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	images, _ := p.profile.Images(state, pod)
 	var unknown scoreState
-	for _, image := range images {
-		if image.Known() || image.Source == verdict.Skipped {
+	for _, img := range images {
+		if img.Known() || img.Source == image.Skipped {
 			continue
 		}
-		names := []string{image.Name}
-		if ref, err := registry.ParseReference(image.Name); err == nil {
+		names := []string{img.Name}
+		if ref, err := registry.ParseReference(img.Name); err == nil {
 			names = append(names, ref.Spellings()...)
 		}
 		unknown = append(unknown, names)
@@ -61,7 +61,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 // Score prefers the nodes that already have the pod's unknown images. Only when there are none does
 // preferredPlatforms apply, since it must not draw a pod toward nodes that may not run it.
 func (p *plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	unknown, err := services.Read[scoreState](state, scoreKey)
+	unknown, err := wiring.Read[scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}

@@ -29,7 +29,7 @@ const filterKey fwk.StateKey = "PreFilter" + Name
 
 type plugin struct {
 	handle  fwk.Handle
-	profile *services.Profile
+	profile *wiring.Profile
 }
 
 var (
@@ -40,7 +40,7 @@ var (
 )
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *services.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiring.Profile) (fwk.Plugin, error) {
 	args, err := config.DecodeWasmShimArgs(obj)
 	if err == nil && profile.Shims == nil {
 		profile.Shims, err = shim.NewRules(args)
@@ -79,7 +79,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	need, err := services.Read[filterState](state, filterKey)
+	need, err := wiring.Read[filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
@@ -91,7 +91,7 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 
 // EventsToRegister watches RuntimeClasses itself: a hint on them would use a second informer, which races the lister.
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	waker := services.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
+	waker := wiring.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
 	err := errors.Join(
 		waker.OnNodeUpdate(handlersChanged, func(pod *v1.Pod) bool { return className(pod) != "" }),
 		watch.Changes(p.profile.Informers.Node().V1().RuntimeClasses().Informer(), func(_, class *nodev1.RuntimeClass) {
@@ -122,5 +122,5 @@ func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
 }
 
 func isSchedulableAfterPodChange(_, before, after *v1.Pod) bool {
-	return shim.Annotated(before.Annotations) != shim.Annotated(after.Annotations) || verdict.Question(before) != verdict.Question(after)
+	return shim.Annotated(before.Annotations) != shim.Annotated(after.Annotations) || image.Question(before) != image.Question(after)
 }

@@ -19,7 +19,7 @@ import (
 const reserveKey fwk.StateKey = "Reserve" + Name
 
 type reserveState struct {
-	number policy.Number
+	number spread.Number
 	policy string
 	// spill describes why the pod is beyond its domain's share, if it is.
 	spill string
@@ -28,7 +28,7 @@ type reserveState struct {
 func (s *reserveState) Clone() fwk.StateData { return s }
 
 func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
-	s, err := services.Read[*filterState](state, filterKey)
+	s, err := wiring.Read[*filterState](state, filterKey)
 	if err != nil {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	reserved := &reserveState{number: policy.NoSlot, policy: s.group.Rule.Policy, spill: spill(s.ranking, p.topology, node.Node())}
+	reserved := &reserveState{number: spread.NoSlot, policy: s.group.Rule.Policy, spill: spill(s.ranking, p.topology, node.Node())}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if d, ok := s.layout.DomainOf(node.Node()); ok {
@@ -48,19 +48,19 @@ func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 }
 
 // freeNumber returns a domain's lowest number that no live or reserved pod carries.
-func (p *plugin) freeNumber(r *ranking, d int) policy.Number {
-	carried := make(sets.Set[policy.Number], r.counts[d])
+func (p *plugin) freeNumber(r *ranking, d int) spread.Number {
+	carried := make(sets.Set[spread.Number], r.counts[d])
 	for peer := range p.peersOf(r.group)[r.layout.Shares[d].Domain] {
 		carried.Insert(p.numberOf(peer.GetPod()))
 	}
 	for i := 0; ; i++ {
-		if number := r.layout.Number(d, i); number == policy.NoSlot || !carried.Has(number) {
+		if number := r.layout.Number(d, i); number == spread.NoSlot || !carried.Has(number) {
 			return number
 		}
 	}
 }
 
-func (p *plugin) numberOf(pod *v1.Pod) policy.Number {
+func (p *plugin) numberOf(pod *v1.Pod) spread.Number {
 	if number, ok := p.reserved[pod.UID]; ok {
 		// The write that binds a pod also sets this condition and copies the Binding's annotations.
 		if _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); scheduled == nil || scheduled.Status != v1.ConditionTrue {
@@ -68,11 +68,11 @@ func (p *plugin) numberOf(pod *v1.Pod) policy.Number {
 		}
 		delete(p.reserved, pod.UID)
 	}
-	return policy.NumberOf(pod)
+	return spread.NumberOf(pod)
 }
 
 // spill describes a placement that the group, at its full size, has no slot for. It returns "" for any other.
-func spill(r *ranking, topology *policy.Topology, node *v1.Node) string {
+func spill(r *ranking, topology *spread.Topology, node *v1.Node) string {
 	wanted := r.best(func(string) bool { return true })
 	if wanted < 0 || r.of(node) <= r.ranks[wanted] || r.isDue(r.of(node)) {
 		return ""
@@ -93,7 +93,7 @@ func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ s
 
 // Bind is DefaultBinder with annotations. The API server copies them onto the pod, so they cost no write of their own.
 func (p *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
-	s, err := services.Read[*reserveState](state, reserveKey)
+	s, err := wiring.Read[*reserveState](state, reserveKey)
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
@@ -116,7 +116,7 @@ func (p *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 }
 
 func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
-	if s, err := services.Read[*reserveState](state, reserveKey); err == nil && s.spill != "" {
+	if s, err := wiring.Read[*reserveState](state, reserveKey); err == nil && s.spill != "" {
 		metrics.Spills.WithLabelValues(s.policy).Inc()
 		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "Spilled", "Scheduling", "%.1000s", s.spill)
 	}

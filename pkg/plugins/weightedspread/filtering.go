@@ -86,7 +86,7 @@ func (p *plugin) addNominees(r *ranking, pod *v1.Pod, nodesOf map[string][]*v1.N
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	s, err := services.Read[*filterState](state, filterKey)
+	s, err := wiring.Read[*filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}

@@ -49,7 +49,7 @@ func SearchWantedDomainFirst(sched *scheduler.Scheduler, percentageOfNodesToScor
 
 // narrow returns the nodes for a first try, or nil for all. Each pod gets another window, as it gets another sample.
 func narrow(state fwk.CycleState, wanted []*v1.Node, clusterSize int) *fwk.PreFilterResult {
-	try, err := services.Read[*firstTry](state, narrowingKey)
+	try, err := wiring.Read[*firstTry](state, narrowingKey)
 	if err != nil || clusterSize <= windowSize {
 		return nil
 	}

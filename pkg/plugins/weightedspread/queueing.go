@@ -56,7 +56,7 @@ func (p *plugin) awaitOwner(ctx context.Context, pod *v1.Pod) {
 
 // EventsToRegister hears of policies from the resolver: a hint on them would use a second informer, which races it.
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	p.waker = services.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
+	p.waker = wiring.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
 	p.profile.Policies.OnChange(p.waker.Matching)
 	return []fwk.ClusterEventWithHint{
 		{
@@ -95,7 +95,7 @@ func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
 
 // isSchedulableAfterPeerChange looks for a pod that left the group, and with it a slot.
 func (p *plugin) isSchedulableAfterPeerChange(pod, before, after *v1.Pod) bool {
-	if before == nil || before.Namespace != pod.Namespace || (after != nil && policy.Counts(after) && maps.Equal(before.Labels, after.Labels)) {
+	if before == nil || before.Namespace != pod.Namespace || (after != nil && spread.Counts(after) && maps.Equal(before.Labels, after.Labels)) {
 		return false
 	}
 	// A pod that is deleted or has finished may be seen only in that state.

@@ -30,8 +30,8 @@ func (r rank) refused() bool { return r >= rankAtMaximum }
 
 // ranking is one pod's view of its group. It does not change once made.
 type ranking struct {
-	group  *policy.Group
-	layout policy.Layout
+	group  *spread.Group
+	layout spread.Layout
 	// counts and ranks are by domain.
 	counts []int
 	ranks  []rank
@@ -41,7 +41,7 @@ type ranking struct {
 	reasons map[rank]func() string
 }
 
-func newRanking(pod *v1.Pod, group *policy.Group, layout policy.Layout, counts []int, size func() int) *ranking {
+func newRanking(pod *v1.Pod, group *spread.Group, layout spread.Layout, counts []int, size func() int) *ranking {
 	r := &ranking{group: group, layout: layout, counts: counts, ranks: make([]rank, len(counts)), size: size}
 	for d, count := range counts {
 		slot, hasSlot := layout.Slot(d, count)

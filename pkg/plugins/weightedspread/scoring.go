@@ -20,7 +20,7 @@ type scoreState struct {
 func (s *scoreState) Clone() fwk.StateData { return s }
 
 func (*plugin) PreScore(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	filtered, err := services.Read[*filterState](state, filterKey)
+	filtered, err := wiring.Read[*filterState](state, filterKey)
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
@@ -34,7 +34,7 @@ func (*plugin) PreScore(_ context.Context, state fwk.CycleState, _ *v1.Pod, node
 
 // Score is all or nothing. The plugin outweighs all others together, so they choose within the best domain.
 func (*plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	s, err := services.Read[*scoreState](state, scoreKey)
+	s, err := wiring.Read[*scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}

@@ -27,22 +27,22 @@ const Name = "WeightedSpread"
 
 type plugin struct {
 	handle  fwk.Handle
-	profile *services.Profile
+	profile *wiring.Profile
 	// mayHoldBack is a function because the profile is not complete when the plugin is built.
 	mayHoldBack func() bool
 
 	// Only scheduling cycles use these, and they run one at a time.
-	census          *census.Census[policy.GroupKey]
+	index           *upstream.PodIndex[spread.GroupKey]
 	policiesVersion int64
-	topology        *policy.Topology
+	topology        *spread.Topology
 	nodesVersion    int64
 
 	mu sync.Mutex
 	// reserved holds the numbers of pods that the snapshot may still show without their annotation.
-	reserved map[types.UID]policy.Number
+	reserved map[types.UID]spread.Number
 	// waiting holds the pods whose owner was not cached: true while they wait for it, false afterwards.
 	waiting map[types.UID]bool
-	waker   services.Waker
+	waker   wiring.Waker
 }
 
 var (
@@ -59,7 +59,7 @@ var (
 )
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *services.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiring.Profile) (fwk.Plugin, error) {
 	args, err := config.DecodeWeightedSpreadArgs(obj)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *serv
 	return &plugin{
 		handle: handle, profile: profile,
 		mayHoldBack: sync.OnceValue(func() bool { return hasLastWord(handle) }),
-		reserved:    map[types.UID]policy.Number{},
+		reserved:    map[types.UID]spread.Number{},
 		waiting:     map[types.UID]bool{},
 	}, nil
 }
@@ -95,27 +95,27 @@ func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *f
 	return nil, nil
 }
 
-// sync brings the census and the topology up to date with the snapshot.
+// sync brings the index and the topology up to date with the snapshot.
 func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
-	if version := p.profile.Policies.Version(); p.census == nil || version != p.policiesVersion {
+	if version := p.profile.Policies.Version(); p.index == nil || version != p.policiesVersion {
 		p.policiesVersion, p.topology = version, nil
-		p.census = census.New(func(pod *v1.Pod, file func(policy.GroupKey)) {
+		p.index = upstream.NewPodIndex(func(pod *v1.Pod, file func(spread.GroupKey)) {
 			if key, ok := p.profile.Policies.KeyOf(pod); ok {
 				file(key)
 			}
 		})
 	}
-	p.census.Sync(state, nodes)
-	if version := p.census.NodesVersion(); p.topology == nil || version != p.nodesVersion {
+	p.index.Sync(state, nodes)
+	if version := p.index.NodesVersion(); p.topology == nil || version != p.nodesVersion {
 		objects := make([]*v1.Node, len(nodes))
 		for i, node := range nodes {
 			objects[i] = node.Node()
 		}
-		p.nodesVersion, p.topology = version, policy.NewTopology(objects)
+		p.nodesVersion, p.topology = version, spread.NewTopology(objects)
 	}
 }
 
 // peersOf returns a group's pods, by their nodes' value of its topology key.
-func (p *plugin) peersOf(group *policy.Group) map[string]sets.Set[fwk.PodInfo] {
-	return p.census.File(group.Key).Ask(census.Query{Name: group.Rule.Identity, DomainOf: group.Rule.ValueOf}).InDomain
+func (p *plugin) peersOf(group *spread.Group) map[string]sets.Set[fwk.PodInfo] {
+	return p.index.Bucket(group.Key).Ask(upstream.Query{Name: group.Rule.Identity, DomainOf: group.Rule.ValueOf}).InDomain
 }

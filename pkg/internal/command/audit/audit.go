@@ -31,12 +31,12 @@ type Result struct {
 
 // Workload is one workload against the cluster.
 type Workload struct {
-	Namespace string           `json:"namespace"`
-	Workload  string           `json:"workload"`
-	Scheduler string           `json:"scheduler"`
-	Pods      int              `json:"pods"`
-	MilliCPU  int64            `json:"milliCPU"`
-	Images    []verdict.Report `json:"images"`
+	Namespace string         `json:"namespace"`
+	Workload  string         `json:"workload"`
+	Scheduler string         `json:"scheduler"`
+	Pods      int            `json:"pods"`
+	MilliCPU  int64          `json:"milliCPU"`
+	Images    []image.Report `json:"images"`
 	// RunsOn lists the cluster's platforms that, as far as is known, have a node that can run it.
 	RunsOn []string `json:"runsOn"`
 	// Known is false if the platforms of some image are not.
@@ -46,7 +46,7 @@ type Workload struct {
 	// Misplaced lists its pods that are on such a node now.
 	Misplaced []Misplaced `json:"misplaced"`
 
-	images verdict.Images
+	images image.Images
 }
 
 // Misplaced is a pod on a node that cannot run it.
@@ -115,7 +115,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 // steering holds the plugins that keep any scheduler's pods off a node, however empty it is.
 var steering = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
 
-func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, images verdict.Images, name string, nodes []fwk.NodeInfo) error {
+func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, images image.Images, name string, nodes []fwk.NodeInfo) error {
 	pod := rev.model
 	unfit := sim.Unfit(pod, images, nodes)
 	if len(unfit) < len(nodes) {
@@ -138,7 +138,7 @@ func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, image
 
 // gather returns the workloads that have pods or will make some, and their revisions.
 func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
-	admission := simulate.NewAdmission(cluster)
+	admitter := simulate.NewAdmission(cluster)
 	var revisions []*revision
 	var workloads []*Workload
 	byName := map[[2]string]*Workload{}
@@ -146,7 +146,7 @@ func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
 		if len(family.Pods) == 0 && (family.Kind == workload.Pod || family.Kind == workload.Job) {
 			continue
 		}
-		name, model := family.String(), admission.Expand(family.Workload).Model
+		name, model := family.String(), admitter.Expand(family.Workload).Model
 		// The pods of an operator's own kind are shown together, under their controller.
 		if ref := metav1.GetControllerOfNoCopy(family); ref != nil && ref.Kind != "Node" && family.Kind == workload.Pod {
 			name, model.Spec.NodeName = ref.Kind+"/"+ref.Name, ""
@@ -157,10 +157,10 @@ func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
 			w = &Workload{Namespace: family.GetNamespace(), Workload: name, Scheduler: model.Spec.SchedulerName, RunsOn: []string{}, AtRiskOn: []string{}, Misplaced: []Misplaced{}}
 			workloads, byName[[2]string{w.Namespace, name}] = append(workloads, w), w
 		}
-		own, namespace := revisionsOf(w, family, model, first), admission.Namespaces[w.Namespace]
+		own, namespace := revisionsOf(w, family, model, first), admitter.Namespaces[w.Namespace]
 		// A DaemonSet is constrained in its template or not at all.
-		own[0].constrained = family.Kind != workload.DaemonSet && webhook.Constrains(namespace, family.Workload)
-		own[0].adopted = webhook.Schedules(namespace, family.Workload)
+		own[0].constrained = family.Kind != workload.DaemonSet && admission.Constrains(namespace, family.Workload)
+		own[0].adopted = admission.Schedules(namespace, family.Workload)
 		revisions = append(revisions, own...)
 	}
 	return workloads, revisions
@@ -178,7 +178,7 @@ func revisionsOf(w *Workload, family *simulate.Family, model *v1.Pod, current bo
 		w.Pods++
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		w.MilliCPU += requests.Cpu().MilliValue()
-		question := verdict.Question(pod)
+		question := image.Question(pod)
 		if byQuestion[question] == nil {
 			byQuestion[question] = &revision{of: w, model: pod}
 			revisions = append(revisions, byQuestion[question])

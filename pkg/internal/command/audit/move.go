@@ -20,9 +20,9 @@ type Move struct {
 
 // Blocker is an image that lacks the platform, and the workloads that use it.
 type Blocker struct {
-	verdict.Report `json:",inline"`
-	Workloads      []string `json:"workloads"`
-	MilliCPU       int64    `json:"milliCPU"`
+	image.Report `json:",inline"`
+	Workloads    []string `json:"workloads"`
+	MilliCPU     int64    `json:"milliCPU"`
 }
 
 func moveTo(target platform.Platform, workloads []Workload) *Move {
@@ -31,15 +31,15 @@ func moveTo(target platform.Platform, workloads []Workload) *Move {
 	index := map[string]int{}
 	for _, w := range workloads {
 		blocking := map[string]bool{}
-		for i, image := range w.images {
-			if !image.Known() || image.Fits(node) || blocking[image.Name] {
+		for i, img := range w.images {
+			if !img.Known() || img.Fits(node) || blocking[img.Name] {
 				continue
 			}
-			blocking[image.Name] = true
-			if _, ok := index[image.Name]; !ok {
-				index[image.Name], move.Blockers = len(move.Blockers), append(move.Blockers, Blocker{Report: w.Images[i]})
+			blocking[img.Name] = true
+			if _, ok := index[img.Name]; !ok {
+				index[img.Name], move.Blockers = len(move.Blockers), append(move.Blockers, Blocker{Report: w.Images[i]})
 			}
-			blocker := &move.Blockers[index[image.Name]]
+			blocker := &move.Blockers[index[img.Name]]
 			blocker.Workloads, blocker.MilliCPU = append(blocker.Workloads, w.Namespace+"/"+w.Workload), blocker.MilliCPU+w.MilliCPU
 		}
 		switch {

@@ -32,7 +32,7 @@ type describer struct {
 	requests v1.ResourceList
 }
 
-func newDescriber(ctx context.Context, sim *simulate.Simulator, pod *v1.Pod, images verdict.Images) *describer {
+func newDescriber(ctx context.Context, sim *simulate.Simulator, pod *v1.Pod, images image.Images) *describer {
 	need, _ := sim.Profile(pod).Shim(pod, images)
 	return &describer{klog.FromContext(ctx), pod, need, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})}
 }
@@ -92,7 +92,7 @@ func (d *describer) taints(node *v1.Node) []Obstacle {
 	uncordoned := *node
 	uncordoned.Spec.Unschedulable = false // NodeUnschedulable speaks of that.
 	var obstacles []Obstacle
-	for _, taint := range services.Untolerated(d.logger, d.pod, &uncordoned) {
+	for _, taint := range wiring.Untolerated(d.logger, d.pod, &uncordoned) {
 		match := "operator: Exists"
 		if taint.Value != "" {
 			match = fmt.Sprintf("operator: Equal, value: %q", taint.Value)

@@ -30,9 +30,9 @@ type Result struct {
 	Node      string `json:"node,omitempty"`
 	Scheduler string `json:"scheduler"`
 	// Summary says what state the pod is in, and how it got there.
-	Summary []string         `json:"summary"`
-	Images  []verdict.Report `json:"images"`
-	Split   *render.Split    `json:"split,omitempty"`
+	Summary []string       `json:"summary"`
+	Images  []image.Report `json:"images"`
+	Split   *render.Split  `json:"split,omitempty"`
 	// NodeGroups is in order of how close the nodes come to taking the pod.
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 	Notes      []string    `json:"notes,omitempty"`
@@ -84,7 +84,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 
 	if group, _ := sim.Services.Policies.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
 		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
-		for _, tally := range sim.Tallies(ctx, same, func(*v1.Pod) verdict.Images { return images }) {
+		for _, tally := range sim.Tallies(ctx, same, func(*v1.Pod) image.Images { return images }) {
 			split := render.SplitOf(tally)
 			r.Split = &split
 		}
@@ -119,7 +119,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	return r, nil
 }
 
-func (s *subject) summary(sim *simulate.Simulator, images verdict.Images) []string {
+func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string {
 	pod, lines := s.pod, slices.Clone(s.remarks)
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	_, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)

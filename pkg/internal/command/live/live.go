@@ -36,7 +36,7 @@ const (
 // Reader reads one cluster, and notes what it was not allowed to read. It is safe for concurrent use.
 type Reader struct {
 	Client   kubernetes.Interface
-	policies *policy.Client
+	policies *spread.Client
 
 	mu    sync.Mutex
 	notes []string
@@ -51,7 +51,7 @@ func NewReader(config *rest.Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	policies, err := policy.NewClient(config)
+	policies, err := spread.NewClient(config)
 	return &Reader{Client: client, policies: policies}, err
 }
 

@@ -59,7 +59,7 @@ func (r *Result) Fits() bool {
 // batch is one workload's pods on their way through the plan.
 type batch struct {
 	*simulate.Expansion
-	images verdict.Images
+	images image.Images
 	// constrained is true if the webhook would give the workload node affinity.
 	constrained bool
 	pods        []*v1.Pod
@@ -83,14 +83,14 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	for i, b := range batches {
 		models[i] = b.Model
 	}
-	imagesOf := map[types.UID]verdict.Images{}
+	imagesOf := map[types.UID]image.Images{}
 	for i, images := range sim.CheckAll(ctx, models, in.Progress) {
 		batches[i].images = images
 		if batches[i].Kind == workload.DaemonSet {
 			w.notes = append(w.notes, batches[i].narrowDaemonSet(sim)...)
 		}
-		for _, image := range images.Failed() {
-			w.notes = append(w.notes, image.Ignorance())
+		for _, img := range images.Failed() {
+			w.notes = append(w.notes, img.WhyUnknown())
 		}
 		for _, pod := range batches[i].pods {
 			imagesOf[pod.UID] = images
@@ -110,7 +110,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		result.Pods = append(result.Pods, b.results...)
 	}
 	planned := func(pod *v1.Pod) bool { _, ok := imagesOf[pod.UID]; return ok }
-	for _, tally := range sim.Tallies(ctx, planned, func(pod *v1.Pod) verdict.Images { return imagesOf[pod.UID] }) {
+	for _, tally := range sim.Tallies(ctx, planned, func(pod *v1.Pod) image.Images { return imagesOf[pod.UID] }) {
 		result.Splits = append(result.Splits, render.SplitOf(tally))
 	}
 	return result, nil
@@ -140,7 +140,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 			return nil, fmt.Errorf("%s: its replicas bring the plan to %d pods, past the limit of %d", w.origins[planned.Object], total, maxPods)
 		}
 	}
-	admission := simulate.NewAdmission(w.cluster)
+	admitter := simulate.NewAdmission(w.cluster)
 	var batches []*batch
 	var foreign, unmade []string
 	taken := map[types.NamespacedName]bool{}
@@ -148,16 +148,16 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
 	}
 	for _, planned := range w.planned {
-		namespace := admission.Namespaces[planned.GetNamespace()]
-		constrained := webhook.Constrains(namespace, planned)
+		namespace := admitter.Namespaces[planned.GetNamespace()]
+		constrained := admission.Constrains(namespace, planned)
 		if constrained {
-			webhook.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
+			admission.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
 		}
-		b := &batch{Expansion: admission.Expand(planned), constrained: constrained}
+		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained}
 		w.cluster.Others = append(w.cluster.Others, b.Created...)
 		dropped := false
 		for pod := range b.Pods(logger, w.cluster.Nodes) {
-			dropped = admission.DropUnmade(pod) || dropped
+			dropped = admitter.DropUnmade(pod) || dropped
 			b.results = append(b.results, Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: planned.String(), Reasons: []string{}})
 			// Real pods get random names. Made-up ones can clash, as for a Deployment and a Job of one name.
 			for taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] {
@@ -170,7 +170,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		if dropped {
 			unmade = append(unmade, planned.String())
 		}
-		if spec := planned.PodSpec; !config.Serves(spec.SchedulerName) && spec.NodeName == "" && !constrained && !webhook.Schedules(namespace, planned) {
+		if spec := planned.PodSpec; !config.Serves(spec.SchedulerName) && spec.NodeName == "" && !constrained && !admission.Schedules(namespace, planned) {
 			foreign = append(foreign, planned.String())
 		}
 		batches = append(batches, b)

@@ -26,7 +26,7 @@ type Split struct {
 const ReasonOffTarget = "OffTarget"
 
 // SplitOf summarises a tally.
-func SplitOf(t *policy.Tally) Split {
+func SplitOf(t *spread.Tally) Split {
 	s := Split{GroupStatus: t.Status(), Workload: t.Workload.String(), Policy: t.Rule.Policy, TopologyKey: t.Rule.TopologyKey, Balanced: t.OnTarget(), Missing: t.Missing}
 	s.Reason = ReasonOffTarget
 	if s.Balanced {
@@ -57,7 +57,7 @@ func (p *Printer) Split(s Split) {
 
 	domains := slices.Clone(s.Domains)
 	if len(domains) > maxDomains {
-		slices.SortStableFunc(domains, func(a, b v1alpha1.DomainStatus) int { return cmp.Compare(policy.Miss(b), policy.Miss(a)) })
+		slices.SortStableFunc(domains, func(a, b v1alpha1.DomainStatus) int { return cmp.Compare(spread.Miss(b), spread.Miss(a)) })
 		domains = domains[:maxDomains]
 	}
 	if s.Outside > 0 {

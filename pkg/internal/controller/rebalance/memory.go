@@ -25,7 +25,7 @@ const (
 
 // memory is what is kept of a group between passes. To lose it can delay a move, and nothing worse.
 type memory struct {
-	rule   *policy.Rule
+	rule   *spread.Rule
 	reason string
 	warned string
 	images imageCache
@@ -105,12 +105,12 @@ func (g *group) backOff(now time.Time) {
 // imageCache holds a group's images. They are fetched aside, so that no registry can stall a pass.
 type imageCache struct {
 	mu        sync.Mutex
-	images    verdict.Images
+	images    image.Images
 	fetchedAt time.Time
 	fetching  bool
 }
 
-func (c *imageCache) get() (verdict.Images, bool) {
+func (c *imageCache) get() (image.Images, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.images, !c.fetchedAt.IsZero()
@@ -122,7 +122,7 @@ func (c *imageCache) stale(now time.Time) bool {
 	return now.Sub(c.fetchedAt) > imagesMaxAge
 }
 
-func (c *imageCache) fetch(ctx context.Context, profile *services.Profile, pod *v1.Pod, done func()) {
+func (c *imageCache) fetch(ctx context.Context, profile *wiring.Profile, pod *v1.Pod, done func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fetching {

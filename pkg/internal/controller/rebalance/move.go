@@ -72,7 +72,7 @@ func (p *pass) load() error {
 	p.loaded = true
 	// The cache has moved on since the groups were counted, and a dry run must see what the tallies saw.
 	var pods []*v1.Pod
-	counted, keys := map[types.UID]bool{}, map[policy.GroupKey]bool{}
+	counted, keys := map[types.UID]bool{}, map[spread.GroupKey]bool{}
 	for _, g := range p.counted {
 		pods, keys[g.Key] = append(pods, g.Pods...), true
 		for _, pod := range g.Pods {
@@ -99,7 +99,7 @@ func (p *pass) placeUnplaced(ctx context.Context, g *group) ([]int, error) {
 	}
 	counts := slices.Clone(g.Actual)
 	for range g.unplaced() {
-		placement, _, err := p.replace(ctx, g, g.Speaker)
+		placement, _, err := p.replace(ctx, g, g.Representative)
 		if err != nil || placement.Node == nil {
 			return counts, err
 		}
@@ -163,7 +163,7 @@ func (p *pass) gains(g *group, counts []int, v victim, placement simulate.Placem
 // pod on trust, but a working pod is not given up on it: an unknown image must be ready on the same platform.
 func (p *pass) provenOn(g *group, node *v1.Node) bool {
 	images, _ := g.images.get()
-	if !slices.ContainsFunc(images, func(image verdict.Image) bool { return !image.Known() && image.Source != verdict.Skipped }) {
+	if !slices.ContainsFunc(images, func(img image.Image) bool { return !img.Known() && img.Source != image.Skipped }) {
 		return true
 	}
 	want := platform.NodeOf(node).Platform()

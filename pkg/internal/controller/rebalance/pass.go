@@ -29,7 +29,7 @@ type pass struct {
 	next time.Time
 
 	nodes    []*v1.Node
-	topology *policy.Topology
+	topology *spread.Topology
 	byName   map[string]*v1alpha1.SchedulePolicy
 	counted  []*group
 	// revisions counts each owner's non-empty ReplicaSets.
@@ -43,15 +43,15 @@ type pass struct {
 
 // group is a group during a pass.
 type group struct {
-	*policy.Tally
+	*spread.Tally
 	*memory
-	profile *services.Profile
+	profile *wiring.Profile
 }
 
 func (r *Rebalancer) newPass() *pass {
 	p := &pass{Rebalancer: r, now: time.Now(), byName: map[string]*v1alpha1.SchedulePolicy{}}
 	p.nodes, _ = r.services.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
-	p.topology = policy.NewTopology(p.nodes)
+	p.topology = spread.NewTopology(p.nodes)
 	for _, object := range r.services.Policies.Policies() {
 		p.byName[object.Name] = object
 	}
@@ -115,23 +115,23 @@ func (p *pass) count(ctx context.Context) ([]*group, map[string]bool) {
 	var groups []*group
 	uncounted := map[string]bool{}
 	remembered := p.groups
-	p.groups = make(map[policy.GroupKey]*memory, len(remembered))
-	rosters, invalid := p.services.Policies.Rosters(p.splits)
+	p.groups = make(map[spread.GroupKey]*memory, len(remembered))
+	all, invalid := p.services.Policies.AllMembers(p.splits)
 	p.warnOfInvalid(invalid)
-	for _, roster := range rosters {
-		g := &group{memory: remembered[roster.Key], profile: p.sim.Profile(roster.Speaker)}
+	for _, members := range all {
+		g := &group{memory: remembered[members.Key], profile: p.sim.Profile(members.Representative)}
 		if g.memory == nil {
 			g.memory = &memory{}
 		}
-		p.groups[roster.Key] = g.memory
+		p.groups[members.Key] = g.memory
 		images, known := g.images.get()
-		if roster.Rule.Discovered() && !known {
-			g.images.fetch(ctx, g.profile, roster.Speaker, p.poke)
-			uncounted[roster.Rule.Policy] = true
+		if members.Rule.Discovered() && !known {
+			g.images.fetch(ctx, g.profile, members.Representative, p.poke)
+			uncounted[members.Rule.Policy] = true
 			continue
 		}
-		roster.Pods = g.withoutEvicted(roster.Pods)
-		g.Tally = policy.NewTally(roster, p.topology, g.profile.Usable(klog.FromContext(ctx), roster.Speaker, images))
+		members.Pods = g.withoutEvicted(members.Pods)
+		g.Tally = spread.NewTally(members, p.topology, g.profile.Usable(klog.FromContext(ctx), members.Representative, images))
 		p.noticeRule(g)
 		groups = append(groups, g)
 	}
@@ -194,7 +194,7 @@ func (p *pass) steer(ctx context.Context, g *group) (string, error) {
 		return g.reason, nil
 	}
 	if g.images.stale(p.now) {
-		g.images.fetch(ctx, g.profile, g.Speaker, p.poke)
+		g.images.fetch(ctx, g.profile, g.Representative, p.poke)
 		switch {
 		case g.reason != "" && g.reason != v1alpha1.ReasonOnTarget:
 			return g.reason, nil

@@ -37,7 +37,7 @@ func drifted(size scale.Size) *simulate.Cluster {
 		i := 0
 		for pod := range admission.Expand(w).Pods(klog.Background(), nil) {
 			slot, _ := sequence.Slot(1, i) // Zone 0 is the lighter, and so the second.
-			pod.Annotations = policy.Number(slot).Annotations(pod, true)
+			pod.Annotations = spread.Number(slot).Annotations(pod, true)
 			pod.Spec.NodeName = fmt.Sprint("node-", 2*len(cluster.Pods)%size.Nodes)
 			pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 			cluster.Pods, i = append(cluster.Pods, pod), i+1
@@ -56,7 +56,7 @@ func BenchmarkPass(b *testing.B) {
 	defer echo.Close()
 	server := &rest.Config{Host: echo.URL, QPS: -1}
 	config, configErr := configfile.Load("")
-	policies, policiesErr := policy.NewClient(server)
+	policies, policiesErr := spread.NewClient(server)
 	if configErr != nil || policiesErr != nil {
 		b.Fatal(configErr, policiesErr)
 	}

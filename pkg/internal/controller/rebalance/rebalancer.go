@@ -44,17 +44,17 @@ const (
 
 // Rebalancer must run on the leader alone.
 type Rebalancer struct {
-	services *services.Services
+	services *wiring.Services
 	config   *configfile.Config
 	sim      *simulate.Simulator
 	client   kubernetes.Interface
-	policies *policy.Client
+	policies *spread.Client
 	events   events.EventRecorder
 	limiter  *rate.Limiter
 	poked    chan struct{}
 
 	// Only passes use the rest.
-	groups map[policy.GroupKey]*memory
+	groups map[spread.GroupKey]*memory
 	// generations holds each policy's as of the last pass. It is nil before the first.
 	generations map[string]int64
 	// written holds the policies as the last write of their status returned them, which the cache may not show yet.
@@ -67,10 +67,10 @@ type Rebalancer struct {
 
 // New returns a rebalancer for a scheduler that has been built and not started. The handle is any of
 // its profiles'. It returns nil if no profile splits pods.
-func New(ctx context.Context, shared *services.Services, config *configfile.Config, handle fwk.Handle) (*Rebalancer, error) {
+func New(ctx context.Context, shared *wiring.Services, config *configfile.Config, handle fwk.Handle) (*Rebalancer, error) {
 	r := &Rebalancer{
 		services: shared, config: config, events: handle.EventRecorder(), poked: make(chan struct{}, 1),
-		groups: map[policy.GroupKey]*memory{}, written: map[types.UID]*v1alpha1.SchedulePolicy{},
+		groups: map[spread.GroupKey]*memory{}, written: map[types.UID]*v1alpha1.SchedulePolicy{},
 	}
 	if shared.Informers == nil {
 		return nil, nil
@@ -90,7 +90,7 @@ func New(ctx context.Context, shared *services.Services, config *configfile.Conf
 	restConfig.Timeout = requestTimeout
 	var clientErr, policiesErr, simErr error
 	r.client, clientErr = kubernetes.NewForConfig(&restConfig)
-	r.policies, policiesErr = policy.NewClient(&restConfig)
+	r.policies, policiesErr = spread.NewClient(&restConfig)
 	r.sim, simErr = simulate.New(ctx, shared, config,
 		frameworkruntime.WithClientSet(handle.ClientSet()),
 		frameworkruntime.WithSharedDRAManager(handle.SharedDRAManager()),

@@ -20,19 +20,19 @@ const maxPatches = 100
 
 // numbers returns the number that each placed pod should carry. A pod keeps its own if that is one
 // of its domain's first and no other pod has kept it.
-func (g *group) numbers() map[*v1.Pod]policy.Number {
-	numbers := make(map[*v1.Pod]policy.Number, len(g.Pods))
+func (g *group) numbers() map[*v1.Pod]spread.Number {
+	numbers := make(map[*v1.Pod]spread.Number, len(g.Pods))
 	for _, pod := range g.Outside {
-		numbers[pod] = policy.NoSlot
+		numbers[pod] = spread.NoSlot
 	}
 	for d, pods := range g.Placed {
-		free := make(map[policy.Number]int, len(pods))
+		free := make(map[spread.Number]int, len(pods))
 		for i := range pods {
 			free[g.Layout.Number(d, i)]++
 		}
 		var rest []*v1.Pod
 		for _, pod := range pods {
-			if number := policy.NumberOf(pod); free[number] > 0 {
+			if number := spread.NumberOf(pod); free[number] > 0 {
 				free[number]--
 				numbers[pod] = number
 			} else {
@@ -54,17 +54,17 @@ func (g *group) numbers() map[*v1.Pod]policy.Number {
 func (g *group) placedUnderAnotherRule() bool {
 	for d, pods := range g.Placed {
 		for _, pod := range pods {
-			number := policy.NumberOf(pod)
-			if owner, _, ok := g.Layout.Owner(int(number)); number != policy.NoSlot && !g.Rule.Discovered() && (!ok || owner != d) {
+			number := spread.NumberOf(pod)
+			if owner, _, ok := g.Layout.Owner(int(number)); number != spread.NoSlot && !g.Rule.Discovered() && (!ok || owner != d) {
 				return true
 			}
-			if number == policy.NoSlot && g.Layout.Number(d, len(pods)-1) != policy.NoSlot {
+			if number == spread.NoSlot && g.Layout.Number(d, len(pods)-1) != spread.NoSlot {
 				return true
 			}
 		}
 	}
 	return slices.ContainsFunc(g.Outside, func(pod *v1.Pod) bool {
-		return len(policy.NoSlot.Annotations(pod, g.profile.Spread.SetDeletionCost)) > 0
+		return len(spread.NoSlot.Annotations(pod, g.profile.Spread.SetDeletionCost)) > 0
 	})
 }
 

@@ -81,7 +81,7 @@ func (p *pass) report(ctx context.Context, groups []*group, uncounted map[string
 				object, p.written[object.UID] = last, last
 			}
 		}
-		rule, err := policy.RuleOf(object)
+		rule, err := spread.RuleOf(object)
 		// A group that was counted under another generation of the policy must not pass for this one's.
 		if err != nil || uncounted[name] || slices.ContainsFunc(governed[name], func(g *group) bool { return g.Rule.Generation != object.Generation }) {
 			continue
@@ -161,13 +161,13 @@ func (g *group) bounded() v1alpha1.GroupStatus {
 	status := g.Status()
 	status.Reason = g.reason
 	if len(status.Domains) > maxListedDomains {
-		slices.SortStableFunc(status.Domains, func(a, b v1alpha1.DomainStatus) int { return cmp.Compare(policy.Miss(b), policy.Miss(a)) })
+		slices.SortStableFunc(status.Domains, func(a, b v1alpha1.DomainStatus) int { return cmp.Compare(spread.Miss(b), spread.Miss(a)) })
 		status.Domains = status.Domains[:maxListedDomains]
 	}
 	return status
 }
 
-func missingMessage(rule *policy.Rule, missing []string) string {
+func missingMessage(rule *spread.Rule, missing []string) string {
 	if len(missing) == 0 {
 		return ""
 	}
@@ -187,7 +187,7 @@ func (p *pass) warnOfMissingDomains(g *group) {
 }
 
 // warnOfInvalid tells of each bad annotation once. The running pods give no sign of it.
-func (p *pass) warnOfInvalid(all []policy.Invalid) {
+func (p *pass) warnOfInvalid(all []spread.Invalid) {
 	warned := p.invalid
 	p.invalid = map[string]bool{}
 	for _, invalid := range all {

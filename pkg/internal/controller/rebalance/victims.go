@@ -90,7 +90,7 @@ func evictionOrder(a, b *v1.Pod) int {
 		if !podutil.IsPodReady(pod) {
 			return math.MaxInt
 		}
-		return cmp.Or(int(policy.NumberOf(pod)), math.MaxInt-1)
+		return cmp.Or(int(spread.NumberOf(pod)), math.MaxInt-1)
 	}
 	return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.Name, b.Name))
 }
