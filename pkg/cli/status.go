@@ -47,11 +47,11 @@ In a bar █ is a pod within the target, ░ one that is lacking and ▓ one too
 		}
 		result := statusResult{Splits: []render.Split{}}
 		ours := func(pod *v1.Pod) bool { return c.config.Serves(pod.Spec.SchedulerName) }
-		for _, tally := range sim.Tallies(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Profile(pod).Check(ctx, pod) }) {
+		for _, tally := range sim.Tallies(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }) {
 			result.Splits = append(result.Splits, withReason(render.SplitOf(tally), c.cluster.Policies))
 		}
 		result.Notes = c.Notes()
-		_, invalid := sim.Services.Policies.AllMembers(ours)
+		_, invalid := sim.Resolver.AllMembers(ours)
 		for _, workload := range invalid {
 			result.Notes = append(result.Notes, workload.String())
 		}

@@ -7,12 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
-	upstream "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
@@ -34,13 +33,7 @@ var install sync.Once
 // InstallDefaults makes every KubeSchedulerConfiguration that this process reads default to Berth's:
 // the profile and the lease are named berth, and each profile gets Berth's plugins as it gets upstream's.
 func InstallDefaults() {
-	install.Do(func() {
-		scheme.Scheme.AddTypeDefaultingFunc(&configv1.KubeSchedulerConfiguration{}, func(obj any) {
-			if config, ok := obj.(*configv1.KubeSchedulerConfiguration); ok {
-				setDefaults(config)
-			}
-		})
-	})
+	install.Do(func() { upstream.WrapConfigDefaults(setDefaults, setWeights) })
 }
 
 func setDefaults(config *configv1.KubeSchedulerConfiguration) {
@@ -56,7 +49,10 @@ func setDefaults(config *configv1.KubeSchedulerConfiguration) {
 	for i := range config.Profiles {
 		addPlugins(&config.Profiles[i])
 	}
-	upstream.SetObjectDefaults_KubeSchedulerConfiguration(config)
+}
+
+// setWeights needs the weights of upstream's plugins, and so follows upstream's defaults.
+func setWeights(config *configv1.KubeSchedulerConfiguration) {
 	for i := range config.Profiles {
 		outweighOthers(config.Profiles[i].Plugins, config.Extenders)
 	}

@@ -22,28 +22,30 @@ import (
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
-type factory func(context.Context, runtime.Object, fwk.Handle, *wiring.Profile) (fwk.Plugin, error)
-
 // Register adds Berth's plugins to one scheduler's registry. It is an app.Option.
 func Register(registry frameworkruntime.Registry) error {
-	return registry.Merge(Plugins(&wiring.Services{}))
+	return registry.Merge(Plugins(&wiring.Parts{}))
 }
 
-// Plugins returns Berth's plugins, built on the given services. It is for Berth's own commands.
-func Plugins(shared *wiring.Services) frameworkruntime.Registry {
+// Plugins returns Berth's plugins, built from the given parts. It is for Berth's own commands.
+func Plugins(shared *wiring.Parts) frameworkruntime.Registry {
 	metrics.Register()
-	with := func(build factory) frameworkruntime.PluginFactory {
-		return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-			if err := shared.Connect(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
-				return nil, err
-			}
-			return build(ctx, args, handle, shared.Profile(handle.ProfileName()))
-		}
-	}
 	return frameworkruntime.Registry{
-		defaultspread.Name:  with(defaultspread.New),
-		imageplatform.Name:  with(imageplatform.New),
-		wasmshim.Name:       with(wasmshim.New),
-		weightedspread.Name: with(weightedspread.New),
+		defaultspread.Name:  factory(shared, shared.Spread, defaultspread.New),
+		imageplatform.Name:  factory(shared, shared.Checks, imageplatform.New),
+		wasmshim.Name:       factory(shared, shared.Checks, wasmshim.New),
+		weightedspread.Name: factory(shared, shared.Spread, weightedspread.New),
+	}
+}
+
+// factory hands a plugin the part of its profile that it uses.
+func factory[Part any](shared *wiring.Parts, partOf func(profile string) Part,
+	build func(context.Context, runtime.Object, fwk.Handle, Part) (fwk.Plugin, error),
+) frameworkruntime.PluginFactory {
+	return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+		if err := shared.Connect(ctx, handle.SharedInformerFactory(), handle.KubeConfig()); err != nil {
+			return nil, err
+		}
+		return build(ctx, args, handle, partOf(handle.ProfileName()))
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 )
 
@@ -51,7 +50,7 @@ func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 		profile := &opts.Config.Profiles[i]
 		args, err := config.DecodeImagePlatformArgs(configfile.Args(profile, imageplatform.Name))
 		if err == nil {
-			s.checkers[profile.SchedulerName], err = image.NewChecker(args, registry.Options{Secrets: wiring.Secrets(client)})
+			s.checkers[profile.SchedulerName], err = image.NewChecker(args, registry.Options{Secrets: registry.SecretsFrom(client)})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("profile %q: %w", profile.SchedulerName, err)

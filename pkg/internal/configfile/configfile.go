@@ -10,14 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/textfile"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
@@ -37,7 +34,7 @@ type Config struct {
 func Load(path string) (*Config, error) {
 	if path == "" {
 		profile.InstallDefaults()
-		defaults, err := latest.Default()
+		defaults, err := upstream.DefaultConfig()
 		return &Config{KubeSchedulerConfiguration: defaults}, err
 	}
 	text, err := textfile.ReadFile(path, maxBytes)
@@ -62,27 +59,14 @@ func Parse(text []byte) (*Config, error) {
 	if utilyaml.IsJSONBuffer(text) && !json.Valid(text) {
 		text = append([]byte("---\n"), text...) // Upstream takes YAML in flow style for JSON, unless it starts so.
 	}
-	obj, gvk, err := scheme.Codecs.UniversalDecoder().Decode(text, nil, nil)
-	if runtime.IsMissingKind(err) || runtime.IsMissingVersion(err) || runtime.IsNotRegisteredError(err) {
-		// The library's message would quote the whole file.
-		return nil, errors.New("want apiVersion: kubescheduler.config.k8s.io/v1 and kind: KubeSchedulerConfiguration")
-	}
+	decoded, err := upstream.DecodeConfig(text)
 	if err != nil {
-		return nil, err
-	}
-	decoded, ok := obj.(*schedconfig.KubeSchedulerConfiguration)
-	if !ok {
-		return nil, fmt.Errorf("want a KubeSchedulerConfiguration, found %s", gvk.Kind)
-	}
-	decoded.APIVersion = gvk.GroupVersion().String()
-	if err := validation.ValidateKubeSchedulerConfiguration(decoded); err != nil {
 		return nil, err
 	}
 	return &Config{decoded, text}, validateArgs(decoded)
 }
 
 func validateArgs(c *schedconfig.KubeSchedulerConfiguration) error {
-	inTree := plugins.NewInTreeRegistry()
 	var errs []error
 	for i, p := range c.Profiles {
 		for j, pc := range p.PluginConfig {
@@ -96,7 +80,7 @@ func validateArgs(c *schedconfig.KubeSchedulerConfiguration) error {
 				_, err = config.DecodeWeightedSpreadArgs(pc.Args)
 			default:
 				// Upstream passes over these, and with them every setting under a misspelt name.
-				if inTree[pc.Name] == nil {
+				if !upstream.IsInTree(pc.Name) {
 					err = errors.New("no plugin of that name takes arguments")
 				}
 			}

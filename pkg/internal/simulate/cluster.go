@@ -109,7 +109,7 @@ func (s *Simulator) CheckAll(ctx context.Context, pods []*v1.Pod, progress func(
 	progress(0, len(pods))
 	for i, pod := range pods {
 		group.Go(func() error {
-			images[i] = s.Profile(pod).Check(ctx, pod)
+			images[i] = s.Checks(pod).Check(ctx, pod)
 			mu.Lock()
 			defer mu.Unlock()
 			done++

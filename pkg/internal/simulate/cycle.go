@@ -9,10 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 // sampleSize is how many feasible nodes are scored. It is the least that the scheduler ever takes.
@@ -27,7 +26,7 @@ type Obstacle struct {
 
 // cycle is one pod's pass through PreFilter, and what follows from it.
 type cycle struct {
-	*pipeline
+	*upstream.Pipeline
 	pod   *v1.Pod
 	state fwk.CycleState
 	// refusals holds what PreFilter objected to, and pending the plugins whose Filter may have more to say.
@@ -39,21 +38,21 @@ type cycle struct {
 
 func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images image.Images, only []string) (*cycle, error) {
 	c := &cycle{
-		pipeline: s.pipelines[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName],
-		pod:      pod, state: framework.NewCycleState(), narrowed: map[string]sets.Set[string]{},
+		Pipeline: s.profileOf(pod).Pipeline,
+		pod:      pod, state: upstream.NewCycleState(), narrowed: map[string]sets.Set[string]{},
 	}
-	wiring.PinImages(c.state, images)
+	image.Pin(c.state, images)
 	done := sets.New[string]()
-	for _, plugin := range c.filters {
+	for _, plugin := range c.Filters {
 		if len(only) > 0 && !slices.Contains(only, plugin.Name()) {
 			done.Insert(plugin.Name())
 		}
 	}
-	for _, plugin := range c.preFilters {
+	for _, plugin := range c.PreFilters {
 		if done.Has(plugin.Name()) {
 			continue
 		}
-		result, status := plugin.PreFilter(ctx, c.state, pod, s.nodes)
+		result, status := plugin.PreFilter(ctx, c.state, pod, s.Nodes())
 		switch {
 		case status.IsSuccess():
 			if !result.AllNodes() {
@@ -67,7 +66,7 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images image.Images,
 		}
 		done.Insert(plugin.Name())
 	}
-	c.pending = slices.DeleteFunc(slices.Clone(c.filters), func(plugin fwk.FilterPlugin) bool { return done.Has(plugin.Name()) })
+	c.pending = slices.DeleteFunc(slices.Clone(c.Filters), func(plugin fwk.FilterPlugin) bool { return done.Has(plugin.Name()) })
 	return c, nil
 }
 
@@ -99,7 +98,7 @@ func (c *cycle) filter(ctx context.Context, node fwk.NodeInfo, every bool) ([]Ob
 // best returns the node with the highest score, and of equals the first.
 func (c *cycle) best(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeInfo, error) {
 	skipped := sets.New[string]()
-	for _, plugin := range c.preScores {
+	for _, plugin := range c.PreScores {
 		if status := plugin.PreScore(ctx, c.state, c.pod, nodes); status.IsSkip() {
 			skipped.Insert(plugin.Name())
 		} else if !status.IsSuccess() {
@@ -107,7 +106,7 @@ func (c *cycle) best(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeInfo, e
 		}
 	}
 	totals, scores := make([]int64, len(nodes)), make(fwk.NodeScoreList, len(nodes))
-	for _, plugin := range c.scores {
+	for _, plugin := range c.Scores {
 		if skipped.Has(plugin.Name()) {
 			continue
 		}
@@ -115,7 +114,7 @@ func (c *cycle) best(ctx context.Context, nodes []fwk.NodeInfo) (fwk.NodeInfo, e
 			return nil, fmt.Errorf("%s: %w", plugin.Name(), err)
 		}
 		for i := range scores {
-			totals[i] += scores[i].Score * c.weights[plugin.Name()]
+			totals[i] += scores[i].Score * c.Weights[plugin.Name()]
 		}
 	}
 	return nodes[slices.Index(totals, slices.Max(totals))], nil
@@ -146,7 +145,7 @@ type Placement struct {
 
 // Place returns where the scheduler would put a pod. It does not put the pod there.
 func (s *Simulator) Place(ctx context.Context, pod *v1.Pod, images image.Images) (Placement, error) {
-	if len(s.nodes) == 0 {
+	if len(s.Nodes()) == 0 {
 		return Placement{Reasons: []string{"no nodes available to schedule pods"}}, nil
 	}
 	c, err := s.begin(ctx, pod, images, nil)
@@ -203,7 +202,7 @@ func (s *Simulator) openTo(c *cycle) []fwk.NodeInfo {
 			return nodes
 		}
 	}
-	return s.nodes
+	return s.Nodes()
 }
 
 // Obstacles returns, for each of the nodes, every reason why the pod cannot go there.

@@ -9,21 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/pkg/features"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
@@ -37,32 +31,20 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 		}
 	}
 	factory := informers.NewSharedInformerFactory(client, 0)
-	policies := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
-		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-			return &v1alpha1.SchedulePolicyList{Items: cluster.Policies}, nil
-		},
-		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
-	}, client)
-	shared := &wiring.Services{}
-	if err := shared.Init(klog.FromContext(ctx), factory, policies, opts); err != nil {
+	parts := &wiring.Parts{}
+	if err := parts.Init(klog.FromContext(ctx), factory, FixedPolicies(cluster.Policies), opts); err != nil {
 		return nil, err
 	}
 
-	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), factory.Resource().V1().ResourceClaims().Informer(), "ResourceClaim", "", nil)
-	devices, err := tracker.StartTracker(ctx, tracker.Options{
-		EnableConsumableCapacity: utilfeature.DefaultFeatureGate.Enabled(features.DRAConsumableCapacity),
-		SliceInformer:            factory.Resource().V1().ResourceSlices(),
-	})
+	sources, err := upstream.OfflineSources(ctx, client, factory)
 	if err != nil {
 		return nil, err
 	}
-	s, err := New(ctx, shared, config,
-		frameworkruntime.WithClientSet(client),
-		frameworkruntime.WithSharedDRAManager(dynamicresources.NewDRAManager(ctx, claims, devices, factory)),
-		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())))
+	s, err := New(ctx, parts, config, sources)
 	if err != nil {
 		return nil, err
 	}
+	s.pods = factory.Core().V1().Pods().Informer().GetStore()
 	nodes := factory.Core().V1().Nodes().Informer().GetStore()
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
@@ -82,5 +64,15 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 
 // Record makes a pod, or a newer state of it, known to the informers. It is only for a simulator from Open.
 func (s *Simulator) Record(pod *v1.Pod) error {
-	return s.Services.Informers.Core().V1().Pods().Informer().GetStore().Add(pod)
+	return s.pods.Add(pod)
+}
+
+// FixedPolicies serves an informer policies that never change.
+func FixedPolicies(policies []v1alpha1.SchedulePolicy) cache.ListerWatcher {
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			return &v1alpha1.SchedulePolicyList{Items: policies}, nil
+		},
+		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
+	}, &fake.Clientset{})
 }

@@ -20,7 +20,7 @@ func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) [
 			reasons = append(reasons, "it is "+kind.String()+", but "+img.BuiltFor())
 		}
 	}
-	if need, _ := s.Profile(pod).Shim(pod, images); need != nil {
+	if need, _ := s.Checks(pod).Shim(pod, images); need != nil {
 		if refusal := need.Refusal(node); refusal != "" {
 			reasons = append(reasons, refusal)
 		}
@@ -30,7 +30,7 @@ func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) [
 
 // Unfit returns those of the nodes on which the pod would fail to start.
 func (s *Simulator) Unfit(pod *v1.Pod, images image.Images, nodes []fwk.NodeInfo) []fwk.NodeInfo {
-	need, _ := s.Profile(pod).Shim(pod, images)
+	need, _ := s.Checks(pod).Shim(pod, images)
 	verdicts := map[platform.Node]bool{}
 	var unfit []fwk.NodeInfo
 	for _, node := range nodes {

@@ -15,19 +15,19 @@ import (
 // Tallies counts every group that has a pod which the function wants, in order of namespace and name.
 // imagesOf is asked only about groups whose domains are discovered.
 func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Tally {
-	nodes := make([]*v1.Node, len(s.nodes))
-	for i, node := range s.nodes {
+	nodes := make([]*v1.Node, len(s.Nodes()))
+	for i, node := range s.Nodes() {
 		nodes[i] = node.Node()
 	}
 	topology := spread.NewTopology(nodes)
 	var tallies []*spread.Tally
-	groups, _ := s.Services.Policies.AllMembers(wanted)
+	groups, _ := s.Resolver.AllMembers(wanted)
 	for _, members := range groups {
 		var images image.Images
 		if members.Rule.Discovered() {
 			images = imagesOf(members.Representative)
 		}
-		usable := s.Profile(members.Representative).Usable(klog.FromContext(ctx), members.Representative, images)
+		usable := s.Checks(members.Representative).Usable(klog.FromContext(ctx), members.Representative, images)
 		tallies = append(tallies, spread.NewTally(members, topology, usable))
 	}
 	slices.SortFunc(tallies, func(a, b *spread.Tally) int {

@@ -1,4 +1,4 @@
-package cli
+package upstream
 
 import (
 	"cmp"
@@ -16,8 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
-
-	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 )
 
 const (
@@ -32,7 +31,7 @@ const (
 
 // followServer sets --emulated-version, unless the user has, to the API server's version. A scheduler that is
 // newer than its server waits for ever for resources that are not there. The result is a notice for the log.
-func followServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Options, config *configfile.Config) (string, error) {
+func followServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Options, config *schedconfig.KubeSchedulerConfiguration) (string, error) {
 	if flags.Changed(emulatedVersionFlag) || opts.WriteConfigTo != "" {
 		return "", nil
 	}

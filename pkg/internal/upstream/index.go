@@ -1,5 +1,3 @@
-// Package upstream indexes the pods of a scheduler's snapshot, so that a plugin need not scan them all in
-// every cycle. It follows the snapshot, not the informers, and so agrees with what every other plugin sees.
 package upstream
 
 import (
@@ -9,8 +7,9 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// PodIndex files each pod under any number of keys. Only Sync changes it, and only the goroutine that
-// runs scheduling cycles may call that.
+// PodIndex files the pods of a scheduler's snapshot under any number of keys, so that a plugin need not scan
+// them all in every cycle. It follows the snapshot, not the informers, and so agrees with what every other
+// plugin sees. Only Sync changes it, and only the goroutine that runs scheduling cycles may call that.
 type PodIndex[K comparable] struct {
 	keysOf func(pod *v1.Pod, file func(K))
 	// rows is in the order of the snapshot's list.

@@ -1,4 +1,5 @@
-// Package wiring holds what Berth's plugins share with each other, with the rebalancer and with the simulator.
+// Package wiring makes the parts that plugins, the simulator and the controllers share. Only those that
+// assemble a program see it: each component is handed the parts that it uses.
 package wiring
 
 import (
@@ -7,34 +8,33 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	nodelisters "k8s.io/client-go/listers/node/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
-	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
-// Services is made once for a cluster, or a copy of one. The zero value is ready for Connect or Init.
+// Parts is made once for a cluster, or a copy of one. The zero value is ready for Connect or Init.
 // It is filled in while frameworks are built, and only read afterwards.
-type Services struct {
-	Informers informers.SharedInformerFactory
-	Policies  *spread.Resolver
-	// Registry is what each profile's registry client is built with.
-	Registry registry.Options
+type Parts struct {
+	// Resolver is nil until then.
+	Resolver *spread.Resolver
 
-	classes  nodelisters.RuntimeClassLister
-	profiles map[string]*Profile
+	newChecks func() *image.Checks
+	checks    map[string]*image.Checks
+	spreads   map[string]*spread.Profile
 }
 
 // Connect is Init for a live cluster. It does nothing if either has been called.
-func (s *Services) Connect(ctx context.Context, factory informers.SharedInformerFactory, config *rest.Config) error {
-	if s.Informers != nil {
+func (p *Parts) Connect(ctx context.Context, factory informers.SharedInformerFactory, config *rest.Config) error {
+	if p.Resolver != nil {
 		return nil
 	}
 	policies, err := spread.NewClient(config)
@@ -49,7 +49,7 @@ func (s *Services) Connect(ctx context.Context, factory informers.SharedInformer
 	if err := factory.Apps().V1().Deployments().Informer().SetTransform(dropTemplate); err != nil {
 		return err
 	}
-	return s.Init(klog.FromContext(ctx), factory, spread.ListWatch(policies), registry.Options{Secrets: Secrets(client)})
+	return p.Init(klog.FromContext(ctx), factory, spread.ListWatch(policies), registry.Options{Secrets: registry.SecretsFrom(client)})
 }
 
 // dropTemplate keeps of a Deployment only what a split reads, which is a small part of its size.
@@ -61,30 +61,40 @@ func dropTemplate(obj any) (any, error) {
 	return obj, nil
 }
 
-// Secrets reads Secrets one by one, which takes no right but get.
-func Secrets(client kubernetes.Interface) registry.SecretGetter {
-	return func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
-		return client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
-	}
-}
-
-// Init adds the informers that the services need to a factory that has not been started.
-func (s *Services) Init(logger klog.Logger, factory informers.SharedInformerFactory, policies cache.ListerWatcher, opts registry.Options) error {
+// Init adds the informers that the parts need to a factory that has not been started.
+func (p *Parts) Init(logger klog.Logger, factory informers.SharedInformerFactory, policies cache.ListerWatcher, opts registry.Options) error {
 	resolver, err := spread.NewResolver(logger, factory, policies)
 	if err != nil {
 		return fmt.Errorf("watching policies: %w", err)
 	}
-	*s = Services{
-		Informers: factory, Policies: resolver, Registry: opts,
-		classes: factory.Node().V1().RuntimeClasses().Lister(), profiles: map[string]*Profile{},
+	classes, pods := factory.Node().V1().RuntimeClasses().Lister(), factory.Core().V1().Pods().Lister()
+	*p = Parts{
+		Resolver:  resolver,
+		newChecks: func() *image.Checks { return image.NewChecks(classes, pods, opts) },
+		checks:    map[string]*image.Checks{}, spreads: map[string]*spread.Profile{},
 	}
-	return factory.Core().V1().Pods().Informer().AddIndexers(cache.Indexers{pendingIndex: watch.IndexBy(pendingFor)})
+	return upstream.IndexPending(factory)
 }
 
-// Profile returns the part of the services that belongs to a profile. Each plugin's factory fills in its own share.
-func (s *Services) Profile(name string) *Profile {
-	if s.profiles[name] == nil {
-		s.profiles[name] = &Profile{Services: s}
+// Checks returns a profile's image checks.
+func (p *Parts) Checks(profile string) *image.Checks {
+	if p.checks[profile] == nil {
+		p.checks[profile] = p.newChecks()
 	}
-	return s.profiles[name]
+	return p.checks[profile]
+}
+
+// Spread returns what a profile splits pods with.
+func (p *Parts) Spread(profile string) *spread.Profile {
+	if p.spreads[profile] == nil {
+		checks := p.Checks(profile)
+		p.spreads[profile] = &spread.Profile{
+			Resolver: p.Resolver,
+			Usable: func(logger klog.Logger, state fwk.CycleState, pod *v1.Pod) func(*v1.Node) bool {
+				images, _ := checks.Images(state, pod)
+				return checks.Usable(logger, pod, images)
+			},
+		}
+	}
+	return p.spreads[profile]
 }

@@ -20,11 +20,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // Name is the plugin's name in a configuration.
@@ -54,16 +53,8 @@ var (
 type podLabel struct{ namespace, key, value string }
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, _ runtime.Object, handle fwk.Handle, _ *wiring.Profile) (fwk.Plugin, error) {
-	core, apps := handle.SharedInformerFactory().Core().V1(), handle.SharedInformerFactory().Apps().V1()
-	svcs, controllers, replicaSets, statefulSets := core.Services().Lister(), core.ReplicationControllers().Lister(),
-		apps.ReplicaSets().Lister(), apps.StatefulSets().Lister()
-	return &plugin{
-		handle: handle, index: upstream.NewPodIndex(labelsOf),
-		selectorOf: func(pod *v1.Pod) labels.Selector {
-			return helper.DefaultSelector(pod, svcs, controllers, replicaSets, statefulSets)
-		},
-	}, nil
+func New(_ context.Context, _ runtime.Object, handle fwk.Handle, _ *spread.Profile) (fwk.Plugin, error) {
+	return &plugin{handle: handle, index: upstream.NewPodIndex(labelsOf), selectorOf: upstream.DefaultSelector(handle.SharedInformerFactory())}, nil
 }
 
 func labelsOf(pod *v1.Pod, file func(podLabel)) {
@@ -151,7 +142,7 @@ func peersOf(pod *v1.Pod, selector labels.Selector) upstream.Query {
 
 // Score returns how crowded a node's host and zone are.
 func (*plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
-	s, err := wiring.Read[*scoreState](state, scoreKey)
+	s, err := upstream.Read[*scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}

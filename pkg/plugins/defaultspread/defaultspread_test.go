@@ -11,6 +11,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -27,6 +29,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/profile"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
@@ -99,7 +102,9 @@ func bothProfiles(ctx context.Context, snapshot *schedcache.Snapshot) [2]framewo
 	upstream.SetObjectDefaults_KubeSchedulerConfiguration(&versioned)
 	check(scheme.Scheme.Convert(&versioned, &stock, nil))
 
-	shared := must(simulate.Open(ctx, &simulate.Cluster{Others: owners()}, berth, registry.Options{})).Services
+	client := fake.NewSimpleClientset(owners()...)
+	factory, shared := informers.NewSharedInformerFactory(client, 0), &wiring.Parts{}
+	check(shared.Init(klog.Background(), factory, simulate.FixedPolicies(nil), registry.Options{}))
 	all := plugins.NewInTreeRegistry()
 	check(all.Merge(profile.Plugins(shared)))
 	delete(all, "DynamicResources") // It needs a manager of devices, and no pod here has any.
@@ -109,8 +114,10 @@ func bothProfiles(ctx context.Context, snapshot *schedcache.Snapshot) [2]framewo
 			return all[p.Name] == nil || p.Name == "NodeVolumeLimits"
 		})
 		built[i] = must(frameworkruntime.NewFramework(ctx, all, &p,
-			frameworkruntime.WithInformerFactory(shared.Informers), frameworkruntime.WithSnapshotSharedLister(snapshot), frameworkruntime.WithLogger(klog.Background().V(9))))
+			frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(snapshot), frameworkruntime.WithLogger(klog.Background().V(9))))
 	}
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
 	return built
 }
 

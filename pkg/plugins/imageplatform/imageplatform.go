@@ -17,7 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 // Name is the plugin's name in a configuration.
@@ -30,7 +30,7 @@ const (
 
 type plugin struct {
 	handle    fwk.Handle
-	profile   *wiring.Profile
+	checks    *image.Checks
 	preferred []preference
 }
 
@@ -46,18 +46,16 @@ var (
 )
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiring.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, checks *image.Checks) (fwk.Plugin, error) {
 	args, err := config.DecodeImagePlatformArgs(obj)
 	if err != nil {
 		return nil, err
 	}
-	if profile.Checker == nil {
-		if profile.Checker, err = image.NewChecker(args, profile.Registry); err != nil {
-			return nil, err
-		}
+	if err := checks.EnablePlatforms(args); err != nil {
+		return nil, err
 	}
 	preferred, err := preferencesOf(args)
-	return &plugin{handle: handle, profile: profile, preferred: preferred}, err
+	return &plugin{handle: handle, checks: checks, preferred: preferred}, err
 }
 
 func (*plugin) Name() string { return Name }
@@ -91,14 +89,14 @@ func (s *filterState) refusalsFor(node platform.Node) []string {
 }
 
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	images, ok := p.profile.Images(state, pod)
+	images, ok := p.checks.Images(state, pod)
 	if !ok { // The image of a pod that is already queued was edited.
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
 	}
 	if reason := images.Unrunnable(); reason != "" {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
-	if failed := images.Failed(); len(failed) > 0 && p.profile.Checker.Args.OnLookupFailure == config.Hold {
+	if failed := images.Failed(); len(failed) > 0 && p.checks.Checker.Args.OnLookupFailure == config.Hold {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, whyUnknown(failed)+"; onLookupFailure is Hold, so the pod waits")
 	}
 	if !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
@@ -111,7 +109,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	s, err := wiring.Read[*filterState](state, filterKey)
+	s, err := upstream.Read[*filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
@@ -123,7 +121,7 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 
 // PostBind warns of a pod that was placed unchecked. Here it happens once, and only on the leader.
 func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
-	images, _ := p.profile.Images(state, pod)
+	images, _ := p.checks.Images(state, pod)
 	if failed := images.Failed(); len(failed) > 0 {
 		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "ImagePlatformUnknown", "Scheduling",
 			"Placed without a full check: %.900s", whyUnknown(failed))

@@ -11,16 +11,12 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
-	_, ok := p.profile.Tracker.Refresh(pod)
-	if !p.profile.IsPending(pod) {
-		p.profile.Tracker.Forget(pod.UID) // See Profile.Images.
-		return nil
-	}
-	if !ok {
+	_, ok := p.checks.Tracker.Refresh(pod)
+	if !p.checks.ForgetUnlessPending(pod) && !ok {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
 	}
 	return nil
@@ -28,27 +24,27 @@ func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 
 // EventsToRegister also sets up all else that only a scheduling queue needs: the simulator never calls it.
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	waker := wiring.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
-	p.profile.Tracker = image.NewTracker(ctx, p.profile.Checker, waker.Pod)
+	waker := upstream.Waker{Logger: klog.FromContext(ctx), Handle: p.handle}
+	p.checks.Tracker = image.NewTracker(ctx, p.checks.Checker, waker.Pod)
 	err := errors.Join(
-		watch.Changes(p.profile.Informers.Core().V1().Pods().Informer(), p.forgetUnlessPending),
+		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.forgetUnlessPending),
 		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),
 	)
 	return []fwk.ClusterEventWithHint{
 		{
 			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.UpdateNodeAnnotation},
-			QueueingHintFn: watch.Hint(isSchedulableAfterNodeChange),
+			QueueingHintFn: upstream.Hint(isSchedulableAfterNodeChange),
 		},
 		{
 			Event:          fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update},
-			QueueingHintFn: watch.Hint(isSchedulableAfterPodChange),
+			QueueingHintFn: upstream.Hint(isSchedulableAfterPodChange),
 		},
 	}, err
 }
 
 func (p *plugin) forgetUnlessPending(before, after *v1.Pod) {
 	if before != nil && before.Spec.NodeName == "" && (after == nil || after.UID != before.UID || after.Spec.NodeName != "") {
-		p.profile.Tracker.Forget(before.UID)
+		p.checks.Tracker.Forget(before.UID)
 	}
 }
 

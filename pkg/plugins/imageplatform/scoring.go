@@ -11,7 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 const scoreKey fwk.StateKey = "PreScore" + Name
@@ -39,7 +39,7 @@ type scoreState [][]string
 func (s scoreState) Clone() fwk.StateData { return s }
 
 func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	images, _ := p.profile.Images(state, pod)
+	images, _ := p.checks.Images(state, pod)
 	var unknown scoreState
 	for _, img := range images {
 		if img.Known() || img.Source == image.Skipped {
@@ -61,7 +61,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 // Score prefers the nodes that already have the pod's unknown images. Only when there are none does
 // preferredPlatforms apply, since it must not draw a pod toward nodes that may not run it.
 func (p *plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	unknown, err := wiring.Read[scoreState](state, scoreKey)
+	unknown, err := upstream.Read[scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 // Name is the plugin's name in a configuration.
@@ -28,8 +28,8 @@ const Name = "WasmShim"
 const filterKey fwk.StateKey = "PreFilter" + Name
 
 type plugin struct {
-	handle  fwk.Handle
-	profile *wiring.Profile
+	handle fwk.Handle
+	checks *image.Checks
 }
 
 var (
@@ -40,12 +40,12 @@ var (
 )
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiring.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, checks *image.Checks) (fwk.Plugin, error) {
 	args, err := config.DecodeWasmShimArgs(obj)
-	if err == nil && profile.Shims == nil {
-		profile.Shims, err = shim.NewRules(args)
+	if err == nil {
+		err = checks.EnableShims(args)
 	}
-	return &plugin{handle: handle, profile: profile}, err
+	return &plugin{handle: handle, checks: checks}, err
 }
 
 func (*plugin) Name() string { return Name }
@@ -64,8 +64,8 @@ type filterState struct{ *shim.Need }
 func (s filterState) Clone() fwk.StateData { return s }
 
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	images, _ := p.profile.Images(state, pod)
-	need, err := p.profile.Shim(pod, images)
+	images, _ := p.checks.Images(state, pod)
+	need, err := p.checks.Shim(pod, images)
 	if err != nil {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
@@ -79,7 +79,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	need, err := wiring.Read[filterState](state, filterKey)
+	need, err := upstream.Read[filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
@@ -91,10 +91,10 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 
 // EventsToRegister watches RuntimeClasses itself: a hint on them would use a second informer, which races the lister.
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	waker := wiring.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
+	waker := upstream.Waker{Logger: klog.FromContext(ctx), Handle: p.handle}
 	err := errors.Join(
 		waker.OnNodeUpdate(handlersChanged, func(pod *v1.Pod) bool { return className(pod) != "" }),
-		watch.Changes(p.profile.Informers.Node().V1().RuntimeClasses().Informer(), func(_, class *nodev1.RuntimeClass) {
+		watch.Changes(p.handle.SharedInformerFactory().Node().V1().RuntimeClasses().Informer(), func(_, class *nodev1.RuntimeClass) {
 			if class != nil {
 				waker.Matching(func(pod *v1.Pod) bool { return className(pod) == class.Name })
 			}
@@ -103,11 +103,11 @@ func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 	return []fwk.ClusterEventWithHint{
 		{
 			Event:          fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel},
-			QueueingHintFn: watch.Hint(isSchedulableAfterNodeChange),
+			QueueingHintFn: upstream.Hint(isSchedulableAfterNodeChange),
 		},
 		{
 			Event:          fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update},
-			QueueingHintFn: watch.Hint(isSchedulableAfterPodChange),
+			QueueingHintFn: upstream.Hint(isSchedulableAfterPodChange),
 		},
 	}, err
 }

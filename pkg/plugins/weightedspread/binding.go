@@ -9,11 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 const reserveKey fwk.StateKey = "Reserve" + Name
@@ -28,7 +27,7 @@ type reserveState struct {
 func (s *reserveState) Clone() fwk.StateData { return s }
 
 func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
-	s, err := wiring.Read[*filterState](state, filterKey)
+	s, err := upstream.Read[*filterState](state, filterKey)
 	if err != nil {
 		return nil
 	}
@@ -93,30 +92,22 @@ func (p *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ s
 
 // Bind is DefaultBinder with annotations. The API server copies them onto the pod, so they cost no write of their own.
 func (p *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodeName string) *fwk.Status {
-	s, err := wiring.Read[*reserveState](state, reserveKey)
+	s, err := upstream.Read[*reserveState](state, reserveKey)
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	binding := &v1.Binding{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
-			Annotations: s.number.Annotations(pod, p.profile.Spread.SetDeletionCost),
+			Annotations: s.number.Annotations(pod, p.profile.Args.SetDeletionCost),
 		},
 		Target: v1.ObjectReference{Kind: "Node", Name: nodeName},
 	}
-	cacher := p.handle.APICacher()
-	if cacher == nil {
-		return fwk.AsStatus(schedutil.BindPod(ctx, p.handle.ClientSet(), binding))
-	}
-	finished, err := cacher.BindPod(binding)
-	if err == nil {
-		err = cacher.WaitOnFinish(ctx, finished)
-	}
-	return fwk.AsStatus(err)
+	return fwk.AsStatus(upstream.Bind(ctx, p.handle, binding))
 }
 
 func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
-	if s, err := wiring.Read[*reserveState](state, reserveKey); err == nil && s.spill != "" {
+	if s, err := upstream.Read[*reserveState](state, reserveKey); err == nil && s.spill != "" {
 		metrics.Spills.WithLabelValues(s.policy).Inc()
 		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "Spilled", "Scheduling", "%.1000s", s.spill)
 	}

@@ -10,7 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 const filterKey fwk.StateKey = "PreFilter" + Name
@@ -31,7 +31,7 @@ func (s *filterState) Clone() fwk.StateData {
 }
 
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	group, err := p.profile.Policies.GroupOf(pod)
+	group, err := p.profile.Resolver.GroupOf(pod)
 	if err != nil {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
@@ -39,15 +39,14 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	p.sync(state, nodes)
-	images, _ := p.profile.Images(state, pod)
-	layout := group.Layout(p.topology, p.profile.Usable(klog.FromContext(ctx), pod, images))
+	layout := group.Layout(p.topology, p.profile.Usable(klog.FromContext(ctx), state, pod))
 	counts := make([]int, len(layout.Shares))
 	for domain, pods := range p.peersOf(group) {
 		if d, ok := layout.Index(domain); ok {
 			counts[d] = len(pods)
 		}
 	}
-	size := sync.OnceValue(func() int { return p.profile.Policies.Size(group, pod) })
+	size := sync.OnceValue(func() int { return p.profile.Resolver.Size(group, pod) })
 	nodesOf := p.topology.Values(group.Rule.TopologyKey)
 	s := &filterState{ranking: newRanking(pod, group, layout, counts, size)}
 	s.withNominees = sync.OnceValue(func() *ranking { return newRanking(pod, group, layout, p.addNominees(s.ranking, pod, nodesOf), size) })
@@ -73,7 +72,7 @@ func (p *plugin) addNominees(r *ranking, pod *v1.Pod, nodesOf map[string][]*v1.N
 		}
 		for _, node := range nodesOf[share.Domain] {
 			for _, nominee := range p.handle.NominatedPodsForNode(node.Name) {
-				if key, _ := p.profile.Policies.KeyOf(nominee.GetPod()); key == r.group.Key && nominee.GetPod().UID != pod.UID {
+				if key, _ := p.profile.Resolver.KeyOf(nominee.GetPod()); key == r.group.Key && nominee.GetPod().UID != pod.UID {
 					counts[d]++
 				}
 			}
@@ -86,7 +85,7 @@ func (p *plugin) addNominees(r *ranking, pod *v1.Pod, nodesOf map[string][]*v1.N
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	s, err := wiring.Read[*filterState](state, filterKey)
+	s, err := upstream.Read[*filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}

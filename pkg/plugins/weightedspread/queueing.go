@@ -14,7 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 // A pod can reach its informer before its owner reaches another. It waits this long, looking this often.
@@ -24,7 +24,7 @@ const (
 )
 
 func (p *plugin) PreEnqueue(ctx context.Context, pod *v1.Pod) *fwk.Status {
-	if p.profile.Policies.Cached(pod) {
+	if p.profile.Resolver.Cached(pod) {
 		return nil
 	}
 	p.mu.Lock()
@@ -43,11 +43,11 @@ func (p *plugin) PreEnqueue(ctx context.Context, pod *v1.Pod) *fwk.Status {
 func (p *plugin) awaitOwner(ctx context.Context, pod *v1.Pod) {
 	// Running out of patience is no error: the owner may be gone for good.
 	_ = wait.PollUntilContextTimeout(ctx, ownerInterval, ownerPatience, false, func(context.Context) (bool, error) {
-		return p.profile.Policies.Cached(pod), nil
+		return p.profile.Resolver.Cached(pod), nil
 	})
 	p.mu.Lock()
 	p.waiting[pod.UID] = false
-	if !p.profile.IsPending(pod) {
+	if !upstream.IsPending(p.handle.SharedInformerFactory().Core().V1().Pods().Lister(), pod) {
 		delete(p.waiting, pod.UID)
 	}
 	p.mu.Unlock()
@@ -56,25 +56,25 @@ func (p *plugin) awaitOwner(ctx context.Context, pod *v1.Pod) {
 
 // EventsToRegister hears of policies from the resolver: a hint on them would use a second informer, which races it.
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	p.waker = wiring.Waker{Logger: klog.FromContext(ctx), Handle: p.handle, Services: p.profile.Services}
-	p.profile.Policies.OnChange(p.waker.Matching)
+	p.waker = upstream.Waker{Logger: klog.FromContext(ctx), Handle: p.handle}
+	p.profile.Resolver.OnChange(p.waker.Matching)
 	return []fwk.ClusterEventWithHint{
 		{
 			Event: fwk.ClusterEvent{
 				Resource:   fwk.Node,
 				ActionType: fwk.Add | fwk.Delete | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint | fwk.UpdateNodeAnnotation,
 			},
-			QueueingHintFn: watch.Hint(isSchedulableAfterNodeChange),
+			QueueingHintFn: upstream.Hint(isSchedulableAfterNodeChange),
 		},
 		{
 			Event:          fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update | fwk.Delete},
-			QueueingHintFn: watch.Hint(p.isSchedulableAfterPeerChange),
+			QueueingHintFn: upstream.Hint(p.isSchedulableAfterPeerChange),
 		},
 		{
 			Event:          fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update},
-			QueueingHintFn: watch.Hint(isSchedulableAfterPodChange),
+			QueueingHintFn: upstream.Hint(isSchedulableAfterPodChange),
 		},
-	}, watch.Changes(p.profile.Informers.Core().V1().Pods().Informer(), p.forgetDeleted)
+	}, watch.Changes(p.handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.forgetDeleted)
 }
 
 func (p *plugin) forgetDeleted(before, after *v1.Pod) {
@@ -101,8 +101,8 @@ func (p *plugin) isSchedulableAfterPeerChange(pod, before, after *v1.Pod) bool {
 	// A pod that is deleted or has finished may be seen only in that state.
 	live := *before
 	live.DeletionTimestamp, live.Status.Phase = nil, v1.PodRunning
-	own, _ := p.profile.Policies.KeyOf(pod)
-	other, ok := p.profile.Policies.KeyOf(&live)
+	own, _ := p.profile.Resolver.KeyOf(pod)
+	other, ok := p.profile.Resolver.KeyOf(&live)
 	return ok && own == other
 }
 

@@ -6,7 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 const scoreKey fwk.StateKey = "PreScore" + Name
@@ -20,7 +20,7 @@ type scoreState struct {
 func (s *scoreState) Clone() fwk.StateData { return s }
 
 func (*plugin) PreScore(_ context.Context, state fwk.CycleState, _ *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	filtered, err := wiring.Read[*filterState](state, filterKey)
+	filtered, err := upstream.Read[*filterState](state, filterKey)
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
@@ -34,7 +34,7 @@ func (*plugin) PreScore(_ context.Context, state fwk.CycleState, _ *v1.Pod, node
 
 // Score is all or nothing. The plugin outweighs all others together, so they choose within the best domain.
 func (*plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	s, err := wiring.Read[*scoreState](state, scoreKey)
+	s, err := upstream.Read[*scoreState](state, scoreKey)
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}

@@ -6,7 +6,6 @@ package weightedspread
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,12 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // Name is the plugin's name in a configuration.
@@ -27,7 +24,7 @@ const Name = "WeightedSpread"
 
 type plugin struct {
 	handle  fwk.Handle
-	profile *wiring.Profile
+	profile *spread.Profile
 	// mayHoldBack is a function because the profile is not complete when the plugin is built.
 	mayHoldBack func() bool
 
@@ -42,7 +39,7 @@ type plugin struct {
 	reserved map[types.UID]spread.Number
 	// waiting holds the pods whose owner was not cached: true while they wait for it, false afterwards.
 	waiting map[types.UID]bool
-	waker   wiring.Waker
+	waker   upstream.Waker
 }
 
 var (
@@ -59,17 +56,17 @@ var (
 )
 
 // New builds the plugin. Package profile calls it.
-func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiring.Profile) (fwk.Plugin, error) {
+func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *spread.Profile) (fwk.Plugin, error) {
 	args, err := config.DecodeWeightedSpreadArgs(obj)
 	if err != nil {
 		return nil, err
 	}
-	if profile.Spread == nil {
-		profile.Spread = args
+	if profile.Args == nil {
+		profile.Args = args
 	}
 	return &plugin{
 		handle: handle, profile: profile,
-		mayHoldBack: sync.OnceValue(func() bool { return hasLastWord(handle) }),
+		mayHoldBack: sync.OnceValue(func() bool { return upstream.FiltersLast(handle, Name) }),
 		reserved:    map[types.UID]spread.Number{},
 		waiting:     map[types.UID]bool{},
 	}, nil
@@ -77,19 +74,9 @@ func New(_ context.Context, obj runtime.Object, handle fwk.Handle, profile *wiri
 
 func (*plugin) Name() string { return Name }
 
-// hasLastWord reports whether a node that passes this plugin's Filter is certain to be feasible.
-func hasLastWord(handle fwk.Handle) bool {
-	framework, ok := handle.(interface{ ListPlugins() *schedconfig.Plugins })
-	if !ok || slices.ContainsFunc(handle.Extenders(), fwk.Extender.IsFilter) {
-		return false
-	}
-	filters := framework.ListPlugins().Filter.Enabled
-	return len(filters) > 0 && filters[len(filters)-1].Name == Name
-}
-
 // SignPod declines for a split pod, whose place depends on where its peers went.
 func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	if group, err := p.profile.Policies.GroupOf(pod); group != nil || err != nil || !p.profile.Policies.Cached(pod) {
+	if group, err := p.profile.Resolver.GroupOf(pod); group != nil || err != nil || !p.profile.Resolver.Cached(pod) {
 		return nil, fwk.NewStatus(fwk.Unschedulable, "pods that are split are not signable")
 	}
 	return nil, nil
@@ -97,10 +84,10 @@ func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *f
 
 // sync brings the index and the topology up to date with the snapshot.
 func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
-	if version := p.profile.Policies.Version(); p.index == nil || version != p.policiesVersion {
+	if version := p.profile.Resolver.Version(); p.index == nil || version != p.policiesVersion {
 		p.policiesVersion, p.topology = version, nil
 		p.index = upstream.NewPodIndex(func(pod *v1.Pod, file func(spread.GroupKey)) {
-			if key, ok := p.profile.Policies.KeyOf(pod); ok {
+			if key, ok := p.profile.Resolver.KeyOf(pod); ok {
 				file(key)
 			}
 		})

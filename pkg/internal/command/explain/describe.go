@@ -17,7 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
@@ -33,7 +33,7 @@ type describer struct {
 }
 
 func newDescriber(ctx context.Context, sim *simulate.Simulator, pod *v1.Pod, images image.Images) *describer {
-	need, _ := sim.Profile(pod).Shim(pod, images)
+	need, _ := sim.Checks(pod).Shim(pod, images)
 	return &describer{klog.FromContext(ctx), pod, need, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})}
 }
 
@@ -92,7 +92,7 @@ func (d *describer) taints(node *v1.Node) []Obstacle {
 	uncordoned := *node
 	uncordoned.Spec.Unschedulable = false // NodeUnschedulable speaks of that.
 	var obstacles []Obstacle
-	for _, taint := range wiring.Untolerated(d.logger, d.pod, &uncordoned) {
+	for _, taint := range upstream.Untolerated(d.logger, d.pod, &uncordoned) {
 		match := "operator: Exists"
 		if taint.Value != "" {
 			match = fmt.Sprintf("operator: Equal, value: %q", taint.Value)

@@ -82,7 +82,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	r.Images = images.Report()
 	r.Summary = s.summary(sim, images)
 
-	if group, _ := sim.Services.Policies.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
+	if group, _ := sim.Resolver.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
 		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
 		for _, tally := range sim.Tallies(ctx, same, func(*v1.Pod) image.Images { return images }) {
 			split := render.SplitOf(tally)

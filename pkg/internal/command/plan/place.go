@@ -16,7 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 )
@@ -116,7 +116,7 @@ func (b *batch) nodeFor(ctx context.Context, sim *simulate.Simulator, pod *v1.Po
 	if node == nil {
 		return "", []string{bypass + "there is no such node"}, nil
 	}
-	for _, taint := range wiring.Untolerated(klog.FromContext(ctx), pod, node.Node()) {
+	for _, taint := range upstream.Untolerated(klog.FromContext(ctx), pod, node.Node()) {
 		if taint.Effect == v1.TaintEffectNoExecute {
 			return "", []string{bypass + "the pod would be evicted for the taint " + taint.ToString()}, nil
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 const (
@@ -122,7 +121,7 @@ func (c *imageCache) stale(now time.Time) bool {
 	return now.Sub(c.fetchedAt) > imagesMaxAge
 }
 
-func (c *imageCache) fetch(ctx context.Context, profile *wiring.Profile, pod *v1.Pod, done func()) {
+func (c *imageCache) fetch(ctx context.Context, checks *image.Checks, pod *v1.Pod, done func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fetching {
@@ -131,7 +130,7 @@ func (c *imageCache) fetch(ctx context.Context, profile *wiring.Profile, pod *v1
 	c.fetching = true
 	go func() {
 		defer done()
-		images := profile.Check(ctx, pod)
+		images := checks.Check(ctx, pod)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.images, c.fetchedAt, c.fetching = images, time.Now(), false

@@ -79,12 +79,12 @@ func (p *pass) load() error {
 			counted[pod.UID] = true
 		}
 	}
-	cached, _ := p.services.Informers.Core().V1().Pods().Lister().List(labels.Everything())
+	cached, _ := p.informers.Core().V1().Pods().Lister().List(labels.Everything())
 	for _, pod := range cached {
 		if counted[pod.UID] {
 			continue
 		}
-		if key, ok := p.services.Policies.KeyOf(pod); ok && keys[key] {
+		if key, ok := p.resolver.KeyOf(pod); ok && keys[key] {
 			pod = p.leaving(pod) // It was just evicted, or is too new for the tally: it takes room but no slot.
 		}
 		pods = append(pods, pod)

@@ -16,9 +16,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
-	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
 // pass is one look at the whole cluster.
@@ -45,18 +46,19 @@ type pass struct {
 type group struct {
 	*spread.Tally
 	*memory
-	profile *wiring.Profile
+	checks *image.Checks
+	args   *config.WeightedSpreadArgs
 }
 
 func (r *Rebalancer) newPass() *pass {
 	p := &pass{Rebalancer: r, now: time.Now(), byName: map[string]*v1alpha1.SchedulePolicy{}}
-	p.nodes, _ = r.services.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
+	p.nodes, _ = r.informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
 	p.topology = spread.NewTopology(p.nodes)
-	for _, object := range r.services.Policies.Policies() {
+	for _, object := range r.resolver.Policies() {
 		p.byName[object.Name] = object
 	}
 	p.revisions = sync.OnceValue(func() map[types.UID]int {
-		sets, _ := r.services.Informers.Apps().V1().ReplicaSets().Lister().List(labels.Everything())
+		sets, _ := r.informers.Apps().V1().ReplicaSets().Lister().List(labels.Everything())
 		return countRevisions(sets)
 	})
 	return p
@@ -116,22 +118,22 @@ func (p *pass) count(ctx context.Context) ([]*group, map[string]bool) {
 	uncounted := map[string]bool{}
 	remembered := p.groups
 	p.groups = make(map[spread.GroupKey]*memory, len(remembered))
-	all, invalid := p.services.Policies.AllMembers(p.splits)
+	all, invalid := p.resolver.AllMembers(p.splits)
 	p.warnOfInvalid(invalid)
 	for _, members := range all {
-		g := &group{memory: remembered[members.Key], profile: p.sim.Profile(members.Representative)}
+		g := &group{memory: remembered[members.Key], checks: p.sim.Checks(members.Representative), args: p.args[members.Representative.Spec.SchedulerName]}
 		if g.memory == nil {
 			g.memory = &memory{}
 		}
 		p.groups[members.Key] = g.memory
 		images, known := g.images.get()
 		if members.Rule.Discovered() && !known {
-			g.images.fetch(ctx, g.profile, members.Representative, p.poke)
+			g.images.fetch(ctx, g.checks, members.Representative, p.poke)
 			uncounted[members.Rule.Policy] = true
 			continue
 		}
 		members.Pods = g.withoutEvicted(members.Pods)
-		g.Tally = spread.NewTally(members, p.topology, g.profile.Usable(klog.FromContext(ctx), members.Representative, images))
+		g.Tally = spread.NewTally(members, p.topology, g.checks.Usable(klog.FromContext(ctx), members.Representative, images))
 		p.noticeRule(g)
 		groups = append(groups, g)
 	}
@@ -194,7 +196,7 @@ func (p *pass) steer(ctx context.Context, g *group) (string, error) {
 		return g.reason, nil
 	}
 	if g.images.stale(p.now) {
-		g.images.fetch(ctx, g.profile, g.Representative, p.poke)
+		g.images.fetch(ctx, g.checks, g.Representative, p.poke)
 		switch {
 		case g.reason != "" && g.reason != v1alpha1.ReasonOnTarget:
 			return g.reason, nil
@@ -232,7 +234,7 @@ func (p *pass) leaveAlone(g *group) string {
 		return v1alpha1.ReasonRollingOut
 	case len(g.surplus()) == 0:
 		return p.whyNoVictim(g)
-	case !g.Rule.Automatic || !g.profile.Spread.Rebalance.Enabled || optedOut(g.Workload.Annotations):
+	case !g.Rule.Automatic || !g.args.Rebalance.Enabled || optedOut(g.Workload.Annotations):
 		return v1alpha1.ReasonRebalanceOff
 	case set == nil || set.DeletionTimestamp != nil:
 		return v1alpha1.ReasonNotMovable

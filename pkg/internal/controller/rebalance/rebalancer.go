@@ -16,12 +16,13 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -29,6 +30,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 )
 
@@ -44,14 +46,16 @@ const (
 
 // Rebalancer must run on the leader alone.
 type Rebalancer struct {
-	services *wiring.Services
-	config   *configfile.Config
-	sim      *simulate.Simulator
-	client   kubernetes.Interface
-	policies *spread.Client
-	events   events.EventRecorder
-	limiter  *rate.Limiter
-	poked    chan struct{}
+	informers informers.SharedInformerFactory
+	resolver  *spread.Resolver
+	args      map[string]*config.WeightedSpreadArgs
+	config    *configfile.Config
+	sim       *simulate.Simulator
+	client    kubernetes.Interface
+	policies  *spread.Client
+	events    events.EventRecorder
+	limiter   *rate.Limiter
+	poked     chan struct{}
 
 	// Only passes use the rest.
 	groups map[spread.GroupKey]*memory
@@ -67,16 +71,17 @@ type Rebalancer struct {
 
 // New returns a rebalancer for a scheduler that has been built and not started. The handle is any of
 // its profiles'. It returns nil if no profile splits pods.
-func New(ctx context.Context, shared *wiring.Services, config *configfile.Config, handle fwk.Handle) (*Rebalancer, error) {
+func New(ctx context.Context, shared *wiring.Parts, file *configfile.Config, handle fwk.Handle) (*Rebalancer, error) {
 	r := &Rebalancer{
-		services: shared, config: config, events: handle.EventRecorder(), poked: make(chan struct{}, 1),
+		informers: handle.SharedInformerFactory(), resolver: shared.Resolver, args: map[string]*config.WeightedSpreadArgs{}, config: file, events: handle.EventRecorder(), poked: make(chan struct{}, 1),
 		groups: map[spread.GroupKey]*memory{}, written: map[types.UID]*v1alpha1.SchedulePolicy{},
 	}
-	if shared.Informers == nil {
+	if shared.Resolver == nil {
 		return nil, nil
 	}
-	for _, p := range config.Profiles {
-		if args := shared.Profile(p.SchedulerName).Spread; args != nil {
+	for _, p := range file.Profiles {
+		if args := shared.Spread(p.SchedulerName).Args; args != nil {
+			r.args[p.SchedulerName] = args
 			if limit := rate.Limit(args.Rebalance.EvictionsPerMinute) / 60; r.limiter == nil || limit < r.limiter.Limit() {
 				r.limiter = rate.NewLimiter(limit, 1)
 			}
@@ -91,19 +96,15 @@ func New(ctx context.Context, shared *wiring.Services, config *configfile.Config
 	var clientErr, policiesErr, simErr error
 	r.client, clientErr = kubernetes.NewForConfig(&restConfig)
 	r.policies, policiesErr = spread.NewClient(&restConfig)
-	r.sim, simErr = simulate.New(ctx, shared, config,
-		frameworkruntime.WithClientSet(handle.ClientSet()),
-		frameworkruntime.WithSharedDRAManager(handle.SharedDRAManager()),
-		frameworkruntime.WithSharedCSIManager(handle.SharedCSIManager()),
-		frameworkruntime.WithPodGroupManager(handle.PodGroupManager()))
+	r.sim, simErr = simulate.New(ctx, shared, file, upstream.SourcesOf(handle))
 	return r, errors.Join(clientErr, policiesErr, simErr, r.watch())
 }
 
 // watch asks for a pass after every change that can move a group off target, and after most that can let it
 // back. The rest wait for stuckInterval.
 func (r *Rebalancer) watch() error {
-	informers := r.services.Informers
-	r.services.Policies.OnChange(func(func(*v1.Pod) bool) { r.poke() })
+	informers := r.informers
+	r.resolver.OnChange(func(func(*v1.Pod) bool) { r.poke() })
 	return errors.Join(
 		watch.Changes(informers.Core().V1().Pods().Informer(), func(_, after *v1.Pod) {
 			if after == nil || r.splits(after) {
@@ -134,7 +135,7 @@ func nodeChanged(before, after *v1.Node) bool {
 
 // splits reports whether the pod belongs to a profile that has WeightedSpread.
 func (r *Rebalancer) splits(pod *v1.Pod) bool {
-	return r.config.Serves(pod.Spec.SchedulerName) && r.sim.Profile(pod).Spread != nil
+	return r.args[pod.Spec.SchedulerName] != nil
 }
 
 func (r *Rebalancer) poke() {

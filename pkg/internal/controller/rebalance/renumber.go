@@ -64,7 +64,7 @@ func (g *group) placedUnderAnotherRule() bool {
 		}
 	}
 	return slices.ContainsFunc(g.Outside, func(pod *v1.Pod) bool {
-		return len(spread.NoSlot.Annotations(pod, g.profile.Spread.SetDeletionCost)) > 0
+		return len(spread.NoSlot.Annotations(pod, g.args.SetDeletionCost)) > 0
 	})
 }
 
@@ -79,7 +79,7 @@ func (p *pass) renumber(ctx context.Context, g *group) {
 	}
 	g.patched = map[types.UID]string{}
 	for pod, number := range g.numbers() {
-		changes := number.Annotations(pod, g.profile.Spread.SetDeletionCost)
+		changes := number.Annotations(pod, g.args.SetDeletionCost)
 		if len(changes) == 0 || !p.splits(pod) {
 			continue
 		}

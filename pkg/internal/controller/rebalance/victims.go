@@ -140,7 +140,7 @@ func (p *pass) whyNoVictim(g *group) string {
 
 // budgetForbids spares the API server an eviction that it would refuse. The API server has the last word.
 func (p *pass) budgetForbids(pod *v1.Pod) bool {
-	budgets, _ := p.services.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(pod.Namespace).List(labels.Everything())
+	budgets, _ := p.informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(pod.Namespace).List(labels.Everything())
 	for _, budget := range budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		if err != nil || !selector.Matches(labels.Set(pod.Labels)) {

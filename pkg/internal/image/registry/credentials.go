@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sync/singleflight"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/credentialprovider"
 	"k8s.io/kubernetes/pkg/credentialprovider/secrets"
@@ -212,4 +214,11 @@ func (c *credentials) keyring(ctx context.Context, req Request) (credentialprovi
 		return operator, errors.Join(errs...)
 	}
 	return credentialprovider.UnionDockerKeyring{own, operator}, errors.Join(errs...)
+}
+
+// SecretsFrom reads Secrets one by one, which takes no right but get.
+func SecretsFrom(client kubernetes.Interface) SecretGetter {
+	return func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+		return client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	}
 }

@@ -1,14 +1,7 @@
-// Package watch puts types on the parts of client-go's informers and the scheduler's hints that have none.
+// Package watch puts types on the parts of client-go's informers that have none.
 package watch
 
-import (
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
-	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
-
-	v1 "k8s.io/api/core/v1"
-)
+import "k8s.io/client-go/tools/cache"
 
 // Changes calls changed for every change after an informer's first list. On an addition before is nil,
 // and on a deletion after is.
@@ -24,7 +17,12 @@ func Everything[T any](changed func(before, after *T)) cache.ResourceEventHandle
 
 func handler[T any](changed func(before, after *T), withFirstList bool) cache.ResourceEventHandler {
 	call := func(oldObj, newObj any) {
-		if before, after, err := schedutil.As[*T](oldObj, newObj); err == nil {
+		if missed, ok := oldObj.(cache.DeletedFinalStateUnknown); ok {
+			oldObj = missed.Obj
+		}
+		before, _ := oldObj.(*T)
+		after, _ := newObj.(*T)
+		if before != nil || after != nil {
 			changed(before, after)
 		}
 	}
@@ -36,17 +34,6 @@ func handler[T any](changed func(before, after *T), withFirstList bool) cache.Re
 		},
 		UpdateFunc: call,
 		DeleteFunc: func(obj any) { call(obj, nil) },
-	}
-}
-
-// Hint returns a queueing hint that retries a pod when helps says that a change may let it be placed.
-func Hint[T any](helps func(pod *v1.Pod, before, after *T) bool) fwk.QueueingHintFn {
-	return func(_ klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
-		before, after, err := schedutil.As[*T](oldObj, newObj)
-		if err != nil || helps(pod, before, after) {
-			return fwk.Queue, err
-		}
-		return fwk.QueueSkip, nil
 	}
 }
 

@@ -1,0 +1,45 @@
+package upstream
+
+import (
+	"context"
+
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/ptr"
+)
+
+const firstTryKey fwk.StateKey = "berth.dev/first-try"
+
+// FirstTry lets a PreFilter narrow the search for nodes, at no risk of stranding the pod.
+type FirstTry struct {
+	// Enough is set by a plugin that narrows. With fewer feasible nodes than this, the full search follows.
+	Enough int
+}
+
+// Clone implements fwk.StateData.
+func (t *FirstTry) Clone() fwk.StateData { return t }
+
+// FirstTryOf returns the cycle's first try, or nil if this search is its last.
+func FirstTryOf(state fwk.CycleState) *FirstTry {
+	try, _ := Read[*FirstTry](state, firstTryKey)
+	return try
+}
+
+// SearchTwice gives each cycle a first try, except where percentageOfNodesToScore asks for a sample of a certain size.
+func SearchTwice(sched *scheduler.Scheduler, percentageOfNodesToScore int32) {
+	search := sched.SchedulePod
+	sched.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+		if ptr.Deref(f.PercentageOfNodesToScore(), percentageOfNodesToScore) != 0 || pod.Pod.Status.NominatedNodeName != "" || state.IsPodGroupSchedulingCycle() {
+			return search(ctx, f, state, pod)
+		}
+		try := &FirstTry{}
+		state.Write(firstTryKey, try)
+		result, err := search(ctx, f, state, pod)
+		state.Delete(firstTryKey)
+		if try.Enough > 0 && (err != nil || result.FeasibleNodes < try.Enough) {
+			return search(ctx, f, state, pod)
+		}
+		return result, err
+	}
+}
