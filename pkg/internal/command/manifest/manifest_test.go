@@ -43,8 +43,8 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		t.Fatalf("the clean file is not defaulted: %v\n%s", err, want)
 	}
 	asJSON, _ := yaml.YAMLToJSON([]byte(deployment))
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		text, _ := unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll("---\n"+deployment, "\n", "\r\n"))
+	utf16 := func(order unicode.Endianness) string {
+		text, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll("---\n"+deployment, "\n", "\r\n"))
 		return text
 	}
 	const other = `{"apiVersion": "example.com/v1", "kind": "Job", "metadata": {"name": "x"}, "anything": 1}`
@@ -52,9 +52,8 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		"CRLF":               strings.ReplaceAll("---\n"+deployment+"---\n", "\n", "\r\n"),
 		"BOM":                "\ufeff" + deployment,
 		"joined BOMs":        "\ufeff# a\n\ufeff---\n" + deployment,
-		"UTF-16LE":           utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":           utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 unmarked":    utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16LE":           utf16(unicode.LittleEndian),
+		"UTF-16BE":           utf16(unicode.BigEndian),
 		"empty documents":    "---\n---\n# Source: a.yaml\n\n--- # b\n" + deployment + "...\n---\nnull\n---\n{}\n",
 		"a directive":        "%YAML 1.1\n---\n" + deployment,
 		"JSON":               "\ufeff" + string(asJSON),
@@ -97,6 +96,7 @@ func TestBadInputIsLocated(t *testing.T) {
 		`{"kind": "List", "items": []} {"kind"`: `after JSON value 1`,
 		"[[[[[[{}]]]]]]":                        `nested more than`,
 		"PK\x03\x04\x00\x00":                    `not a text file`,
+		"k\x00i\x00n\x00d\x00":                  `standard input: has NUL bytes, so it is UTF-16 with no byte order mark`,
 		policy:                                  `spec.spreadConstraints.percentageSplit: Invalid value`,
 		bomb:                                    `excessive aliasing`,
 	} {

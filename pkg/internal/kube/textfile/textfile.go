@@ -14,6 +14,7 @@ import (
 )
 
 // Read returns at most limit bytes of text as UTF-8 with Unix line ends and no byte order mark.
+// The text must be UTF-8, or UTF-16 that starts with a mark.
 func Read(r io.Reader, limit int64) ([]byte, error) {
 	if file, ok := r.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Size() > limit {
@@ -27,19 +28,11 @@ func Read(r io.Reader, limit int64) ([]byte, error) {
 	if int64(len(data)) > limit {
 		return nil, tooLarge(limit)
 	}
-	// Without a mark, UTF-16 gives itself away by the zero half of its first character.
-	fallback := transform.Transformer(transform.Nop)
-	switch {
-	case len(data) >= 2 && data[0] != 0 && data[1] == 0:
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case len(data) >= 2 && data[0] == 0 && data[1] != 0:
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(fallback), data); err != nil {
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
 		return nil, err
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("not a text file")
+		return nil, errors.New("has NUL bytes, so it is UTF-16 with no byte order mark, or not a text file; save it as UTF-8")
 	}
 	// Files that were joined with cat each bring their own mark.
 	for _, pair := range [][2]string{{"\r\n", "\n"}, {"\r", "\n"}, {"\n\ufeff", "\n"}} {
