@@ -6,6 +6,8 @@ BUILDER_IMAGE ?= docker.io/library/golang:1.26
 BUILDER ?= $(firstword $(foreach b,buildah podman docker,$(shell command -v $(b) >/dev/null && echo $(b))))
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# The last release, whose Go interface must keep working.
+RELEASED = d2933c7
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
 CONCURRENT = ./pkg/internal/image/registry ./pkg/internal/image ./pkg/plugins/weightedspread
@@ -41,9 +43,11 @@ generate: bin/controller-gen bin/helm ## Regenerate the deep copies, the CRD and
 	{ echo '# Rendered from chart/ by "make generate". Berth may get Secrets in every namespace: see docs/installation.md.'; \
 	  bin/helm template berth manifests/chart --namespace berth-system --set createNamespace=true; } > manifests/install.yaml
 
-verify: bin/controller-gen bin/helm ## Check that generated files and go.mod are current.
+verify: bin/apidiff bin/controller-gen bin/helm ## Check generated files, go.mod and the last release's Go interface.
 	@hack/verify-generated.sh
 	go mod tidy -diff
+	go -C hack/tools/apidiff test .
+	hack/verify-api.sh $(RELEASED)
 
 check: verify test race lint ## Run everything that CI runs.
 
@@ -86,3 +90,5 @@ clean: ## Remove what was built.
 # Each tool has a module of its own, so that its dependencies move neither Berth's nor another tool's.
 bin/%: hack/tools/%/go.mod
 	go -C hack/tools/$* build -o $(CURDIR)/bin/ tool
+
+bin/apidiff: hack/tools/apidiff/main.go
