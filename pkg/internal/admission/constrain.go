@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
@@ -134,8 +135,8 @@ func commonGround(c *change, images image.Images, earlier *record) *record {
 		r.Platforms = slices.DeleteFunc(slices.Clone(earlier.Platforms), func(p string) bool { return restricted && !slices.Contains(r.Platforms, p) })
 	}
 	if restricted && len(r.Platforms) == 0 {
-		if reason := heeded.Unrunnable(); reason != "" {
-			c.warn("%s", reason)
+		if why := heeded.Unrunnable(); why != nil {
+			c.warn("%s", reason.Message(why))
 		} else {
 			c.warn("no platform can run all the images, so none was required: %s", images.Summary())
 		}

@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -16,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
@@ -98,7 +98,7 @@ func (c *Checks) Images(state fwk.CycleState, pod *v1.Pod) (Images, bool) {
 	return images, ok
 }
 
-// Shim returns what the pod needs of a node's runtime, or nil if any will do.
+// Shim returns what the pod needs of a node's runtime, or nil if any will do. The error is a reason.Refusal.
 func (c *Checks) Shim(pod *v1.Pod, images Images) (*shim.Need, error) {
 	if c.shims == nil {
 		return nil, nil
@@ -107,7 +107,7 @@ func (c *Checks) Shim(pod *v1.Pod, images Images) (*shim.Need, error) {
 	if name := pod.Spec.RuntimeClassName; name != nil && *name != "" {
 		var err error
 		if class, err = c.classes.Get(*name); err != nil {
-			return nil, fmt.Errorf("RuntimeClass %q does not exist (create it)", *name)
+			return nil, reason.Refuse(NoRuntimeClass{*name})
 		}
 	}
 	return c.shims.Need(pod, class, images.HasWasm()), nil
@@ -126,6 +126,6 @@ func (c *Checks) Usable(logger klog.Logger, pod *v1.Pod, images Images) func(*v1
 		if _, ok := fits[kind]; !ok {
 			fits[kind] = images.Fit(kind)
 		}
-		return fits[kind] && (need == nil || need.Refusal(node) == "")
+		return fits[kind] && (need == nil || need.Refusal(node) == nil)
 	}
 }

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
 // Source is where the knowledge of an image's platforms came from.
@@ -56,23 +56,6 @@ func (i Image) Fits(node platform.Node) bool {
 	return i.Platforms.RunsOn(node)
 }
 
-// WhyUnknown says why a look-up failed.
-func (i Image) WhyUnknown() string {
-	return fmt.Sprintf("the platforms of image %s are unknown: %v", i.quoted(), i.Failure)
-}
-
-func (i Image) quoted() string {
-	return fmt.Sprintf("%.200q", i.Name)
-}
-
-// BuiltFor completes a sentence about an image that does not fit.
-func (i Image) BuiltFor() string {
-	if i.Source == Assumed {
-		return fmt.Sprintf("image %s is unknown (%s) and assumed to be only for %s", i.quoted(), string(i.Failure), i.Platforms)
-	}
-	return fmt.Sprintf("image %s is built only for %s", i.quoted(), i.Platforms)
-}
-
 // Images is all the images of one pod.
 type Images []Image
 
@@ -84,16 +67,16 @@ func (all Images) Fit(node platform.Node) bool {
 // maxRefusals keeps a pod of very many images from making a message of as many.
 const maxRefusals = 8
 
-// Refusals returns a reason for each image that does not fit, worded to follow a count of nodes.
-func (all Images) Refusals(node platform.Node) []string {
-	var reasons []string
+// Refusals returns a reason for each image that does not fit.
+func (all Images) Refusals(node platform.Node) []reason.Reason {
+	var reasons []reason.Reason
 	for _, image := range all {
 		if image.Fits(node) {
 			continue
 		}
-		reason := fmt.Sprintf("node(s) are %s, but %s (%s)", node, image.BuiltFor(), image.cure(node))
-		if !slices.Contains(reasons, reason) {
-			reasons = append(reasons, reason)
+		refusal := Mismatch{image, node}
+		if !slices.ContainsFunc(reasons, func(r reason.Reason) bool { return r.Words() == refusal.Words() }) {
+			reasons = append(reasons, refusal)
 		}
 		if len(reasons) == maxRefusals {
 			break
@@ -102,31 +85,19 @@ func (all Images) Refusals(node platform.Node) []string {
 	return reasons
 }
 
-func (i Image) cure(node platform.Node) string {
-	own := node.Platform()
-	switch {
-	case i.Source == Assumed:
-		return "let Berth read it or add an override"
-	case !i.Platforms.Direct && platform.Of(i.Platforms.Platforms()...).RunsOn(node) && !slices.ContainsFunc(i.Platforms.Platforms(), platform.Platform.IsWasm):
-		return fmt.Sprintf("their runtime picks none of those from an index: add %s to it", own)
-	}
-	return fmt.Sprintf("build it for %s too, or add a node that it fits", own)
-}
-
-// Unrunnable returns why no node of any kind could run the pod, or "" if one could.
-func (all Images) Unrunnable() string {
+// Unrunnable returns why no node of any kind could run the pod, or nil if one could.
+func (all Images) Unrunnable() reason.Reason {
 	for _, image := range all {
 		switch {
 		case image.Failure == registry.InvalidName:
-			return fmt.Sprintf("image %s cannot be pulled: %v", image.quoted(), image.Failure)
+			return BadName{image.Name}
 		case !image.Platforms.Direct && image.Platforms.IsWasm():
-			return fmt.Sprintf("image %s is an index that holds only Wasm, from which containerd selects nothing "+
-				"(publish a single manifest with --provenance=false, or name the Wasm manifest by its digest)", image.quoted())
+			return WasmIndex{image.Name}
 		case len(image.Platforms.Entries) == 0:
-			return fmt.Sprintf("image %s is an index with no platform in it (push it again)", image.quoted())
+			return EmptyIndex{image.Name}
 		}
 	}
-	return ""
+	return nil
 }
 
 // Failed returns the images whose look-up failed.

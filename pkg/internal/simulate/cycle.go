@@ -11,6 +11,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
@@ -19,7 +20,10 @@ const sampleSize = 100
 
 // Obstacle is one reason why a pod cannot go on a node.
 type Obstacle struct {
-	Plugin, Reason string
+	Plugin string
+	// Cause is the reason as the plugin gave it, and Reason the scheduler's message for it.
+	Cause  reason.Reason
+	Reason string
 	// Everywhere is true if the reason lies in the pod alone.
 	Everywhere bool
 }
@@ -60,7 +64,11 @@ func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images image.Images,
 			}
 			continue
 		case status.IsRejected():
-			c.refusals = append(c.refusals, Obstacle{Plugin: plugin.Name(), Reason: status.Message(), Everywhere: true})
+			refusal := Obstacle{Plugin: plugin.Name(), Cause: reason.Text(status.Message()), Reason: status.Message(), Everywhere: true}
+			if causes := reason.In(status); len(causes) == 1 {
+				refusal.Cause = causes[0]
+			}
+			c.refusals = append(c.refusals, refusal)
 		case !status.IsSkip():
 			return nil, fmt.Errorf("%s: %w", plugin.Name(), status.AsError())
 		}
@@ -85,8 +93,9 @@ func (c *cycle) filter(ctx context.Context, node fwk.NodeInfo, every bool) ([]Ob
 		if !status.IsRejected() {
 			return nil, fmt.Errorf("%s: %w", name, status.AsError())
 		}
-		for _, reason := range status.Reasons() {
-			obstacles = append(obstacles, Obstacle{Plugin: name, Reason: reason})
+		messages := status.Reasons()
+		for i, cause := range reason.In(status) {
+			obstacles = append(obstacles, Obstacle{Plugin: name, Cause: cause, Reason: messages[i]})
 		}
 		if !every {
 			break
@@ -176,8 +185,8 @@ func (s *Simulator) Place(ctx context.Context, pod *v1.Pod, images image.Images)
 		}
 	}
 	if len(placement.Candidates) == 0 {
-		for _, reason := range slices.Sorted(maps.Keys(refused)) {
-			placement.Reasons = append(placement.Reasons, fmt.Sprintf("%d %s", refused[reason], reason))
+		for _, message := range slices.Sorted(maps.Keys(refused)) {
+			placement.Reasons = append(placement.Reasons, fmt.Sprintf("%d %s", refused[message], message))
 		}
 		return placement, nil
 	}

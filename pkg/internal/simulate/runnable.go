@@ -6,14 +6,15 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
 // CannotRun returns why a pod would fail to start on a node, whoever put it there: the objections of
 // ImagePlatform and WasmShim that are facts about the two. It needs no cycle, and so costs little.
 func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) []string {
 	var reasons []string
-	if unrunnable := images.Unrunnable(); unrunnable != "" {
-		return []string{unrunnable}
+	if unrunnable := images.Unrunnable(); unrunnable != nil {
+		return []string{reason.Message(unrunnable)}
 	}
 	for _, img := range images {
 		if kind := platform.NodeOf(node); img.Known() && !img.Fits(kind) {
@@ -21,8 +22,8 @@ func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) [
 		}
 	}
 	if need, _ := s.Checks(pod).Shim(pod, images); need != nil {
-		if refusal := need.Refusal(node); refusal != "" {
-			reasons = append(reasons, refusal)
+		if refusal := need.Refusal(node); refusal != nil {
+			reasons = append(reasons, reason.Message(refusal))
 		}
 	}
 	return reasons

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
@@ -69,6 +70,21 @@ func (r *Rule) ValueOf(node *v1.Node) (string, bool) {
 	return value, ok && r.Admits(node)
 }
 
+// BadAnnotation is an annotation that states no rule.
+type BadAnnotation struct {
+	Key   string
+	Cause error
+}
+
+// Words implements reason.Reason.
+func (b BadAnnotation) Words() reason.Words {
+	words := reason.Words{Problem: fmt.Sprintf("annotation %s is invalid: %v", b.Key, b.Cause)}
+	if b.Key == apis.AnnotationSpreadOnto {
+		words.Fix = `write it like "a,b" or "a=7,b=3"`
+	}
+	return words
+}
+
 // fromAnnotations returns the rule that a workload's or else its pod's annotations state, or nil.
 func fromAnnotations(workload, pod map[string]string) (*Rule, error) {
 	read := func(key string) string { return cmp.Or(strings.TrimSpace(workload[key]), strings.TrimSpace(pod[key])) }
@@ -78,11 +94,11 @@ func fromAnnotations(workload, pod map[string]string) (*Rule, error) {
 	}
 	shares, err := split.Parse(onto)
 	if err != nil {
-		return nil, fmt.Errorf(`annotation %s is invalid: %w (write it like "a,b" or "a=7,b=3")`, apis.AnnotationSpreadOnto, err)
+		return nil, reason.Refuse(BadAnnotation{apis.AnnotationSpreadOnto, err})
 	}
 	key := cmp.Or(read(apis.AnnotationSpreadKey), v1.LabelTopologyZone)
 	if len(validation.IsQualifiedName(key)) > 0 {
-		return nil, fmt.Errorf("annotation %s is invalid: %.64q is not a label name", apis.AnnotationSpreadKey, key)
+		return nil, reason.Refuse(BadAnnotation{apis.AnnotationSpreadKey, fmt.Errorf("%.64q is not a label name", key)})
 	}
 	rule := &Rule{
 		TopologyKey: key, Shares: shares, NodeSelector: labels.Everything(),

@@ -7,7 +7,6 @@ package imageplatform
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
@@ -70,22 +70,22 @@ type filterState struct {
 	images image.Images
 
 	mu       sync.RWMutex
-	refusals map[platform.Node][]string
+	refusals map[platform.Node]*reason.Refusal
 }
 
 func (s *filterState) Clone() fwk.StateData { return s }
 
-func (s *filterState) refusalsFor(node platform.Node) []string {
+func (s *filterState) refusalFor(node platform.Node) *reason.Refusal {
 	s.mu.RLock()
-	reasons, ok := s.refusals[node]
+	refusal, ok := s.refusals[node]
 	s.mu.RUnlock()
 	if !ok {
-		reasons = slices.Clip(s.images.Refusals(node))
+		refusal = reason.Refuse(s.images.Refusals(node)...)
 		s.mu.Lock()
-		s.refusals[node] = reasons
+		s.refusals[node] = refusal
 		s.mu.Unlock()
 	}
-	return reasons
+	return refusal
 }
 
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
@@ -93,16 +93,16 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if !ok { // The image of a pod that is already queued was edited.
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
 	}
-	if reason := images.Unrunnable(); reason != "" {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	if why := images.Unrunnable(); why != nil {
+		return nil, reason.Refuse(why).Status()
 	}
 	if failed := images.Failed(); len(failed) > 0 && p.checks.Checker.Args.OnLookupFailure == config.Hold {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, whyUnknown(failed)+"; onLookupFailure is Hold, so the pod waits")
+		return nil, reason.Refuse(image.OnHold{Failed: failed}).Status()
 	}
 	if !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	state.Write(filterKey, &filterState{images: images, refusals: map[platform.Node][]string{}})
+	state.Write(filterKey, &filterState{images: images, refusals: map[platform.Node]*reason.Refusal{}})
 	return nil, nil
 }
 
@@ -113,10 +113,7 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	if reasons := s.refusalsFor(platform.NodeOf(node.Node())); len(reasons) > 0 {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasons...)
-	}
-	return nil
+	return s.refusalFor(platform.NodeOf(node.Node())).Status()
 }
 
 // PostBind warns of a pod that was placed unchecked. Here it happens once, and only on the leader.
@@ -124,14 +121,6 @@ func (p *plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 	images, _ := p.checks.Images(state, pod)
 	if failed := images.Failed(); len(failed) > 0 {
 		p.handle.EventRecorder().Eventf(pod, nil, v1.EventTypeWarning, "ImagePlatformUnknown", "Scheduling",
-			"Placed without a full check: %.900s", whyUnknown(failed))
+			"Placed without a full check: %.900s", failed.WhyUnknown())
 	}
-}
-
-func whyUnknown(failed image.Images) string {
-	reasons := make([]string, len(failed))
-	for i, img := range failed {
-		reasons[i] = img.WhyUnknown()
-	}
-	return strings.Join(reasons, "; ")
 }

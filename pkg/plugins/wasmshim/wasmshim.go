@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
@@ -67,7 +68,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	images, _ := p.checks.Images(state, pod)
 	need, err := p.checks.Shim(pod, images)
 	if err != nil {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+		return nil, reason.StatusOf(err)
 	}
 	if need == nil {
 		return nil, fwk.NewStatus(fwk.Skip)
@@ -83,8 +84,8 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	if reason := need.Refusal(node.Node()); reason != "" {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	if why := need.Refusal(node.Node()); why != nil {
+		return reason.Refuse(why).Status()
 	}
 	return nil
 }

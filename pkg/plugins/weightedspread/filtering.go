@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
@@ -33,7 +34,7 @@ func (s *filterState) Clone() fwk.StateData {
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	group, err := p.profile.Resolver.GroupOf(pod)
 	if err != nil {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+		return nil, reason.StatusOf(err)
 	}
 	if group == nil {
 		return nil, fwk.NewStatus(fwk.Skip)
@@ -91,7 +92,7 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 	}
 	rank := s.of(node.Node())
 	if rank.refused() {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, s.reasons[rank]())
+		return s.refusals[rank]().Status()
 	}
 	if s.sample != nil && !s.sample.admit(rank) {
 		// Nobody reads this: a node is held back only when another has passed.

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -37,8 +38,8 @@ type ranking struct {
 	ranks  []rank
 	// size counts the pods that the group is heading for.
 	size func() int
-	// reasons gives the text of each refusal, which is made once however many nodes get it.
-	reasons map[rank]func() string
+	// refusals gives the refusal of each such rank, which is made once however many nodes get it.
+	refusals map[rank]func() *reason.Refusal
 }
 
 func newRanking(pod *v1.Pod, group *spread.Group, layout spread.Layout, counts []int, size func() int) *ranking {
@@ -61,9 +62,9 @@ func newRanking(pod *v1.Pod, group *spread.Group, layout spread.Layout, counts [
 			r.ranks[d] = rankOwnOrdinal
 		}
 	}
-	r.reasons = map[rank]func() string{}
-	for _, refusal := range []rank{rankAtMaximum, rankHasShare, rankNotADomain, rankNotSelected} {
-		r.reasons[refusal] = sync.OnceValue(func() string { return r.reason(refusal) })
+	r.refusals = map[rank]func() *reason.Refusal{}
+	for _, refused := range []rank{rankAtMaximum, rankHasShare, rankNotADomain, rankNotSelected} {
+		r.refusals[refused] = sync.OnceValue(func() *reason.Refusal { return reason.Refuse(refusal{r, refused}) })
 	}
 	return r
 }
@@ -97,19 +98,25 @@ func (r *ranking) best(passes func(domain string) bool) int {
 	return best
 }
 
-// reason explains a refusal. It does not name the node's domain: reasons are counted by their text, and a split by
+// refusal is why a ranking refuses the nodes of one rank.
+type refusal struct {
+	*ranking
+	rank rank
+}
+
+// Words does not name the node's domain: reasons are counted by their text, and a split by
 // hostname would have as many as there are nodes.
-func (r *ranking) reason(refusal rank) string {
+func (r refusal) Words() reason.Words {
 	rule := r.group.Rule
-	switch refusal {
+	switch r.rank {
 	case rankAtMaximum:
-		return fmt.Sprintf("node(s) are in a domain that is at its maxReplicas in %s (raise it)", rule)
+		return reason.Words{Verb: reason.Are, Problem: fmt.Sprintf("in a domain that is at its maxReplicas in %s", rule), Fix: "raise it"}
 	case rankHasShare:
-		return fmt.Sprintf("node(s) are in a domain that has its share under %s (%s, or use ScheduleAnyway)", rule, r.wanted())
+		return reason.Words{Verb: reason.Are, Problem: fmt.Sprintf("in a domain that has its share under %s", rule), Fix: r.wanted() + ", or use ScheduleAnyway"}
 	case rankNotADomain:
-		return fmt.Sprintf("node(s) are in no domain of %s (%s, or use ScheduleAnyway)", rule, r.wanted())
+		return reason.Words{Verb: reason.Are, Problem: fmt.Sprintf("in no domain of %s", rule), Fix: r.wanted() + ", or use ScheduleAnyway"}
 	}
-	return fmt.Sprintf("node(s) do not match the nodeSelector of %s (label one to match %s)", rule, rule.NodeSelector)
+	return reason.Words{Verb: reason.Do, Problem: fmt.Sprintf("not match the nodeSelector of %s", rule), Fix: fmt.Sprintf("label one to match %s", rule.NodeSelector)}
 }
 
 func (r *ranking) wanted() string {

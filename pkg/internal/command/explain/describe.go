@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,11 +17,10 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
 // describer adds particulars to the plugins' reasons. It says nothing that differs from node to node
@@ -51,86 +51,98 @@ var fixes = map[string]string{
 func (d *describer) describe(node fwk.NodeInfo, obstacles []simulate.Obstacle) []Obstacle {
 	described := []Obstacle{}
 	for _, o := range obstacles {
-		found := d.particulars(node.Node(), o)
-		if len(found) == 0 {
-			found = []Obstacle{{Reason: strings.TrimPrefix(o.Reason, "node(s) "), Fix: fixes[o.Plugin]}}
+		causes := d.particulars(node, o)
+		if len(causes) == 0 {
+			causes = []reason.Reason{o.Cause}
 		}
-		for _, obstacle := range found {
-			obstacle.Plugin = o.Plugin
-			described = append(described, obstacle)
+		for _, cause := range causes {
+			words := cause.Words()
+			described = append(described, Obstacle{Plugin: o.Plugin, Reason: words.OfMany(), Fix: cmp.Or(words.Fix, fixes[o.Plugin]), cause: cause})
 		}
 	}
 	return described
 }
 
-func (d *describer) particulars(node *v1.Node, o simulate.Obstacle) []Obstacle {
+// particulars returns what to say in place of a plugin's reason, or nothing if that says enough.
+func (d *describer) particulars(node fwk.NodeInfo, o simulate.Obstacle) []reason.Reason {
 	switch o.Plugin {
 	case names.NodeUnschedulable:
-		return []Obstacle{{Reason: "are cordoned", Fix: "kubectl uncordon the node"}}
+		return []reason.Reason{reason.Words{Verb: reason.Are, Problem: "cordoned", Fix: "kubectl uncordon the node"}}
 	case names.TaintToleration:
-		return d.taints(node)
+		return d.taints(node.Node())
 	case names.NodeAffinity:
-		return d.selectors(node)
+		return d.selectors(node.Node())
 	case names.NodeResourcesFit:
-		return d.resource(node, o.Reason)
-	case imageplatform.Name, wasmshim.Name, weightedspread.Name:
-		// Berth's own reasons end with what to do, in brackets.
-		obstacle := Obstacle{Reason: strings.TrimPrefix(o.Reason, "node(s) ")}
-		if i := strings.LastIndex(obstacle.Reason, " ("); i > 0 && strings.HasSuffix(obstacle.Reason, ")") {
-			obstacle.Reason, obstacle.Fix = obstacle.Reason[:i], obstacle.Reason[i+2:len(obstacle.Reason)-1]
+		if name, ok := upstream.ShortResource(d.pod, node, o.Reason); ok {
+			return []reason.Reason{d.shortage(node.Node(), name)}
 		}
-		if o.Plugin == wasmshim.Name && d.shim != nil {
-			obstacle.Reason += "; looked for " + d.shim.Evidence()
-			obstacle.Fix = strings.Replace(obstacle.Fix, "label one that has it", "install the shim, and label the node", 1)
+	case wasmshim.Name:
+		if d.shim != nil {
+			return []reason.Reason{d.withEvidence(o.Cause)}
 		}
-		return []Obstacle{obstacle}
 	}
 	return nil
 }
 
-func (d *describer) taints(node *v1.Node) []Obstacle {
-	uncordoned := *node
-	uncordoned.Spec.Unschedulable = false // NodeUnschedulable speaks of that.
-	var obstacles []Obstacle
-	for _, taint := range upstream.Untolerated(d.logger, d.pod, &uncordoned) {
-		match := "operator: Exists"
-		if taint.Value != "" {
-			match = fmt.Sprintf("operator: Equal, value: %q", taint.Value)
-		}
-		obstacles = append(obstacles, Obstacle{
-			Reason: "have the taint " + taint.ToString(),
-			Fix:    fmt.Sprintf("add to the pod's tolerations: {key: %q, %s, effect: %s}", taint.Key, match, taint.Effect),
-		})
+func (d *describer) withEvidence(cause reason.Reason) reason.Words {
+	words := cause.Words()
+	words.Problem += "; looked for " + d.shim.Evidence()
+	if lacking, ok := cause.(shim.NoEvidence); ok {
+		words.Fix = "install the shim, and label the node " + lacking.Labels()
 	}
-	return obstacles
+	return words
 }
 
-func (d *describer) selectors(node *v1.Node) []Obstacle {
-	var obstacles []Obstacle
+// untolerated is a taint that keeps the pod off a node.
+type untolerated struct{ v1.Taint }
+
+func (u untolerated) Words() reason.Words {
+	match := "operator: Exists"
+	if u.Value != "" {
+		match = fmt.Sprintf("operator: Equal, value: %q", u.Value)
+	}
+	return reason.Words{
+		Verb: reason.Have, Problem: "the taint " + u.ToString(),
+		Fix: fmt.Sprintf("add to the pod's tolerations: {key: %q, %s, effect: %s}", u.Key, match, u.Effect),
+	}
+}
+
+func (d *describer) taints(node *v1.Node) []reason.Reason {
+	uncordoned := *node
+	uncordoned.Spec.Unschedulable = false // NodeUnschedulable speaks of that.
+	var causes []reason.Reason
+	for _, taint := range upstream.Untolerated(d.logger, d.pod, &uncordoned) {
+		causes = append(causes, untolerated{taint})
+	}
+	return causes
+}
+
+func (d *describer) selectors(node *v1.Node) []reason.Reason {
+	var causes []reason.Reason
 	for _, key := range slices.Sorted(maps.Keys(d.pod.Spec.NodeSelector)) {
 		want := d.pod.Spec.NodeSelector[key]
 		if value, ok := node.Labels[key]; !ok || value != want {
-			obstacles = append(obstacles, Obstacle{
-				Reason: fmt.Sprintf("lack the label %s=%s of the pod's nodeSelector", key, want),
-				Fix:    fmt.Sprintf("label the node %s=%s, or take that out of nodeSelector", key, want),
+			causes = append(causes, reason.Words{
+				Verb: reason.Lack, Problem: fmt.Sprintf("the label %s=%s of the pod's nodeSelector", key, want),
+				Fix: fmt.Sprintf("label the node %s=%s, or take that out of nodeSelector", key, want),
 			})
 		}
 	}
 	affinity := d.pod.Spec.Affinity
 	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return obstacles
+		return causes
 	}
 	var alternatives []string
 	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 		unmet := unmetIn(term, node)
 		if len(unmet) == 0 {
-			return obstacles
+			return causes
 		}
 		alternatives = append(alternatives, strings.Join(unmet, " and "))
 	}
-	return append(obstacles, Obstacle{
-		Reason: "do not meet the pod's node affinity: " + strings.Join(alternatives, ", or "),
-		Fix:    "label the node to match, or loosen the pod's node affinity",
+	return append(causes, reason.Words{
+		Verb: reason.Do, Problem: "not meet the pod's node affinity: " + strings.Join(alternatives, ", or "),
+		Fix: "label the node to match, or loosen the pod's node affinity",
 	})
 }
 
@@ -154,20 +166,19 @@ func unmetIn(term v1.NodeSelectorTerm, node *v1.Node) []string {
 	return unmet
 }
 
-func (d *describer) resource(node *v1.Node, reason string) []Obstacle {
-	name, ok := strings.CutPrefix(reason, "Insufficient ")
-	if !ok {
-		return []Obstacle{{Reason: "hold as many pods as they may", Fix: "add a node, or raise the kubelet's maxPods"}}
+func (d *describer) shortage(node *v1.Node, name v1.ResourceName) reason.Words {
+	wanted, capacity := d.requests[name], node.Status.Allocatable[name]
+	switch {
+	case name == v1.ResourcePods:
+		return reason.Words{Verb: reason.Hold, Problem: "as many pods as they may", Fix: "add a node, or raise the kubelet's maxPods"}
+	case wanted.Cmp(capacity) > 0:
+		return reason.Words{
+			Verb: reason.Have, Problem: fmt.Sprintf("insufficient %s even when empty: the pod requests %s", name, wanted.String()),
+			Fix: fmt.Sprintf("request less %s, or add a larger node", name),
+		}
 	}
-	wanted, capacity := d.requests[v1.ResourceName(name)], node.Status.Allocatable[v1.ResourceName(name)]
-	if wanted.Cmp(capacity) > 0 {
-		return []Obstacle{{
-			Reason: fmt.Sprintf("have insufficient %s even when empty: the pod requests %s", name, wanted.String()),
-			Fix:    fmt.Sprintf("request less %s, or add a larger node", name),
-		}}
+	return reason.Words{
+		Verb: reason.Have, Problem: fmt.Sprintf("insufficient %s left: the pod requests %s", name, wanted.String()),
+		Fix: fmt.Sprintf("request less %s, move other pods away, or add a node", name),
 	}
-	return []Obstacle{{
-		Reason: fmt.Sprintf("have insufficient %s left: the pod requests %s", name, wanted.String()),
-		Fix:    fmt.Sprintf("request less %s, move other pods away, or add a node", name),
-	}}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
@@ -46,6 +47,15 @@ type NodeGroup struct {
 	Obstacles []Obstacle `json:"obstacles"`
 }
 
+// key is the same for groups that read the same.
+func (g NodeGroup) key() string {
+	parts := []string{g.Platform}
+	for _, o := range g.Obstacles {
+		parts = append(parts, o.Plugin, o.Reason, o.Fix)
+	}
+	return strings.Join(parts, "\n")
+}
+
 // distance counts the obstacles. The control plane's taint counts double, since to tolerate it is seldom the answer.
 func (g NodeGroup) distance() int {
 	if g.isControlPlane() {
@@ -56,7 +66,8 @@ func (g NodeGroup) distance() int {
 
 func (g NodeGroup) isControlPlane() bool {
 	return slices.ContainsFunc(g.Obstacles, func(o Obstacle) bool {
-		return strings.Contains(o.Reason, "taint node-role.kubernetes.io/control-plane")
+		taint, ok := o.cause.(untolerated)
+		return ok && taint.Key == "node-role.kubernetes.io/control-plane"
 	})
 }
 
@@ -65,6 +76,16 @@ type Obstacle struct {
 	Plugin string `json:"plugin"`
 	Reason string `json:"reason"`
 	Fix    string `json:"fix,omitempty"`
+
+	cause reason.Reason
+}
+
+// about words the obstacle for a number of nodes.
+func (o Obstacle) about(nodes int) string {
+	if nodes == 1 {
+		return o.cause.Words().OfOne()
+	}
+	return o.Reason
 }
 
 // Run explains the pod, or the one of the workload's pods that most needs it.
@@ -107,7 +128,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	groups := map[string]int{}
 	for i, node := range sim.Nodes() {
 		group := NodeGroup{Platform: platform.NodeOf(node.Node()).String(), Obstacles: d.describe(node, obstacles[i])}
-		key := fmt.Sprint(group.Platform, group.Obstacles)
+		key := group.key()
 		if _, ok := groups[key]; !ok {
 			groups[key], r.NodeGroups = len(r.NodeGroups), append(r.NodeGroups, group)
 		}

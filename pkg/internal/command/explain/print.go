@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 )
@@ -48,23 +47,13 @@ func (r *Result) Print(p *render.Printer) {
 		}
 		p.Linef(render.Bad, "%s cannot:", group)
 		for _, obstacle := range group.Obstacles {
-			p.Linef(render.Plain, "  - %s", agree(obstacle.Reason, len(group.Nodes)))
+			p.Linef(render.Plain, "  - %s", obstacle.about(len(group.Nodes)))
 		}
 	}
 	if hidden > 0 {
 		p.Linef(render.Faint, "%s of other kinds come no closer; -o yaml lists all.", render.Count(hidden, "more node"))
 	}
 	r.printFixes(p)
-}
-
-var singular = map[string]string{"are": "is", "have": "has", "lack": "lacks", "do": "does", "hold": "holds"}
-
-// agree makes a reason, which is worded for many nodes, read right for one.
-func agree(reason string, nodes int) string {
-	if verb, rest, _ := strings.Cut(reason, " "); nodes == 1 && singular[verb] != "" {
-		return singular[verb] + " " + rest
-	}
-	return reason
 }
 
 func (g NodeGroup) String() string {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
 // Failure is why a look-up gave no answer. It is one of a fixed set, so it can go into events,
@@ -30,24 +32,28 @@ const (
 	Malformed        Failure = "Malformed"
 )
 
-var explanations = map[Failure]string{
-	InvalidName:      "its name is not a valid image reference (want registry/repository:tag, the repository in lower case)",
-	NotAllowed:       "its registry is not among allowedRegistries",
-	ForbiddenAddress: "its registry leads to a link-local, multicast, unspecified or unlisted loopback address",
-	Insecure:         "its registry has no trusted TLS certificate (set caBundle or plainHTTP under registries)",
-	Unreachable:      "its registry cannot be reached",
-	Timeout:          "its registry did not answer within lookupTimeout",
-	Unauthorized:     "its registry refused access (check the name and imagePullSecrets)",
-	NotFound:         "its registry does not have it (check the name and tag)",
-	RateLimited:      "its registry is limiting requests",
-	ServerError:      "its registry answered with an error",
-	OverLimit:        "its registry's answer is past the limits on size, entries, nesting or redirects",
-	Malformed:        "its registry's answer is not a valid image",
+var explanations = map[Failure]reason.Words{
+	InvalidName:      {Problem: "its name is not a valid image reference", Fix: "want registry/repository:tag, the repository in lower case"},
+	NotAllowed:       {Problem: "its registry is not among allowedRegistries"},
+	ForbiddenAddress: {Problem: "its registry leads to a link-local, multicast, unspecified or unlisted loopback address"},
+	Insecure:         {Problem: "its registry has no trusted TLS certificate", Fix: "set caBundle or plainHTTP under registries"},
+	Unreachable:      {Problem: "its registry cannot be reached"},
+	Timeout:          {Problem: "its registry did not answer within lookupTimeout"},
+	Unauthorized:     {Problem: "its registry refused access", Fix: "check the name and imagePullSecrets"},
+	NotFound:         {Problem: "its registry does not have it", Fix: "check the name and tag"},
+	RateLimited:      {Problem: "its registry is limiting requests"},
+	ServerError:      {Problem: "its registry answered with an error"},
+	OverLimit:        {Problem: "its registry's answer is past the limits on size, entries, nesting or redirects"},
+	Malformed:        {Problem: "its registry's answer is not a valid image"},
 }
 
-// Error explains the failure, in words that follow the name of an image.
-func (f Failure) Error() string {
+// Words explains the failure, in words that follow the name of an image.
+func (f Failure) Words() reason.Words {
 	return explanations[f]
+}
+
+func (f Failure) Error() string {
+	return reason.Message(f)
 }
 
 // Permanent reports whether asking again cannot help.

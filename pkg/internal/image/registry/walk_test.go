@@ -110,7 +110,7 @@ func FuzzWalk(f *testing.F) {
 		if source.reads > maxFetches {
 			t.Fatalf("%d reads", source.reads)
 		}
-		if err != nil && explanations[classify(err)] != err.Error() {
+		if err != nil && classify(err).Error() != err.Error() {
 			t.Fatalf("the error is not one of the fixed ones: %v", err)
 		}
 		if text := image.String(); len(text) > 1200 || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {

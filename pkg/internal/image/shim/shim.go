@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
 const (
@@ -88,47 +89,47 @@ func Annotated(annotations map[string]string) bool {
 	return variant == "compat" || variant == "compat-smart" || strings.HasPrefix(annotations["run.oci.handler"], "wasm")
 }
 
-// Refusal returns why the node will not do, worded to follow a count of nodes, or "" if it will.
-func (n *Need) Refusal(node *v1.Node) string {
+// Refusal returns why the node will not do, or nil if it will.
+func (n *Need) Refusal(node *v1.Node) reason.Reason {
 	listed := false
 	if n.class != nil {
 		handlers := node.Status.RuntimeHandlers
 		listed = slices.ContainsFunc(handlers, func(h v1.NodeRuntimeHandler) bool { return h.Name == n.class.Handler })
 		if len(handlers) > 0 && !listed {
-			return fmt.Sprintf("node(s) do not list the %q runtime handler (add it to their container runtime)", n.class.Handler)
+			return NotListed{n.class.Handler}
 		}
 	}
 	switch {
 	case n.wasmClass:
 		return n.shimRefusal(node.Labels, listed)
 	case n.wasmPod && !n.rules.defaultNodes.Matches(labels.Set(node.Labels)):
-		return "node(s) do not run Wasm by default (set the pod's runtimeClassName to a class with a Wasm handler)"
+		return NoWasmHandler{}
 	}
-	return ""
+	return nil
 }
 
-func (n *Need) shimRefusal(nodeLabels labels.Set, listed bool) string {
+func (n *Need) shimRefusal(nodeLabels labels.Set, listed bool) reason.Reason {
 	handler := n.class.Handler
 	for _, key := range []string{handler, n.owner} {
 		if state := nodeLabels[key]; slices.Contains(unfinished, state) {
-			return fmt.Sprintf("node(s) have the %q Wasm shim in state %s=%s (see its installer)", handler, key, state)
+			return Unfinished{handler, key, state}
 		}
 	}
 	if n.owner != "" && nodeLabels[n.owner] != provisioned {
-		return fmt.Sprintf("node(s) lack the %q Wasm shim (add them to the nodeSelector of Shim %q)", handler, n.owner)
+		return NotProvisioned{handler, n.owner}
 	}
 	if selector := n.rules.shims[handler]; selector != nil {
 		if selector.Matches(nodeLabels) {
-			return ""
+			return nil
 		}
-		return fmt.Sprintf("node(s) lack the %q Wasm shim (label one that has it to match %s)", handler, selector)
+		return NoEvidence{handler, selector}
 	}
 	if listed || n.owner != "" || n.selectedByClass(nodeLabels) ||
 		slices.Contains(affirmative, nodeLabels[genericLabel]) || slices.Contains(affirmative, nodeLabels[handler]) ||
 		nodeLabels.Has(talosPrefix+handler) || nodeLabels.Has(kwasmLabel) {
-		return ""
+		return nil
 	}
-	return fmt.Sprintf("node(s) lack the %q Wasm shim (label one that has it wasm=yes)", handler)
+	return NoEvidence{Handler: handler}
 }
 
 func (n *Need) selectedByClass(nodeLabels labels.Set) bool {

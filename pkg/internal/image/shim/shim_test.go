@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
 func TestRefusal(t *testing.T) {
@@ -68,8 +69,8 @@ func TestRefusal(t *testing.T) {
 			node.Status.RuntimeHandlers = append(node.Status.RuntimeHandlers, v1.NodeRuntimeHandler{Name: handler})
 		}
 		got := ""
-		if need := rules.Need(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: tc.annotations}}, tc.class, tc.wasmImage); need != nil {
-			got = need.Refusal(node)
+		if need := rules.Need(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: tc.annotations}}, tc.class, tc.wasmImage); need != nil && need.Refusal(node) != nil {
+			got = reason.Message(need.Refusal(node))
 		}
 		if (got == "") != (tc.want == "") || !strings.Contains(got, tc.want) {
 			t.Errorf("%s: refusal is %q, want %q", name, got, tc.want)

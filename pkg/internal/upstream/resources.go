@@ -1,0 +1,20 @@
+package upstream
+
+import (
+	v1 "k8s.io/api/core/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
+)
+
+// ShortResource returns the resource for which NodeResourcesFit refused a node with this message.
+func ShortResource(pod *v1.Pod, node fwk.NodeInfo, message string) (v1.ResourceName, bool) {
+	opts := noderesources.ResourceRequestsOptions{EnablePodLevelResources: utilfeature.DefaultFeatureGate.Enabled(features.PodLevelResources)}
+	for _, short := range noderesources.Fits(pod, node, nil, opts) {
+		if short.Reason == message {
+			return short.ResourceName, true
+		}
+	}
+	return "", false
+}
