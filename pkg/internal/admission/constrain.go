@@ -128,6 +128,9 @@ func commonGround(c *change, images image.Images, earlier *record) *record {
 		}
 	}
 	common, restricted := heeded.Common()
+	if len(common) == 1 && common[0].Arch == "" { // A record cannot hold an OS without an architecture.
+		common, restricted = nil, false
+	}
 	for _, p := range common {
 		r.Platforms = append(r.Platforms, p.String())
 	}

@@ -103,7 +103,7 @@ func requestFor(pod *v1.Pod, image Image) registry.Request {
 }
 
 func (c *Checker) record(image *Image, answer registry.Answer) {
-	image.Failure, image.stale = answer.Failure, answer.Stale
+	image.Failure, image.stale, image.missing = answer.Failure, answer.Stale, answer.Missing
 	if answer.Failure == "" {
 		image.Source, image.Digest, image.Platforms = FromRegistry, answer.Digest, answer.Image
 	} else if len(c.Args.AssumePlatforms) > 0 && c.Args.OnLookupFailure == config.Allow {
@@ -135,7 +135,7 @@ func list(pod *v1.Pod) Images {
 	})
 	var images Images
 	add := func(owner string, image Image) {
-		image.Source, image.Platforms = Unknown, platform.Of()
+		image.Source, image.Platforms, image.os = Unknown, platform.Of(), osOf(pod)
 		if slices.Contains(skipped, "*") || slices.Contains(skipped, owner) {
 			image.Source = Skipped
 		}
@@ -158,13 +158,13 @@ func list(pod *v1.Pod) Images {
 
 // sameUse reports whether two entries ask the same question, whatever the answers.
 func sameUse(a, b Image) bool {
-	return a.Name == b.Name && a.Volume == b.Volume && a.pullPolicy == b.pullPolicy && (a.Source == Skipped) == (b.Source == Skipped)
+	return a.Name == b.Name && a.Volume == b.Volume && a.pullPolicy == b.pullPolicy && a.os == b.os && (a.Source == Skipped) == (b.Source == Skipped)
 }
 
 // Question returns a text that is the same for any two pods whose images get the same verdicts.
 func Question(pod *v1.Pod) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s %q", pod.Namespace, requestFor(pod, Image{}).PullSecrets)
+	fmt.Fprintf(&b, "%s %q %v", pod.Namespace, requestFor(pod, Image{}).PullSecrets, osOf(pod))
 	for _, image := range list(pod) {
 		fmt.Fprintf(&b, " %q %t %s %s", image.Name, image.Volume, image.pullPolicy, image.Source)
 	}

@@ -40,12 +40,25 @@ type Image struct {
 	Failure   registry.Failure
 
 	pullPolicy v1.PullPolicy
-	stale      bool
+	// os is the same for all of a pod's images.
+	os             podOS
+	stale, missing bool
 }
 
 // Known reports whether the image's platforms are a fact.
 func (i Image) Known() bool {
 	return i.Source == FromRegistry || i.Source == FromOverride
+}
+
+// Missing reports whether the registry's last word on the image was that it does not have it. The last good
+// answer may still stand, for the nodes that hold the image, but no other node can pull it.
+func (i Image) Missing() bool {
+	return i.missing
+}
+
+// IsWasm reports whether what the container starts is Wasm.
+func (i Image) IsWasm() bool {
+	return i.Platforms.IsWasm()
 }
 
 // Fits reports whether, as far as is known, the node can use the image.
@@ -59,16 +72,19 @@ func (i Image) Fits(node platform.Node) bool {
 // Images is all the images of one pod.
 type Images []Image
 
-// Fit reports whether, as far as is known, the node can use every image.
+// Fit reports whether, as far as is known, the node has the pod's OS and can use every image.
 func (all Images) Fit(node platform.Node) bool {
-	return !slices.ContainsFunc(all, func(image Image) bool { return !image.Fits(node) })
+	return all.AdmittedBy(node) && !slices.ContainsFunc(all, func(image Image) bool { return !image.Fits(node) })
 }
 
 // maxRefusals keeps a pod of very many images from making a message of as many.
 const maxRefusals = 8
 
-// Refusals returns a reason for each image that does not fit.
+// Refusals returns a reason for each image that does not fit, or the one that the node has another OS than the pod.
 func (all Images) Refusals(node platform.Node) []reason.Reason {
+	if !all.AdmittedBy(node) {
+		return []reason.Reason{WrongOS{node, all.podOS()}}
+	}
 	var reasons []reason.Reason
 	for _, image := range all {
 		if image.Fits(node) {
@@ -118,43 +134,7 @@ func (all Images) Known() bool {
 
 // HasWasm reports whether a container's image is Wasm.
 func (all Images) HasWasm() bool {
-	return slices.ContainsFunc(all, func(image Image) bool { return !image.Volume && image.Known() && image.Platforms.IsWasm() })
-}
-
-// Common returns each OS and architecture on which all the images could run, whether or not a cluster
-// has such a node. It returns false if they could run anywhere.
-func (all Images) Common() ([]platform.Platform, bool) {
-	var common []platform.Platform
-	restricted := false
-	for _, image := range all.restricting() {
-		restricted = true
-		for _, node := range image.Platforms.PlausibleNodes() {
-			own := node.Platform()
-			if p := (platform.Platform{OS: own.OS, Arch: own.Arch}); all.Fit(node) && !slices.Contains(common, p) {
-				common = append(common, p)
-			}
-		}
-	}
-	slices.SortFunc(common, func(a, b platform.Platform) int { return strings.Compare(a.String(), b.String()) })
-	return common, restricted
-}
-
-// Constraint returns a test for the nodes that the webhook's affinity would leave open.
-func (all Images) Constraint() func(*v1.Node) bool {
-	common, _ := all.Common()
-	return func(node *v1.Node) bool {
-		return len(common) == 0 || slices.Contains(common, platform.Platform{OS: node.Labels[v1.LabelOSStable], Arch: node.Labels[v1.LabelArchStable]})
-	}
-}
-
-// restricting returns the images that name an OS and an architecture that a node must have.
-func (all Images) restricting() Images {
-	return slices.DeleteFunc(slices.Clone(all), func(image Image) bool {
-		anywhere := func(p platform.Platform) bool {
-			return p.OS == "" || p.Arch == ""
-		}
-		return (image.Platforms.Direct && (image.Volume || image.Platforms.IsWasm())) || slices.ContainsFunc(image.Platforms.Platforms(), anywhere)
-	})
+	return slices.ContainsFunc(all, func(image Image) bool { return !image.Volume && image.Known() && image.IsWasm() })
 }
 
 // Summary says what each image that restricts the pod is built for.

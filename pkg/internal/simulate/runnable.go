@@ -16,6 +16,9 @@ func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) [
 	if unrunnable := images.Unrunnable(); unrunnable != nil {
 		return []string{reason.Message(unrunnable)}
 	}
+	if kind := platform.NodeOf(node); !images.AdmittedBy(kind) {
+		return []string{"it " + images.Refusals(kind)[0].Words().OfOne()}
+	}
 	for _, img := range images {
 		if kind := platform.NodeOf(node); img.Known() && !img.Fits(kind) {
 			reasons = append(reasons, "it is "+kind.String()+", but "+img.BuiltFor())

@@ -99,7 +99,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if failed := images.Failed(); len(failed) > 0 && p.checks.Checker.Args.OnLookupFailure == config.Hold {
 		return nil, reason.Refuse(image.OnHold{Failed: failed}).Status()
 	}
-	if !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
+	if _, asksOS := images.OS(); !asksOS && !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	state.Write(filterKey, &filterState{images: images, refusals: map[platform.Node]*reason.Refusal{}})

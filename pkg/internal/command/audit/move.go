@@ -43,7 +43,7 @@ func moveTo(target platform.Platform, workloads []Workload) *Move {
 			blocker.Workloads, blocker.MilliCPU = append(blocker.Workloads, w.Namespace+"/"+w.Workload), blocker.MilliCPU+w.MilliCPU
 		}
 		switch {
-		case len(blocking) > 0:
+		case len(blocking) > 0 || !w.images.AdmittedBy(node):
 			move.BlockedMilliCPU += w.MilliCPU
 		case w.Known:
 			move.MovableMilliCPU += w.MilliCPU

@@ -63,6 +63,11 @@ func NodeFor(p Platform) Node {
 	return Node{os: p.OS, arch: p.Arch, variant: p.Variant, build: p.OSVersion}
 }
 
+// OS returns the node's OS, or "" if it states none.
+func (n Node) OS() string {
+	return n.os
+}
+
 // Platform returns the node's own platform.
 func (n Node) Platform() Platform {
 	return New(n.os, n.arch, n.variant, n.build)

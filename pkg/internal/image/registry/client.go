@@ -48,6 +48,8 @@ type Answer struct {
 	Failure Failure
 	// Stale is true if the registry could not confirm it just now.
 	Stale bool
+	// Missing is true if the registry has answered 404 since it last served the image.
+	Missing bool
 }
 
 // Options holds what a Client needs besides the plugin's arguments.
@@ -57,8 +59,10 @@ type Options struct {
 	// Keychain is a person's docker login, for the command line.
 	Keychain authn.Keychain
 
-	clock clock.PassiveClock
-	dial  dialFunc
+	// Clock is the real one if nil.
+	Clock clock.Clock
+
+	dial dialFunc
 }
 
 // Client looks images up, and remembers the answers. It is safe for concurrent use.
@@ -96,8 +100,8 @@ func (e entry) known() bool {
 
 // New returns a client for validated arguments.
 func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
-	if opts.clock == nil {
-		opts.clock = clock.RealClock{}
+	if opts.Clock == nil {
+		opts.Clock = clock.RealClock{}
 	}
 	if opts.dial == nil {
 		opts.dial = dialNetwork
@@ -112,7 +116,7 @@ func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
 	}
 	return &Client{
 		timeout:     args.LookupTimeout.Duration,
-		clock:       opts.clock,
+		clock:       opts.Clock,
 		credentials: credentials,
 		turns:       turns{lines: map[lineKey]*line{}},
 		guard:       newGuard(hosts, opts.dial),
@@ -263,10 +267,12 @@ func (c *Client) update(ctx context.Context, ref Reference, route *route, last e
 	}
 	metrics.Lookups.WithLabelValues(string(answer.Failure)).Inc()
 	klog.FromContext(ctx).V(2).Info("Image look-up failed", "registry", ref.host, "repository", ref.repository, "failure", string(answer.Failure))
+	missing := answer.Failure == NotFound || last.answer.Missing
 	if last.known() {
 		answer = last.answer
 		answer.Stale = true
 	}
+	answer.Missing = missing
 	return entry{answer: answer, checkedAt: c.clock.Now(), backoff: min(max(2*last.backoff, minBackoff), maxBackoff)}
 }
 

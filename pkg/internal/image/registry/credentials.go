@@ -96,7 +96,7 @@ func (c *credentials) secret(ctx context.Context, name types.NamespacedName) (*v
 
 func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) (*credentials, error) {
 	c := &credentials{
-		hosts: hosts, clock: opts.clock, secrets: opts.Secrets, keychain: opts.Keychain,
+		hosts: hosts, clock: opts.Clock, secrets: opts.Secrets, keychain: opts.Keychain,
 		dockerConfigFile: args.DockerConfigFile,
 		useProviders:     args.CredentialProviders.ConfigFile != "",
 		routes:           newLRU[string, *route](cacheSize),

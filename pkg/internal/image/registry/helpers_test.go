@@ -43,7 +43,7 @@ func newRig(t *testing.T, args *config.ImagePlatformArgs) *rig {
 	t.Helper()
 	r := &rig{t: t, time: clocktesting.NewFakeClock(time.Now())}
 	var err error
-	if r.Client, err = New(args, Options{clock: r.time, dial: dialLoopbackOnly, Secrets: r.secret}); err != nil {
+	if r.Client, err = New(args, Options{Clock: r.time, dial: dialLoopbackOnly, Secrets: r.secret}); err != nil {
 		t.Fatal(err)
 	}
 	return r

@@ -59,6 +59,18 @@ func (r Reference) Spellings() []string {
 	return names
 }
 
+// ListedAs returns the names by which a node lists the image. Docker leaves out what it can of Docker Hub's.
+func (r Reference) ListedAs() []string {
+	name := r.host + "/" + r.repository + ":" + r.tag
+	if r.digest != "" {
+		name = r.host + "/" + r.repository + "@" + r.digest
+	}
+	if short, onHub := strings.CutPrefix(name, dockerHub+"/"); onHub {
+		return []string{name, strings.TrimPrefix(short, "library/")}
+	}
+	return []string{name}
+}
+
 // identifier is what a runtime pulls by: beside a digest, the tag is only a comment.
 func (r Reference) identifier() string {
 	if r.digest != "" {
