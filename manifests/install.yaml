@@ -671,7 +671,8 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "v0.1.0"
 rules:
-- {apiGroups: [""], resources: [nodes, serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}

@@ -12,7 +12,8 @@ metadata:
   name: berth-webhook
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
-- {apiGroups: [""], resources: [nodes, serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 {{- with .Values.webhook.wasmRuntimeClass }}

@@ -29,14 +29,11 @@ func (r *record) yieldToUser(w workload.Workload, manager string) {
 	// too, and is now as Berth left it, this may be the second call for one request.
 	// A manager that applies the record too has only copied it from the cluster.
 	for _, entry := range w.GetManagedFields() {
-		if entry.Manager != manager || entry.Operation != metav1.ManagedFieldsOperationApply || entry.FieldsV1 == nil {
+		if entry.Manager != manager || entry.Operation != metav1.ManagedFieldsOperationApply {
 			continue
 		}
-		managed := fields(entry.FieldsV1.GetRawBytes())
-		if w.Path != nil {
-			managed = managed.at(strings.Split(w.Path.String(), ".")...)
-		}
-		if managed.at("metadata", "annotations", apis.AnnotationConstrained) != nil {
+		managed := templateFields(w, entry)
+		if managed.holdRecord() {
 			continue
 		}
 		if managed.at("spec", "nodeSelector") != nil && len(w.PodSpec.NodeSelector) == len(r.NodeSelector) {
@@ -60,6 +57,22 @@ func lastApplied(w workload.Workload) (workload.Workload, bool) {
 
 // fields is a tree of managed fields.
 type fields json.RawMessage
+
+// templateFields returns those of a manager's fields that lie in the pod or template.
+func templateFields(w workload.Workload, entry metav1.ManagedFieldsEntry) fields {
+	if entry.FieldsV1 == nil {
+		return nil
+	}
+	managed := fields(entry.FieldsV1.GetRawBytes())
+	if w.Path != nil {
+		return managed.at(strings.Split(w.Path.String(), ".")...)
+	}
+	return managed
+}
+
+func (f fields) holdRecord() bool {
+	return f.at("metadata", "annotations", apis.AnnotationConstrained) != nil
+}
 
 func (f fields) at(path ...string) fields {
 	for _, name := range path {

@@ -2,12 +2,11 @@ package admission
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
-	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
@@ -36,21 +34,24 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 		return
 	}
 	optedOut := s.cluster.optedOut(ctx, c.Workload, apis.LabelConstrain)
-	var earlier *record
+	stored, texts := &record{}, []string(nil)
 	if c.old != nil {
 		var settled bool
-		earlier, settled = c.keepIfUnchanged(optedOut)
-		if settled {
+		if stored, settled = c.keepIfUnchanged(optedOut); settled {
 			return
 		}
+		texts = []string{recordText(c.Workload), recordText(*c.old)}
 	}
-	if carried := strip(c.Workload, c.manager); earlier == nil || earlier.addsNothing() {
-		earlier = carried
-	}
+	current := c.recordIsCurrent()
+	carried := strip(c.Workload, c.manager)
 	if optedOut {
 		return
 	}
-	images := s.imagesOf(ctx, c.Workload)
+	earlier := stored
+	if current || stored.addsNothing() {
+		earlier = carried
+	}
+	images, renamed := s.imagesOf(ctx, c.Workload, originals(c.PodSpec, current, carried, stored))
 	for _, img := range images.Failed() {
 		c.warn("%s", img.WhyUnknown())
 	}
@@ -59,13 +60,15 @@ func (s *server) constrain(ctx context.Context, c *change, preferSelector bool) 
 		s.warnOfNode(ctx, c, images)
 		return
 	}
-	r := commonGround(c, images, earlier)
-	r.require(c, preferSelector)
+	r, fits := commonGround(c, images, earlier)
+	r.require(c.PodSpec, images.Systems(), preferSelector)
+	r.leaveOpen(c, s.nodes.exceptions(), fits)
 	if s.TolerateArchTaints {
 		r.tolerate(ctx, c.PodSpec, images, earlier)
 	}
 	s.defaultRuntimeClass(ctx, c, r, images, earlier)
-	r.apply(c.Workload)
+	r.noteUses(c.Workload, renamed)
+	r.apply(c.Workload, texts...)
 }
 
 // keepIfUnchanged restores Berth's part in an update that leaves the user's part as it was. A file that is applied
@@ -93,7 +96,17 @@ func Constrains(namespace map[string]string, w workload.Workload) bool {
 	return (namespace[apis.LabelConstrain] == enabled || namespace[jeopardyLabel] == enabled) && w.PodSpec.NodeName == "" && !disables(w, apis.LabelConstrain)
 }
 
-func (s *server) imagesOf(ctx context.Context, w workload.Workload) image.Images {
+// LeavesOpen returns a test for the nodes that the constraint would leave to a pod, given its namespace's labels.
+func LeavesOpen(namespace map[string]string, spec *v1.PodSpec, images image.Images) func(*v1.Node) bool {
+	common, _ := images.Common()
+	r := &record{Platforms: namesOf(common)}
+	r.require(spec, nil, namespace[jeopardyLabel] == enabled)
+	open, selector := images.Constraint(), labels.SelectorFromValidatedSet(r.NodeSelector)
+	return func(node *v1.Node) bool { return open(node) && selector.Matches(labels.Set(node.Labels)) }
+}
+
+// imagesOf looks up the images. One that cannot be read is judged by its original, if it has one, and the map says which were.
+func (s *server) imagesOf(ctx context.Context, w workload.Workload, originals map[string]string) (image.Images, map[string]string) {
 	pod := w.Pod()
 	isPlaceholder := func(c v1.Container) bool { return c.Image == placeholderImage || c.Image == "" }
 	pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isPlaceholder)
@@ -101,90 +114,12 @@ func (s *server) imagesOf(ctx context.Context, w workload.Workload) image.Images
 	if w.Kind != workload.Pod && len(pod.Spec.ImagePullSecrets) == 0 {
 		pod.Spec.ImagePullSecrets = s.cluster.pullSecretsOf(ctx, pod)
 	}
-	return s.checkers[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName].Check(ctx, pod)
+	return checkRenamed(ctx, s.checkers[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName], pod, originals)
 }
 
 func (s *server) warnOfNode(ctx context.Context, c *change, images image.Images) {
 	if node := s.cluster.node(ctx, c.PodSpec.NodeName); node != nil && !images.Fit(platform.NodeOf(node)) {
 		c.warn("nodeName %q is %s and cannot run the pod: %s", node.Name, platform.NodeOf(node), images.Summary())
-	}
-}
-
-// commonGround starts a record with the platforms that suit every image. While a registry is down, what
-// was known of the same images at an earlier admission stands in for its answer.
-func commonGround(c *change, images image.Images, earlier *record) *record {
-	r := &record{}
-	remembered := len(images.Failed()) > 0 && len(earlier.Images) > 0 && !slices.ContainsFunc(earlier.Images, func(name string) bool {
-		return !slices.ContainsFunc(images, func(img image.Image) bool { return img.Name == name && img.Source != image.Skipped })
-	})
-	var heeded image.Images
-	for _, img := range images {
-		standsIn := remembered && img.Failure != "" && slices.Contains(earlier.Images, img.Name)
-		if (img.Known() || standsIn) && !slices.Contains(r.Images, img.Name) {
-			r.Images = append(r.Images, img.Name)
-		}
-		if !standsIn {
-			heeded = append(heeded, img)
-		}
-	}
-	common, restricted := heeded.Common()
-	if len(common) == 1 && common[0].Arch == "" { // A record cannot hold an OS without an architecture.
-		common, restricted = nil, false
-	}
-	for _, p := range common {
-		r.Platforms = append(r.Platforms, p.String())
-	}
-	if remembered && len(earlier.Platforms) > 0 {
-		r.Platforms = slices.DeleteFunc(slices.Clone(earlier.Platforms), func(p string) bool { return restricted && !slices.Contains(r.Platforms, p) })
-	}
-	if restricted && len(r.Platforms) == 0 {
-		if why := heeded.Unrunnable(); why != nil {
-			c.warn("%s", reason.Message(why))
-		} else {
-			c.warn("no platform can run all the images, so none was required: %s", images.Summary())
-		}
-	}
-	return r
-}
-
-// architectures returns the record's architectures by OS, and all of them.
-func (r *record) architectures() (map[string][]string, []string) {
-	byOS := map[string][]string{}
-	var all []string
-	for _, p := range r.Platforms {
-		os, arch, _ := strings.Cut(p, "/")
-		byOS[os], all = append(byOS[os], arch), append(all, arch)
-	}
-	slices.Sort(all)
-	return byOS, slices.Compact(all)
-}
-
-// require turns the platforms into requirements on labels. Systems with different architectures become
-// separate alternatives: one pair of lists would also admit mixtures that no image supports.
-func (r *record) require(c *change, preferSelector bool) {
-	byOS, all := r.architectures()
-	if len(all) == 0 {
-		return
-	}
-	chosenArch, chosenOS := c.PodSpec.NodeSelector[v1.LabelArchStable], c.PodSpec.NodeSelector[v1.LabelOSStable]
-	if (chosenArch != "" && !slices.Contains(all, chosenArch)) || (chosenOS != "" && byOS[chosenOS] == nil) {
-		c.warn("nodeSelector rules out every platform that the images support (%s), so the pod will stay Pending", strings.Join(r.Platforms, ", "))
-	}
-	if _, chosen := c.PodSpec.NodeSelector[v1.LabelArchStable]; preferSelector && len(all) == 1 && !chosen {
-		r.NodeSelector = map[string]string{v1.LabelArchStable: all[0]}
-	}
-	for _, os := range slices.Sorted(maps.Keys(byOS)) {
-		if i := slices.IndexFunc(r.Affinity, func(a []v1.NodeSelectorRequirement) bool { return slices.Equal(a[1].Values, byOS[os]) }); i >= 0 {
-			r.Affinity[i][0].Values = append(r.Affinity[i][0].Values, os)
-			continue
-		}
-		r.Affinity = append(r.Affinity, []v1.NodeSelectorRequirement{
-			{Key: v1.LabelOSStable, Operator: v1.NodeSelectorOpIn, Values: []string{os}},
-			{Key: v1.LabelArchStable, Operator: v1.NodeSelectorOpIn, Values: byOS[os]},
-		})
-	}
-	if r.NodeSelector != nil {
-		r.Affinity[0] = r.Affinity[0][:1]
 	}
 }
 

@@ -5,12 +5,14 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -26,6 +28,8 @@ type record struct {
 
 	// Affinity holds alternatives. Each of the user's terms was repeated for each, with its requirements added.
 	Affinity [][]v1.NodeSelectorRequirement `json:"affinity,omitempty"`
+	// Nodes holds further alternatives, each of which requires a node's name.
+	Nodes []string `json:"nodes,omitempty"`
 	// The user's terms may happen to contain the same requirements. To tell them from Berth's, UserTerms
 	// holds a digest of each, and Terms one of the whole list as Berth left it.
 	UserTerms []string `json:"userTerms,omitempty"`
@@ -34,14 +38,54 @@ type record struct {
 	NodeSelector     map[string]string `json:"nodeSelector,omitempty"`
 	Tolerations      []v1.Toleration   `json:"tolerations,omitempty"`
 	RuntimeClassName string            `json:"runtimeClassName,omitempty"`
+
+	// Renamed maps the names that another webhook gave to some of the Images back to those.
+	Renamed map[string]string `json:"renamed,omitempty"`
+	// Uses and Template let a second call in one request see what another webhook did meanwhile. Uses says which
+	// of the Images each container and volume had. Template is a digest that makes every new template's record new.
+	Uses     map[string]string `json:"uses,omitempty"`
+	Template string            `json:"template,omitempty"`
+}
+
+// Anyone can write the annotation. These limits are far above what the webhook writes, and bound the work of reading it.
+const (
+	maxRecordBytes  = 64 << 10
+	maxAlternatives = 64
+)
+
+// readRecord returns nil if there is no record, or none that the webhook could have written.
+func readRecord(w workload.Workload) *record {
+	r, text := &record{}, recordText(w)
+	if len(text) > maxRecordBytes || json.Unmarshal([]byte(text), r) != nil || len(r.Affinity) > maxAlternatives || len(r.Nodes) > maxNamingTerms {
+		return nil
+	}
+	for _, added := range r.Affinity {
+		if len(added) == 0 || len(added) > len(platformLabels) ||
+			slices.ContainsFunc(added, func(req v1.NodeSelectorRequirement) bool { return !slices.Contains(platformLabels, req.Key) }) {
+			return nil
+		}
+	}
+	for key := range r.NodeSelector {
+		if key != v1.LabelArchStable {
+			return nil
+		}
+	}
+	if slices.ContainsFunc(r.Tolerations, func(t v1.Toleration) bool { return t.Key != v1.LabelArchStable }) {
+		return nil
+	}
+	return r
+}
+
+func recordText(w workload.Workload) string {
+	return w.PodMeta.Annotations[apis.AnnotationConstrained]
 }
 
 func (r *record) addsNothing() bool {
 	return len(r.Affinity)+len(r.NodeSelector)+len(r.Tolerations)+len(r.RuntimeClassName) == 0
 }
 
-// apply adds what the record holds, and the record itself.
-func (r *record) apply(w workload.Workload) {
+// apply adds what the record holds, and the record itself. If one of the earlier texts says the same, it is kept.
+func (r *record) apply(w workload.Workload, earlier ...string) {
 	if r.addsNothing() {
 		return
 	}
@@ -73,8 +117,32 @@ func (r *record) apply(w workload.Workload) {
 	if r.RuntimeClassName != "" {
 		spec.RuntimeClassName = &r.RuntimeClassName
 	}
+	r.write(w, earlier)
+}
+
+// write stores the record, or as much of it as leaves the object valid.
+func (r *record) write(w workload.Workload, earlier []string) {
+	brief := *r
+	brief.Uses, brief.Template = nil, ""
+	least := brief
+	least.Images, least.Renamed, least.UserTerms = nil, nil, nil
+	texts := []string{r.String(), brief.String(), least.String()}
+	// A stored record may lack Uses and Template, and to add no more than those would start a rollout.
+	if slices.Contains(earlier, brief.String()) {
+		texts = texts[1:]
+	}
+	for _, text := range texts {
+		metav1.SetMetaDataAnnotation(w.PodMeta, apis.AnnotationConstrained, text)
+		if len(text) <= maxRecordBytes && apivalidation.ValidateAnnotationsSize(w.PodMeta.Annotations) == nil {
+			return
+		}
+	}
+	delete(w.PodMeta.Annotations, apis.AnnotationConstrained)
+}
+
+func (r *record) String() string {
 	text, _ := json.Marshal(r)
-	metav1.SetMetaDataAnnotation(w.PodMeta, apis.AnnotationConstrained, string(text))
+	return string(text)
 }
 
 func (r *record) narrow(term v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
@@ -82,14 +150,18 @@ func (r *record) narrow(term v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
 	for _, added := range r.Affinity {
 		terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: slices.Concat(term.MatchExpressions, added), MatchFields: term.MatchFields})
 	}
+	for _, name := range r.Nodes {
+		fields := slices.Concat(term.MatchFields, []v1.NodeSelectorRequirement{in(metav1.ObjectNameField, name)})
+		terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions, MatchFields: fields})
+	}
 	return terms
 }
 
 // strip takes away what an earlier admission added and the user has left in place, and returns its record.
 // With no readable record everything is the user's.
 func strip(w workload.Workload, manager string) *record {
-	stored := &record{}
-	if json.Unmarshal([]byte(w.PodMeta.Annotations[apis.AnnotationConstrained]), stored) != nil {
+	stored := readRecord(w)
+	if stored == nil {
 		return &record{}
 	}
 	r := *stored
@@ -105,7 +177,7 @@ func strip(w workload.Workload, manager string) *record {
 			delete(spec.NodeSelector, key)
 		}
 	}
-	spec.Tolerations = slices.DeleteFunc(spec.Tolerations, func(t v1.Toleration) bool { return slices.Contains(r.Tolerations, t) })
+	spec.Tolerations = slices.DeleteFunc(spec.Tolerations, sets.New(r.Tolerations...).Has)
 	if r.RuntimeClassName != "" && ptr.Deref(spec.RuntimeClassName, "") == r.RuntimeClassName {
 		spec.RuntimeClassName = nil
 	}
@@ -120,12 +192,23 @@ func Strip(w workload.Workload) {
 // usersTerms undoes narrow.
 func (r *record) usersTerms(terms []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
 	edited := digestOf(terms...) != r.Terms
+	digests := sets.New(r.UserTerms...)
 	var own []v1.NodeSelectorTerm
+	var named []string // The nodes whose terms are due next.
 	for _, term := range terms {
+		unchanged := edited && digests.Has(digestOf(term))
+		if i := slices.Index(named, nameIn(term)); i >= 0 && !unchanged {
+			named = named[i+1:]
+			continue
+		}
+		named = nil
 		alternative, at := r.find(term.MatchExpressions)
-		if at < 0 || (edited && slices.Contains(r.UserTerms, digestOf(term))) {
+		if at < 0 || unchanged {
 			own = append(own, term)
 			continue
+		}
+		if alternative == len(r.Affinity)-1 {
+			named = r.Nodes
 		}
 		term.MatchExpressions = slices.Concat(term.MatchExpressions[:at], term.MatchExpressions[at+len(r.Affinity[alternative]):])
 		repeat := alternative > 0 && len(own) > 0 && equality.Semantic.DeepEqual(own[len(own)-1], term)
@@ -140,7 +223,7 @@ func (r *record) usersTerms(terms []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
 func (r *record) find(requirements []v1.NodeSelectorRequirement) (alternative, at int) {
 	for at = len(requirements) - 1; at >= 0; at-- {
 		for alternative, added := range r.Affinity {
-			if end := at + len(added); end <= len(requirements) && reflect.DeepEqual(requirements[at:end], added) {
+			if end := at + len(added); end <= len(requirements) && slices.EqualFunc(requirements[at:end], added, sameRequirement) {
 				return alternative, at
 			}
 		}
@@ -148,12 +231,28 @@ func (r *record) find(requirements []v1.NodeSelectorRequirement) (alternative, a
 	return 0, -1
 }
 
+func sameRequirement(a, b v1.NodeSelectorRequirement) bool {
+	return a.Key == b.Key && a.Operator == b.Operator && slices.Equal(a.Values, b.Values)
+}
+
+func in(key string, values ...string) v1.NodeSelectorRequirement {
+	return v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: values}
+}
+
+// nameIn returns the node that a term's last field requires, or "".
+func nameIn(term v1.NodeSelectorTerm) string {
+	if n := len(term.MatchFields); n > 0 && term.MatchFields[n-1].Operator == v1.NodeSelectorOpIn {
+		return strings.Join(term.MatchFields[n-1].Values, ",")
+	}
+	return ""
+}
+
 func isEmpty(term v1.NodeSelectorTerm) bool {
 	return len(term.MatchExpressions)+len(term.MatchFields) == 0
 }
 
-func digestOf(terms ...v1.NodeSelectorTerm) string {
-	text, _ := json.Marshal(terms)
+func digestOf[T any](values ...T) string {
+	text, _ := json.Marshal(values)
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:6])
 }

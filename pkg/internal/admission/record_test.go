@@ -17,35 +17,35 @@ import (
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
-func in(key string, values ...string) v1.NodeSelectorRequirement {
-	return v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: values}
-}
-
 // The user's terms are drawn from the very requirements that the webhook adds, which is the hard case.
 func TestConstraintIsExactAndComesOffAgain(t *testing.T) {
 	platforms := []string{"linux/amd64", "linux/arm64", "windows/amd64", "windows/arm64"}
 	requirements := rapid.SampledFrom([]v1.NodeSelectorRequirement{
 		in(v1.LabelOSStable, "linux"), in(v1.LabelArchStable, "amd64"), in(v1.LabelArchStable, "amd64", "arm64"), in("disk", "ssd"),
 	})
+	names := rapid.SampledFrom([]v1.NodeSelectorRequirement{in(metav1.ObjectNameField, "a"), in(metav1.ObjectNameField, "b")})
 	property.Check(t, func(t *rapid.T) {
 		var terms []v1.NodeSelectorTerm
 		for _, expressions := range rapid.SliceOfN(rapid.SliceOfN(requirements, 0, 3), 0, 3).Draw(t, "terms") {
-			terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: expressions})
+			terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: expressions, MatchFields: rapid.SliceOfN(names, 0, 1).Draw(t, "fields")})
 		}
 		original := &v1.Pod{Spec: v1.PodSpec{NodeSelector: rapid.SampledFrom([]map[string]string{nil, {v1.LabelArchStable: "amd64"}}).Draw(t, "selector")}}
 		setRequiredTerms(&original.Spec, terms)
 		pod := original.DeepCopy()
 		w, _ := workload.Of(pod)
 		r := &record{Platforms: rapid.SliceOfNDistinct(rapid.SampledFrom(platforms), 1, 4, rapid.ID).Draw(t, "platforms")}
-		r.require(&change{Workload: w}, rapid.Bool().Draw(t, "prefer a selector"))
+		r.require(w.PodSpec, nil, rapid.Bool().Draw(t, "prefer a selector"))
+		if r.NodeSelector == nil {
+			r.Nodes = rapid.SampledFrom([][]string{nil, {"a"}, {"a", "b"}}).Draw(t, "nodes")
+		}
 		r.apply(w)
 
 		for _, platform := range platforms {
-			for _, disk := range []string{"ssd", "hdd"} {
+			for name, disk := range map[string]string{"a": "ssd", "b": "hdd", "c": "ssd", "d": "hdd"} {
 				os, arch, _ := strings.Cut(platform, "/")
-				node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1.LabelOSStable: os, v1.LabelArchStable: arch, "disk": disk}}}
+				node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1.LabelOSStable: os, v1.LabelArchStable: arch, "disk": disk}}}
 				before, _ := nodeaffinity.GetRequiredNodeAffinity(original).Match(node)
-				if after, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); after != (before && slices.Contains(r.Platforms, platform)) {
+				if after, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); after != (before && (slices.Contains(r.Platforms, platform) || slices.Contains(r.Nodes, name))) {
 					t.Fatalf("%v matched %t before and %t after", node.Labels, before, after)
 				}
 			}

@@ -39,13 +39,18 @@ type Options struct {
 type server struct {
 	Options
 	cluster *cluster
+	nodes   *nodeCache
 	// checkers is by profile.
 	checkers map[string]*image.Checker
 }
 
 func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	metrics.Register()
-	s := &server{Options: opts, cluster: newCluster(client), checkers: map[string]*image.Checker{}}
+	nodes, err := newNodeCache(client)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Options: opts, cluster: newCluster(client), nodes: nodes, checkers: map[string]*image.Checker{}}
 	for i := range opts.Config.Profiles {
 		profile := &opts.Config.Profiles[i]
 		args, err := config.DecodeImagePlatformArgs(configfile.Args(profile, imageplatform.Name))
@@ -84,13 +89,14 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	httpServer := &http.Server{
-		Handler:     s.handler(certs.ready),
+		Handler:     s.handler(func() bool { return certs.ready() && s.nodes.settled() }),
 		TLSConfig:   &tls.Config{GetCertificate: certs.get, MinVersion: tls.VersionTLS12},
 		ReadTimeout: defaultTimeout, WriteTimeout: 2 * defaultTimeout, IdleTimeout: 2 * time.Minute,
 	}
 	klog.FromContext(ctx).Info("Serving admission requests", "address", listener.Addr())
 
 	group, ctx := errgroup.WithContext(ctx)
+	go s.nodes.run(ctx)
 	group.Go(func() error { return certs.run(ctx) })
 	group.Go(func() error {
 		if err := httpServer.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
@@ -25,7 +27,7 @@ func (all Images) Common() ([]platform.Platform, bool) {
 	for _, image := range restricting {
 		for _, node := range image.Platforms.PlausibleNodes() {
 			own := node.Platform()
-			if p := (platform.Platform{OS: own.OS, Arch: own.Arch}); all.Fit(node) && !slices.Contains(common, p) {
+			if p := (platform.Platform{OS: own.OS, Arch: own.Arch}); all.Fit(node) && !slices.Contains(common, p) && canBeLabelled(p) {
 				common = append(common, p)
 			}
 		}
@@ -34,13 +36,59 @@ func (all Images) Common() ([]platform.Platform, bool) {
 	return common, true
 }
 
+// canBeLabelled reports whether a node could have the platform. Registries choose these strings.
+func canBeLabelled(p platform.Platform) bool {
+	return len(validation.IsValidLabelValue(p.OS))+len(validation.IsValidLabelValue(p.Arch)) == 0
+}
+
+// Systems returns each OS that the pod asks for. A node must have them all, so with two the pod fits nowhere.
+func (all Images) Systems() []string {
+	var systems []string
+	os := all.podOS()
+	if os.field != "" {
+		systems = append(systems, os.field)
+	}
+	if os.labelled {
+		systems = append(systems, os.label)
+	}
+	return slices.Compact(systems)
+}
+
+// IsUnlabelled reports whether a node lacks its OS or its architecture, as some virtual nodes do.
+func IsUnlabelled(node *v1.Node) bool {
+	return node.Labels[v1.LabelOSStable] == "" || node.Labels[v1.LabelArchStable] == ""
+}
+
+// IsException reports whether a node may run more than its labels for OS and architecture say.
+func IsException(node *v1.Node) bool {
+	return IsUnlabelled(node) || node.Annotations[apis.AnnotationExtraPlatforms] != ""
+}
+
+// Fitting returns Fit as a test for many nodes, which judges each kind of node once.
+func (all Images) Fitting() func(*v1.Node) bool {
+	fits := map[platform.Node]bool{}
+	return func(node *v1.Node) bool {
+		kind := platform.NodeOf(node)
+		if _, ok := fits[kind]; !ok {
+			fits[kind] = all.Fit(kind)
+		}
+		return fits[kind]
+	}
+}
+
 // Constraint returns a test for the nodes that the webhook's affinity would leave open.
 func (all Images) Constraint() func(*v1.Node) bool {
 	common, _ := all.Common()
+	systems, fits := all.Systems(), all.Fitting()
 	return func(node *v1.Node) bool {
-		return len(common) == 0 || slices.ContainsFunc(common, func(p platform.Platform) bool {
-			return p.OS == node.Labels[v1.LabelOSStable] && (p.Arch == "" || p.Arch == node.Labels[v1.LabelArchStable])
-		})
+		own := platform.Platform{OS: node.Labels[v1.LabelOSStable], Arch: node.Labels[v1.LabelArchStable]}
+		switch {
+		case IsException(node) && fits(node):
+			return true
+		case len(common) > 0 && common[0].Arch != "":
+			return slices.Contains(common, own)
+		}
+		return !slices.ContainsFunc(systems, func(os string) bool { return os != own.OS })
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/admission"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
@@ -23,7 +24,7 @@ import (
 
 // narrowDaemonSet drops the pods that the webhook would prevent, and returns notes.
 func (b *batch) narrowDaemonSet(sim *simulate.Simulator) []string {
-	open, kept, barred := b.images.Constraint(), 0, 0
+	open, kept, barred := admission.LeavesOpen(b.namespace, b.PodSpec, b.images), 0, 0
 	for i, pod := range b.pods {
 		name, _ := daemonutil.GetTargetNodeName(pod)
 		if node := sim.Node(name); node != nil && !open(node.Node()) {

@@ -62,7 +62,9 @@ type batch struct {
 	images image.Images
 	// constrained is true if the webhook would give the workload node affinity.
 	constrained bool
-	pods        []*v1.Pod
+	// namespace holds the labels of its namespace.
+	namespace map[string]string
+	pods      []*v1.Pod
 	// results is parallel to pods.
 	results []Pod
 }
@@ -153,7 +155,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		if constrained {
 			admission.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
 		}
-		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained}
+		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained, namespace: namespace}
 		w.cluster.Others = append(w.cluster.Others, b.Created...)
 		dropped := false
 		for pod := range b.Pods(logger, w.cluster.Nodes) {
