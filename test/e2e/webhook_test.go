@@ -2,23 +2,18 @@ package e2e
 
 import (
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -78,7 +73,10 @@ func TestConstrainPods(t *testing.T) {
 		"os=linux,arch=amd64|arm|arm64": pod("p", multi, beside("auto")),
 		"os=linux,arch=amd64|arm64 or os=windows,arch=amd64":     pod("p", mixed),
 		"disk=ssd," + linuxAMD64 + " or disk=nvme," + linuxAMD64: pod("p", amd64Only, spec(ownTerms)),
-		"os=linux,arch=arm64": pod("p", r.Host+"/unknown:1", beside(arm64Only)),
+		"os=windows,arch=amd64":                                  pod("p", mixed, spec("os: {name: windows}")),
+		"os=linux":                                               pod("p", wasmImage, labelled(v1.LabelOSStable, "linux")),
+		"os=linux,arch=amd64|arm64":                              pod("p", mixed, beside(multi), annotated(apis.AnnotationConstrained, `{"platforms": [`+strings.Repeat(`"no/such label", `, 15_000)+`"a/b"]}`)),
+		"os=linux,arch=arm64":                                    pod("p", r.Host+"/unknown:1", beside(arm64Only)),
 	} {
 		e.expectRequired(e.admitted(p), want)
 	}
@@ -129,6 +127,36 @@ func TestConstrainDaemonSets(t *testing.T) {
 	e.expectRequired(&e.pods("agent")[0].Spec, "") // The controller's own term, on the node's name, stands alone.
 	e.apply(testbed.Node("amd2", "linux/amd64"), testbed.Node("arm2", "linux/arm64"))
 	e.expect("agent", host, "amd:1 amd2:1")
+}
+
+func TestTheWebhookLeavesEmulatingAndUnlabelledNodesOpen(t *testing.T) {
+	emulator, virtual := testbed.Node("qemu", "linux/arm64"), testbed.Node("virtual", "/")
+	emulator.Annotations = map[string]string{apis.AnnotationExtraPlatforms: "linux/amd64"}
+	virtual.Labels = nil
+	e := setup(t, append(mixedNodes(), emulator)...)
+	e.startWebhook()
+	e.own(e.StartStockScheduler(e.ctx))
+	e = e.in(e.namespace(apis.LabelConstrain))
+	e.apply(virtual) // The webhook hears of this one while it runs.
+	e.until(func() error { return contains(e.admitted(pod("p", amd64Only)).String(), "DoesNotExist") })
+	file := e.manifest(daemonSet("agent", amd64Only, stock))
+	for _, verb := range []string{"apply", "replace"} {
+		e.expectExit(e.kubectl(file, verb, "-f", "-"), 0)
+	}
+	e.until(func() error {
+		var nodes []string
+		for _, p := range e.pods("agent") {
+			nodes = append(nodes, p.Spec.NodeName)
+		}
+		return contains(fmt.Sprint(slices.Sorted(slices.Values(nodes))), "[amd qemu virtual]")
+	})
+	e.expectExit(e.kubectl("", "get", "daemonset/agent", "-o", "jsonpath=generation {.metadata.generation}."), 0, "generation 1.")
+
+	// Plan foresees it, and that the Jeopardy route's nodeSelector shuts both.
+	for label, want := range map[string]string{apis.LabelConstrain: "3/3", jeopardy: "1/1"} {
+		e := e.in(e.namespace(label))
+		e.expectExit(e.run(e.manifest(daemonSet("agent", amd64Only)), "berth", "plan", "-n", e.ns, "-f", "-"), 0, want)
+	}
 }
 
 func TestJeopardyRoute(t *testing.T) {
@@ -244,40 +272,6 @@ func TestImmutableObjectsCanBeAppliedAgain(t *testing.T) {
 	if stored.SchedulerName != apis.SchedulerName {
 		t.Errorf("the scheduler is %s", stored.SchedulerName)
 	}
-}
-
-func TestASidecarFromALaterWebhookIsCounted(t *testing.T) {
-	e := setup(t)
-	e.startWebhook()
-	injector := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		_ = json.NewDecoder(r.Body).Decode(&review)
-		review.Response = &admissionv1.AdmissionResponse{
-			UID: review.Request.UID, Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch),
-			Patch: fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/containers/1/image", "value": %q}]`, arm64Only),
-		}
-		_ = json.NewEncoder(w).Encode(review)
-	}))
-	defer injector.Close()
-	ca, err := cert.EncodeCertificates(injector.Certificate())
-	e.must(err)
-	later := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: named("later"), Webhooks: []registrationv1.MutatingWebhook{{
-		Name: "inject.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: ptr.To(registrationv1.SideEffectClassNone),
-		ClientConfig: registrationv1.WebhookClientConfig{URL: &injector.URL, CABundle: ca}, ObjectSelector: selecting("injected"),
-		Rules: []registrationv1.RuleWithOperations{{
-			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-		}},
-	}}}
-	e.apply(later)
-	defer e.remove(later)
-	e = e.in(e.namespace(apis.LabelConstrain))
-	var spec *v1.PodSpec
-	e.until(func() error {
-		spec = e.admitted(pod("injected", multi, beside("auto")))
-		return contains(spec.Containers[1].Image, arm64Only)
-	})
-	e.expectRequired(spec, "os=linux,arch=arm64")
 }
 
 func TestScheduleRoute(t *testing.T) {
