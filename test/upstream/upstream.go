@@ -1,0 +1,109 @@
+// Package upstream puts Berth's plugins into the schedulers that Kubernetes' own integration tests build.
+// hack/test-upstream.sh makes those tests call the functions here in place of upstream's of the same names.
+// It is no public interface.
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	configtesting "k8s.io/kubernetes/pkg/scheduler/apis/config/testing"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	schedprofile "k8s.io/kubernetes/pkg/scheduler/profile"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
+	"github.com/berth-scheduler/berth/pkg/profile"
+)
+
+// The tests' images name public registries, which Berth must not ask.
+const imageArgs = `{"allowedRegistries": ["127.0.0.1:1"]}`
+
+// stock leaves Berth out, which shows whether a test fails by itself.
+var stock = os.Getenv("BERTH_TEST_STOCK") != ""
+
+// filters are in every profile, even one that disables all plugins but a few. DefaultSpread is wherever Berth's defaults put it.
+var filters = []string{imageplatform.Name, wasmshim.Name, weightedspread.Name}
+
+func init() {
+	if !stock {
+		profile.InstallDefaults()
+	}
+}
+
+// V1ToInternalWithDefaults completes a test's configuration.
+func V1ToInternalWithDefaults(t *testing.T, config configv1.KubeSchedulerConfiguration) *schedconfig.KubeSchedulerConfiguration {
+	if !stock {
+		config = *withBerth(&config)
+	}
+	return configtesting.V1ToInternalWithDefaults(t, config)
+}
+
+func withBerth(config *configv1.KubeSchedulerConfiguration) *configv1.KubeSchedulerConfiguration {
+	config = config.DeepCopy()
+	if len(config.Profiles) == 0 {
+		config.Profiles = []configv1.KubeSchedulerProfile{{}}
+	}
+	for i := range config.Profiles {
+		p := &config.Profiles[i]
+		p.SchedulerName = ptr.To(ptr.Deref(p.SchedulerName, v1.DefaultSchedulerName))
+		p.Plugins = ptr.To(ptr.Deref(p.Plugins, configv1.Plugins{}))
+		for _, name := range filters {
+			p.Plugins.MultiPoint.Enabled = append(p.Plugins.MultiPoint.Enabled, configv1.Plugin{Name: name})
+		}
+		p.PluginConfig = append(p.PluginConfig, configv1.PluginConfig{Name: imageplatform.Name, Args: runtime.RawExtension{Raw: []byte(imageArgs)}})
+	}
+	return config
+}
+
+// WithFrameworkOutOfTreeRegistry offers Berth's plugins beside a test's own.
+func WithFrameworkOutOfTreeRegistry(own frameworkruntime.Registry) scheduler.Option {
+	registry := frameworkruntime.Registry{}
+	maps.Copy(registry, own)
+	utilruntime.Must(profile.Register(registry))
+	return scheduler.WithFrameworkOutOfTreeRegistry(registry)
+}
+
+// New builds a test's scheduler, and fails if one of its profiles would not put Berth to the test.
+func New(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory,
+	dynamicFactory dynamicinformer.DynamicSharedInformerFactory, recorders schedprofile.RecorderFactory, opts ...scheduler.Option,
+) (*scheduler.Scheduler, error) {
+	if stock {
+		return scheduler.New(ctx, client, factory, dynamicFactory, recorders, opts...)
+	}
+	versioned, defaults := withBerth(&configv1.KubeSchedulerConfiguration{}), &schedconfig.KubeSchedulerConfiguration{}
+	scheme.Scheme.Default(versioned)
+	if err := scheme.Scheme.Convert(versioned, defaults, nil); err != nil {
+		return nil, err
+	}
+	// The test's own options come later, and so prevail.
+	opts = append([]scheduler.Option{scheduler.WithProfiles(defaults.Profiles...), WithFrameworkOutOfTreeRegistry(nil)}, opts...)
+	sched, err := scheduler.New(ctx, client, factory, dynamicFactory, recorders, opts...)
+	if err != nil {
+		return nil, err
+	}
+	for name, framework := range sched.Profiles {
+		for _, plugin := range filters {
+			if !slices.ContainsFunc(framework.ListPlugins().Filter.Enabled, func(p schedconfig.Plugin) bool { return p.Name == plugin }) {
+				return nil, fmt.Errorf("profile %q does not run %s", name, plugin)
+			}
+		}
+	}
+	return sched, nil
+}
