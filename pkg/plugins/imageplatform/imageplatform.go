@@ -89,6 +89,9 @@ func (s *filterState) refusalFor(node platform.Node) *reason.Refusal {
 }
 
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if upstream.IsResizing(pod) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
 	images, ok := p.checks.Images(state, pod)
 	if !ok { // The image of a pod that is already queued was edited.
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)

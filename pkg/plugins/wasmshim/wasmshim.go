@@ -65,6 +65,9 @@ type filterState struct{ *shim.Need }
 func (s filterState) Clone() fwk.StateData { return s }
 
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if upstream.IsResizing(pod) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
 	images, _ := p.checks.Images(state, pod)
 	need, err := p.checks.Shim(pod, images)
 	if err != nil {

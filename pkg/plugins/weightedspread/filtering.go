@@ -32,6 +32,9 @@ func (s *filterState) Clone() fwk.StateData {
 }
 
 func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if upstream.IsResizing(pod) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
 	group, err := p.profile.Resolver.GroupOf(pod)
 	if err != nil {
 		return nil, reason.StatusOf(err)
