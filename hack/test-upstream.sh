@@ -63,12 +63,13 @@ for package in "${packages[@]}"; do
     continue
   fi
   BERTH_TEST_STOCK=1 run "$program" "$log.stock.log" "^($(grep -v / <<<"$failed" | paste -sd '|' -))\$" || true
-  faults=$(comm -23 <(echo "$failed") <(results FAIL "$log.stock.log"))
+  faults=$(comm -12 <(echo "$failed") <(results PASS "$log.stock.log"))
   if [[ -n $faults ]]; then
     printf 'FAIL  %s: these fail only with Berth; see %s\n%s\n' "$package" "$log.berth.log" "$faults"
     status=1
   else
     printf '?     %s: these fail without Berth too, and so prove nothing; see %s\n%s\n' "$package" "$log.stock.log" "$failed"
+    [[ $status -ne 0 ]] || status=2
   fi
 done
 exit $status
