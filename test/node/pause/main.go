@@ -1,0 +1,16 @@
+// Command pause is the program in the images of test/node. It waits for a signal, or with any argument ends at once.
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	if len(os.Args) == 1 {
+		stop := make(chan os.Signal, 1)
+		signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
+		<-stop
+	}
+}
