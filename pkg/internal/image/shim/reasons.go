@@ -17,11 +17,18 @@ func (n NotListed) Words() reason.Words {
 }
 
 // NoWasmHandler is a Wasm pod that names no handler that could run it.
-type NoWasmHandler struct{}
+type NoWasmHandler struct {
+	// Handler is empty if the pod has no class.
+	Handler string
+}
 
 // Words implements reason.Reason.
-func (NoWasmHandler) Words() reason.Words {
-	return reason.Words{Verb: reason.Do, Problem: "not run Wasm by default", Fix: "set the pod's runtimeClassName to a class with a Wasm handler"}
+func (n NoWasmHandler) Words() reason.Words {
+	words := reason.Words{Verb: reason.Do, Problem: "not run Wasm by default", Fix: "set the pod's runtimeClassName to a class with a Wasm handler"}
+	if n.Handler != "" {
+		words.Problem = fmt.Sprintf("not run Wasm under the %q handler", n.Handler)
+	}
+	return words
 }
 
 // Unfinished is a node on which an installer's label says that the shim is not ready.

@@ -23,9 +23,12 @@ const (
 )
 
 var (
-	wasmHandlers = []string{"spin", "wasmtime", "wasmedge", "wasmer", "slight", "wws", "lunatic", "wasm"}
-	affirmative  = []string{"yes", "true", provisioned}
-	unfinished   = []string{"pending", "failed", "uninstall"}
+	// Operators name handlers freely. These words, between dashes, tell that one is for Wasm or cannot run it.
+	wasmWords   = []string{"spin", "wasmtime", "wasmedge", "wasmer", "wamr", "slight", "wws", "lunatic", "wasm"}
+	nativeWords = []string{"runc", "runsc", "gvisor", "kata", "nvidia", "runhcs"}
+
+	affirmative = []string{"yes", "true", provisioned}
+	unfinished  = []string{"pending", "failed", "uninstall"}
 )
 
 // Rules is the WasmShim plugin's configuration, compiled.
@@ -50,8 +53,11 @@ func NewRules(args *config.WasmShimArgs) (*Rules, error) {
 }
 
 func (r *Rules) isWasm(handler string) bool {
-	family, _, _ := strings.Cut(handler, "-")
-	return r.shims[handler] != nil || handler == "crun-wasm" || slices.Contains(wasmHandlers, family)
+	return r.shims[handler] != nil || hasWord(handler, wasmWords)
+}
+
+func hasWord(handler string, words []string) bool {
+	return slices.ContainsFunc(strings.Split(handler, "-"), func(word string) bool { return slices.Contains(words, word) })
 }
 
 // Need is what one pod requires of a node's runtime.
@@ -61,6 +67,8 @@ type Need struct {
 	class *nodev1.RuntimeClass
 	// wasmClass is true if the class has a Wasm handler, and wasmPod if the pod's content is Wasm.
 	wasmClass, wasmPod bool
+	// nativeClass is true if its handler is known to run no Wasm.
+	nativeClass bool
 	// owner is the name of the Shim, runtime-class-manager's resource, that owns the class.
 	owner string
 }
@@ -74,12 +82,13 @@ func (r *Rules) Need(pod *v1.Pod, class *nodev1.RuntimeClass, hasWasmImage bool)
 		}
 		return need
 	}
-	need.wasmClass = r.isWasm(class.Handler)
 	for _, ref := range class.OwnerReferences {
 		if ref.Kind == "Shim" {
 			need.owner = ref.Name
 		}
 	}
+	need.wasmClass = r.isWasm(class.Handler) || need.owner != ""
+	need.nativeClass = !need.wasmClass && hasWord(class.Handler, nativeWords)
 	return need
 }
 
@@ -102,10 +111,16 @@ func (n *Need) Refusal(node *v1.Node) reason.Reason {
 	switch {
 	case n.wasmClass:
 		return n.shimRefusal(node.Labels, listed)
-	case n.wasmPod && !n.rules.defaultNodes.Matches(labels.Set(node.Labels)):
+	case !n.wasmPod:
+		return nil
+	case n.nativeClass:
+		return NoWasmHandler{n.class.Handler}
+	case n.rules.defaultNodes.Matches(labels.Set(node.Labels)):
+		return nil
+	case n.class == nil:
 		return NoWasmHandler{}
 	}
-	return nil
+	return n.shimRefusal(node.Labels, listed) // The pod's author says that this handler runs Wasm.
 }
 
 func (n *Need) shimRefusal(nodeLabels labels.Set, listed bool) reason.Reason {
@@ -140,10 +155,12 @@ func (n *Need) selectedByClass(nodeLabels labels.Set) bool {
 
 // Evidence says, for a person, what Refusal looks for on a node.
 func (n *Need) Evidence() string {
-	if !n.wasmClass {
-		if n.wasmPod {
-			return "a match with defaultHandlerNodes in Berth's configuration"
-		}
+	switch {
+	case n.class == nil:
+		return "a match with defaultHandlerNodes in Berth's configuration"
+	case n.nativeClass && n.wasmPod:
+		return fmt.Sprintf("an entry for %q under shims in Berth's configuration", n.class.Handler)
+	case !n.wasmClass && !n.wasmPod:
 		return fmt.Sprintf("%q in status.runtimeHandlers", n.class.Handler)
 	}
 	handler := n.class.Handler

@@ -59,6 +59,18 @@ func TestRefusal(t *testing.T) {
 		"a Wasm image with no class":         {wasmImage: true, labels: "wasm=yes", want: "runtimeClassName"},
 		"a Wasm image with the wrong class":  {wasmImage: true, class: class("runsc"), want: "runtimeClassName"},
 		"a Wasm image on a default handler":  {wasmImage: true, labels: "runtime=crun"},
+		"Wasm under crun, listed":            {wasmImage: true, class: class("crun"), handlers: "runc,crun"},
+		"Wasm under crun, labelled":          {wasmImage: true, class: class("crun"), labels: "wasm=yes"},
+		"Wasm under crun, a default node":    {wasmImage: true, class: class("crun"), labels: "runtime=crun"},
+		"Wasm under crun, no evidence":       {wasmImage: true, class: class("crun"), want: `lack the "crun" Wasm shim`},
+		"annotated under crun":               {annotations: labels.Set{"run.oci.handler": "wasm"}, class: class("crun"), labels: "crun=true"},
+		"native under crun":                  {class: class("crun")},
+		"Wasm under any name":                {wasmImage: true, class: class("edge"), labels: "edge=true"},
+		"wamr":                               {wasmImage: true, class: class("wamr"), labels: "wasm=yes"},
+		"crun-wasmtime":                      {wasmImage: true, class: class("crun-wasmtime"), handlers: "crun-wasmtime"},
+		"kuasar-wasm, an unknown image":      {class: class("kuasar-wasm"), want: "lack"},
+		"Wasm under runc":                    {wasmImage: true, class: class("runc"), labels: "wasm=yes,runtime=crun", handlers: "runc", want: `under the "runc" handler`},
+		"Wasm under Kata":                    {wasmImage: true, class: class("kata-qemu"), handlers: "kata-qemu", want: "runtimeClassName"},
 		"crun's variant annotation":          {annotations: labels.Set{"module.wasm.image/variant": "compat-smart"}, want: "runtimeClassName"},
 		"crun's handler annotation":          {annotations: labels.Set{"run.oci.handler": "wasm"}, want: "runtimeClassName"},
 		"crun's handler annotation, for VMs": {annotations: labels.Set{"run.oci.handler": "krun"}},
@@ -74,6 +86,30 @@ func TestRefusal(t *testing.T) {
 		}
 		if (got == "") != (tc.want == "") || !strings.Contains(got, tc.want) {
 			t.Errorf("%s: refusal is %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestEvidenceNamesWhatDecides(t *testing.T) {
+	rules, err := NewRules(&config.WasmShimArgs{Shims: []config.Shim{{Handler: "mine", NodeSelector: &metav1.LabelSelector{MatchLabels: labels.Set{"pool": "wasm"}}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	owned := &nodev1.RuntimeClass{Handler: "edge", ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Shim", Name: "my-shim"}}}}
+	for _, tc := range []struct {
+		class *nodev1.RuntimeClass
+		wasm  bool
+		want  string
+	}{
+		{nil, true, "defaultHandlerNodes"},
+		{&nodev1.RuntimeClass{Handler: "runc"}, true, `"runc" under shims`},
+		{&nodev1.RuntimeClass{Handler: "runsc"}, false, `"runsc" in status.runtimeHandlers`},
+		{&nodev1.RuntimeClass{Handler: "crun"}, true, "the label wasm or crun"},
+		{&nodev1.RuntimeClass{Handler: "mine"}, false, "pool=wasm"},
+		{owned, false, "my-shim=provisioned"},
+	} {
+		if got := rules.Need(&v1.Pod{}, tc.class, tc.wasm).Evidence(); !strings.Contains(got, tc.want) {
+			t.Errorf("%q is not in %q", tc.want, got)
 		}
 	}
 }
