@@ -20,6 +20,8 @@ type Content struct {
 	Config string
 	// ConfigType replaces the config's usual media type.
 	ConfigType string
+	// Entrypoint is the one in a manifest's config.
+	Entrypoint []string
 	// Stated is the platform that the parent index gives it, or empty for none.
 	Stated string
 	// IsIndex makes it an index of Children.
@@ -27,6 +29,8 @@ type Content struct {
 	Children []Content
 	// Docker uses Docker's media types in place of OCI's.
 	Docker bool
+	// Missing keeps the registry from serving it, though its parent index lists it.
+	Missing bool
 }
 
 // Single is one manifest.
@@ -51,6 +55,12 @@ func IndexOf(children ...Content) Content {
 // As returns the content with a stated platform.
 func (c Content) As(platform string) Content {
 	c.Stated = platform
+	return c
+}
+
+// Gone returns the content as a child that the registry lacks, as after a partial copy.
+func (c Content) Gone() Content {
+	c.Missing = true
 	return c
 }
 
@@ -99,8 +109,16 @@ func (r *Registry) push(repository, tag string, c Content) specs.Descriptor {
 			index.Manifests = append(index.Manifests, r.push(repository, "", child))
 		}
 		body, mediaType = marshal(index), indexType
+		// The store takes an index only while it has all the children.
+		defer func() {
+			for i, child := range c.Children {
+				if child.Missing {
+					r.Delete(repository, index.Manifests[i].Digest.String())
+				}
+			}
+		}()
 	} else {
-		blob := marshal(specs.Image{Platform: parsePlatform(c.Config), RootFS: specs.RootFS{Type: "layers"}})
+		blob := marshal(specs.Image{Platform: parsePlatform(c.Config), Config: specs.ImageConfig{Entrypoint: c.Entrypoint}, RootFS: specs.RootFS{Type: "layers"}})
 		config := specs.Descriptor{MediaType: configType, Digest: digest.FromBytes(blob), Size: int64(len(blob))}
 		r.write(http.MethodPost, fmt.Sprintf("/v2/%s/blobs/uploads/?digest=%s", repository, config.Digest), "", blob)
 		body = marshal(specs.Manifest{Versioned: versioned, MediaType: manifestType, Config: config, Layers: []specs.Descriptor{}})
@@ -117,6 +135,11 @@ func (r *Registry) push(repository, tag string, c Content) specs.Descriptor {
 	return pushed
 }
 
+// Delete removes a repository's tag, or its manifest with a digest.
+func (r *Registry) Delete(repository, identifier string) {
+	r.write(http.MethodDelete, fmt.Sprintf("/v2/%s/manifests/%s", repository, identifier), "", nil)
+}
+
 func marshal[T any](value T) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -129,7 +152,7 @@ func (r *Registry) write(method, path, mediaType string, body []byte) {
 	req, recorder := httptest.NewRequest(method, path, bytes.NewReader(body)), httptest.NewRecorder()
 	req.Header.Set("Content-Type", mediaType)
 	r.Serve(recorder, req)
-	if recorder.Code != http.StatusCreated {
+	if recorder.Code != http.StatusCreated && recorder.Code != http.StatusAccepted {
 		panic(fmt.Sprintf("%s %s: %d %s", method, path, recorder.Code, recorder.Body))
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/registry"
 )
@@ -72,7 +74,7 @@ func Start(auth Auth, useTLS bool) *Registry {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
 		defer context.AfterFunc(running, cancel)()
-		r.serve(w, req.WithContext(ctx))
+		r.ServeHTTP(w, req.WithContext(ctx))
 	}))
 	r.server.Config.ErrorLog = quiet
 	if useTLS {
@@ -117,6 +119,26 @@ func Hang(_ http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
+// Slow returns a fault that lets each request through after a delay.
+func Slow(delay time.Duration) Fault {
+	return func(_ http.ResponseWriter, r *http.Request) bool {
+		select {
+		case <-time.After(delay):
+			return false
+		case <-r.Context().Done():
+			return true
+		}
+	}
+}
+
+// Times returns a fault that strikes the first n requests whose path holds a text.
+func Times(n int, text string, fault Fault) Fault {
+	var seen atomic.Int64
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		return strings.Contains(r.URL.Path, text) && seen.Add(1) <= int64(n) && fault(w, r)
+	}
+}
+
 // Fail returns a fault that answers with a status, and with a text that must never reach an event.
 func Fail(status int) Fault {
 	return func(w http.ResponseWriter, _ *http.Request) bool {
@@ -132,14 +154,24 @@ func (r *Registry) Requests() []Request {
 	return slices.Clone(r.requests)
 }
 
-// Manifests returns how many authorized requests with a method there were for manifests.
+// Manifests returns how many authorized requests with a method there were for manifests, besides those that Children counts.
 func (r *Registry) Manifests(method string) int {
 	return len(slices.DeleteFunc(r.Requests(), func(q Request) bool {
-		return !q.Authorized || q.Method != method || !strings.Contains(q.Path, "/manifests/")
+		return !q.Authorized || q.Method != method || !strings.Contains(q.Path, "/manifests/") || q.isChild()
 	}))
 }
 
-func (r *Registry) serve(w http.ResponseWriter, req *http.Request) {
+// Children returns how many authorized HEAD requests there were for a manifest by its digest.
+func (r *Registry) Children() int {
+	return len(slices.DeleteFunc(r.Requests(), func(q Request) bool { return !q.Authorized || !q.isChild() }))
+}
+
+func (q Request) isChild() bool {
+	return q.Method == http.MethodHead && strings.Contains(q.Path, "/manifests/sha256:")
+}
+
+// ServeHTTP answers as the registry does on its own address.
+func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	r.mu.Lock()
 	user, valid := r.identify(req)
 	private := strings.HasPrefix(req.URL.Path, "/v2/"+PrivatePrefix)

@@ -12,6 +12,10 @@ type Image struct {
 	// that the configuration states. A node then needs only to execute one of the entries.
 	Direct  bool
 	Entries []Entry
+	// Fallback is the first entry that states no platform, in an index where another does. Only CRI-O picks it.
+	Fallback *Entry
+	// Entrypoint and Cmd are what a single manifest's config starts.
+	Entrypoint, Cmd Program
 }
 
 // Entry is one choice in an index.
@@ -19,6 +23,12 @@ type Entry struct {
 	Platform Platform
 	// Nested is set if the entry is itself an index.
 	Nested *Image
+	// Unstated is true if the index gives the entry no platform. Platform is then that of its config.
+	Unstated bool
+	// Digest names the entry's manifest, if that did not have to be read.
+	Digest string
+	// Missing is true if the registry lacks the entry's manifest.
+	Missing bool
 }
 
 // Of returns an image that runs wherever one of the platforms can be executed, or anywhere if there are none.
@@ -41,8 +51,8 @@ func (i Image) RunsOn(node Node) bool {
 	if i.Direct {
 		return i.IsWasm() || slices.ContainsFunc(i.Entries, func(e Entry) bool { return !e.Platform.IsWasm() && node.executes(e.Platform) })
 	}
-	selected, ok := i.selectFor(node)
-	return ok && node.executes(selected)
+	picked := i.Pick(node)
+	return picked != nil && !picked.Missing && node.executes(picked.Platform)
 }
 
 // MountsOn reports whether the node can pull the image for a volume, in which nothing is executed.
@@ -50,32 +60,70 @@ func (i Image) MountsOn(node Node) bool {
 	if i.Direct || node.os == "" || node.arch == "" {
 		return true
 	}
-	_, ok := i.selectFor(node)
-	return ok
+	picked := i.Pick(node)
+	return picked != nil && !picked.Missing
 }
 
-// selectFor returns the entry that the node's runtime pulls. A runtime commits to the best entry of
-// each index: it does not come back if that turns out to be an index with nothing for it.
-func (i Image) selectFor(node Node) (Platform, bool) {
+// Pick returns the entry of an index that the node's runtime pulls, or nil. A runtime commits to the best
+// entry of each index: it does not come back if that is missing, or is an index with nothing for it.
+func (i Image) Pick(node Node) *Entry {
+	best := i.best(node)
+	if best != nil && best.Nested != nil {
+		return best.Nested.Pick(node)
+	}
+	return best
+}
+
+func (i Image) best(node Node) *Entry {
 	selector := node.selector()
 	var best *Entry
 	for k := range i.Entries {
 		entry := &i.Entries[k]
-		if entry.Platform == (Platform{}) {
-			best = entry // An entry that states no platform is its index's only one, and suits every node.
-			break
+		if entry.Unstated { // It is its index's only one.
+			if entry.Nested != nil || entry.Missing || node.acceptsConfig(entry.Platform) {
+				return entry
+			}
+			return nil
 		}
-		if selector.Match(entry.Platform.spec()) && (best == nil || selector.Less(entry.Platform.spec(), best.Platform.spec())) {
+		if offer := node.complete(entry.Platform); selector.Match(offer) && (best == nil || selector.Less(offer, node.complete(best.Platform))) {
 			best = entry
 		}
 	}
-	switch {
-	case best == nil:
-		return Platform{}, false
-	case best.Nested != nil:
-		return best.Nested.selectFor(node)
+	if best == nil && node.runtimeName() == crio {
+		return i.Fallback
 	}
-	return best.Platform, true
+	return best
+}
+
+// WithMissing returns a copy of an index in which the entries with a Digest are missing, or not, as the test says.
+func (i Image) WithMissing(missing func(digest string) bool) Image {
+	i.Entries = slices.Clone(i.Entries)
+	for k := range i.Entries {
+		if entry := &i.Entries[k]; entry.Nested != nil {
+			entry.Nested = new(entry.Nested.WithMissing(missing))
+		} else if entry.Digest != "" {
+			entry.Missing = missing(entry.Digest)
+		}
+	}
+	return i
+}
+
+// Missing counts the entries whose manifest the registry lacks.
+func (i Image) Missing() int {
+	n := 0
+	for _, entry := range i.Entries {
+		if entry.Nested != nil {
+			n += entry.Nested.Missing()
+		} else if entry.Missing {
+			n++
+		}
+	}
+	return n
+}
+
+// IsEmpty reports whether the image is an index from which no runtime can pick anything.
+func (i Image) IsEmpty() bool {
+	return i.Fallback == nil && !slices.ContainsFunc(i.Entries, func(e Entry) bool { return e.Nested == nil || !e.Nested.IsEmpty() })
 }
 
 // Platforms lists the image's platforms in the order of its index, each once.

@@ -91,27 +91,50 @@ func (n Node) extras() []Platform {
 	return extras
 }
 
-var containerdSelectsExactly = version.MajorMinor(2, 1)
+// The runtimes whose rules are known.
+const (
+	containerd = "containerd"
+	docker     = "docker"
+	crio       = "cri-o"
+)
 
-// selector returns the rule by which the node's runtime picks an entry from an index.
-func (n Node) selector() platforms.MatchComparer {
+func (n Node) runtimeName() string {
+	name, _, _ := strings.Cut(n.runtime, "://")
+	return name
+}
+
+var transferServiceSince = version.MajorMinor(2, 1)
+
+// pullsLocally reports whether the node's containerd pulls without its transfer service, which takes only
+// the exact platform. k3s and RKE2, whose builds both end in -k3sN, turn that service off.
+func (n Node) pullsLocally() bool {
+	_, release, _ := strings.Cut(n.runtime, "://")
+	parsed, err := version.ParseGeneric(release)
+	return strings.Contains(release, "k3s") || (err == nil && parsed.LessThan(transferServiceSince))
+}
+
+// wanted is the platform that the node's runtime asks for.
+func (n Node) wanted() specs.Platform {
 	own := n.Platform().spec()
 	if own.Architecture == arm64 {
 		own.Variant = "" // The label tells what the CPU runs. Runtimes ask for plain arm64 on every one.
 	}
-	runtime, release, _ := strings.Cut(n.runtime, "://")
-	switch runtime {
-	case "containerd":
-		if parsed, err := version.ParseGeneric(release); err == nil && parsed.LessThan(containerdSelectsExactly) {
-			return platforms.Only(own)
-		}
-		return platforms.OnlyStrict(own)
-	case "docker":
+	return own
+}
+
+// complete fills in an OS that a platform leaves out, as a runtime does with its own.
+func (n Node) complete(p Platform) specs.Platform {
+	p.OS = cmp.Or(p.OS, n.os)
+	return p.spec()
+}
+
+// selector returns the rule by which the node's runtime picks an entry from an index.
+func (n Node) selector() platforms.MatchComparer {
+	own := n.wanted()
+	switch runtime := n.runtimeName(); {
+	case runtime == docker, runtime == containerd && n.pullsLocally(), runtime == crio && n.arch == arm:
 		return platforms.Only(own)
-	case "cri-o":
-		if n.arch == arm {
-			return platforms.Only(own)
-		}
+	case runtime == containerd, runtime == crio:
 		return platforms.OnlyStrict(own)
 	}
 	// Of any other runtime nothing is known but what the node's operator says.
@@ -120,6 +143,15 @@ func (n Node) selector() platforms.MatchComparer {
 		accepted = append(accepted, extra.spec())
 	}
 	return platforms.Ordered(accepted...)
+}
+
+// acceptsConfig reports whether the node's runtime takes an entry that states no platform, given that of its
+// config. Every containerd matches the config with fall-backs, and CRI-O does not look at it.
+func (n Node) acceptsConfig(p Platform) bool {
+	if runtime := n.runtimeName(); runtime == crio || (p.Arch == "" && runtime != containerd) {
+		return true
+	}
+	return platforms.Only(n.wanted()).Match(n.complete(p)) || n.selector().Match(n.complete(p))
 }
 
 // executes reports whether the node can run a binary built for p.

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,9 +12,10 @@ import (
 )
 
 const (
-	oldContainerd = "containerd://1.7.27-k3s1"
+	oldContainerd = "containerd://1.7.27"
 	newContainerd = "containerd://2.1.0"
-	crio          = "cri-o://1.34.0"
+	k3s           = "containerd://2.1.5-k3s1"
+	onCRIO        = "cri-o://1.34.0"
 )
 
 // node takes more labels, or the extra-platforms annotation, as keys and values in turn.
@@ -59,8 +61,11 @@ func TestRunsOn(t *testing.T) {
 		"a v6 manifest on v7":                          {single("linux/arm/v6"), node("linux/arm", newContainerd), true},
 		"a v6 entry on v7, old containerd":             {index("linux/arm/v6"), node("linux/arm", oldContainerd), true},
 		"a v6 entry on v7, new containerd":             {index("linux/arm/v6"), node("linux/arm", newContainerd), false},
-		"a v6 entry on v7, CRI-O":                      {index("linux/arm/v6"), node("linux/arm", crio), true},
-		"a 386 entry, CRI-O":                           {index("linux/386"), node("linux/amd64", crio), false},
+		"a v6 entry on v7, CRI-O":                      {index("linux/arm/v6"), node("linux/arm", onCRIO), true},
+		"a v6 entry on v7, k3s":                        {index("linux/arm/v6"), node("linux/arm", k3s), true},
+		"a 386 entry, k3s":                             {index("linux/386"), node("linux/amd64", k3s), true},
+		"an entry with no OS takes the node's":         {index("/amd64"), node("windows/amd64", newContainerd), true},
+		"a 386 entry, CRI-O":                           {index("linux/386"), node("linux/amd64", onCRIO), false},
 		"32-bit ARM on arm64":                          {single("linux/arm/v7"), node("linux/arm64", oldContainerd), false},
 		"32-bit ARM on arm64 that has it":              {single("linux/arm/v7"), node("linux/arm64", newContainerd, extra, "linux/arm/v7"), true},
 		"an arm entry is selected but cannot run":      {index("linux/arm/v7"), node("linux/arm64", oldContainerd), false},
@@ -117,6 +122,83 @@ func TestParse(t *testing.T) {
 	for _, text := range []string{"", "arm64", "linux", "linux/amd46", "lnux/amd64", "linux/*"} {
 		if p, err := Parse(text); err == nil {
 			t.Errorf("Parse(%q) = %v", text, p)
+		}
+	}
+}
+
+func TestARuntimeDoesNotComeBackFromAMissingEntry(t *testing.T) {
+	inner := Image{Entries: []Entry{{Platform: parse("linux/amd64"), Digest: "gone"}, {Platform: parse("linux/386"), Digest: "there"}}}
+	whole := Image{Entries: []Entry{{Platform: parse("linux/amd64"), Nested: &inner}, {Platform: parse("linux/arm64"), Digest: "there"}}}
+	broken, amd := whole.WithMissing(func(digest string) bool { return digest == "gone" }), node("linux/amd64", oldContainerd)
+	if broken.RunsOn(amd) || broken.MountsOn(amd) || !broken.RunsOn(node("linux/arm64", oldContainerd)) || broken.Missing() != 1 {
+		t.Error("exactly the nodes that pick the missing entry must be refused")
+	}
+	if !whole.RunsOn(amd) {
+		t.Error("the original was changed")
+	}
+}
+
+func TestWhatAContainerStarts(t *testing.T) {
+	for _, tc := range []struct {
+		entrypoint, cmd, command, args string
+		want                           Program
+	}{
+		{entrypoint: "/app.wasm", want: Module},
+		{cmd: "app.wat#greet x", want: Module},
+		{entrypoint: "/spin.toml", want: Module},
+		{entrypoint: "/bin/app", command: "/", want: Module},
+		{cmd: "/bin/sh", args: "/app.wasm", want: Module},
+		{entrypoint: "/app.wasm", args: "serve", want: Module},
+		{entrypoint: "/app.wasm", command: "/bin/sh", want: Native},
+		{entrypoint: "wasmtime", cmd: "/app.wasm", want: Native},
+		{entrypoint: "wasmtime /app.wasm", want: Native},
+		{cmd: "/app.wasm", args: "/bin/sh", want: Native},
+		{entrypoint: "/app.wasm/run", want: Native},
+		{want: NoProgram},
+	} {
+		of := func(line string) Program { return ProgramOf(strings.Split(line, " ")) }
+		if got := (Image{Entrypoint: of(tc.entrypoint), Cmd: of(tc.cmd)}).Starts(of(tc.command), of(tc.args)); got != tc.want {
+			t.Errorf("%+v: got %d", tc, got)
+		}
+	}
+}
+
+func TestAnEntryThatStatesNoPlatform(t *testing.T) {
+	alone := func(config string) Image { return Image{Entries: []Entry{{Platform: parse(config), Unstated: true}}} }
+	beside := index("linux/s390x")
+	beside.Fallback = &alone("linux/amd64").Entries[0]
+	for name, tc := range map[string]struct {
+		image   Image
+		runtime string
+		want    bool
+	}{
+		"386 on the newest containerd": {alone("linux/386"), newContainerd, true},
+		"386 on CRI-O":                 {alone("linux/386"), onCRIO, true},
+		"arm64 on containerd":          {alone("linux/arm64"), newContainerd, false},
+		"arm64 on CRI-O":               {alone("linux/arm64"), onCRIO, false},
+		"beside others, containerd":    {beside, oldContainerd, false},
+		"beside others, CRI-O":         {beside, onCRIO, true},
+	} {
+		if got := tc.image.RunsOn(node("linux/amd64", tc.runtime)); got != tc.want || tc.image.IsEmpty() {
+			t.Errorf("%s: RunsOn = %t", name, got)
+		}
+	}
+}
+
+func TestListingPlatforms(t *testing.T) {
+	nested, nothing := index("linux/arm64", "linux/386"), index()
+	for _, tc := range []struct {
+		image           Image
+		text, plausible string
+	}{
+		{Image{Entries: []Entry{{Nested: &nothing}}}, "no platform", "[]"},
+		{Of(), "*/*", "[]"},
+		{index("wasi/wasm", "linux/amd64/v3"), "wasi/wasm and linux/amd64/v3", "[linux/amd64/v3]"},
+		{Image{Entries: []Entry{{Platform: parse("linux/arm64")}, {Nested: &nested}}}, "linux/arm64 and linux/386", "[linux/arm64 linux/386 linux/amd64]"},
+		{index("/a", "/b", "/c", "/d", "/e", "/f", "/g", "/h", "/i", "/j"), "*/a, */b, */c, */d, */e, */f, */g, */h and 2 more", "[]"},
+	} {
+		if nodes := fmt.Sprint(tc.image.PlausibleNodes()); tc.image.String() != tc.text || nodes != tc.plausible || tc.image.IsEmpty() != (tc.text == "no platform") {
+			t.Errorf("%s is plausible on %s, want %s on %s", tc.image, nodes, tc.text, tc.plausible)
 		}
 	}
 }

@@ -1,13 +1,15 @@
 // Package registry turns an image reference into the image's platforms.
 //
-// Client is the cache in front. Behind it credentials.go finds the logins that a kubelet would try,
-// turns.go shares out each host's capacity, session.go authenticates, walk.go reads manifests, and
-// guard.go limits where a request may go and how much may come back.
+// Client is the front, and cache.go says how long its answers last. Behind it credentials.go finds the logins that
+// a kubelet would try, turns.go shares out each host's capacity, lookup.go goes through mirrors and retries,
+// session.go and token.go authenticate, walk.go reads manifests, and guard.go limits where a request may go and
+// how much may come back.
 package registry
 
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -21,15 +23,10 @@ import (
 )
 
 const (
-	cacheSize = 10_000
-	// A tag is revalidated after one of these ages, depending on the pod's pull policy.
-	alwaysMaxAge = 3 * time.Second
-	tagMaxAge    = time.Minute
-	// revalidationPatience is the longest anyone waits for a registry while an older answer is at hand.
+	// maxWait is the longest anyone waits for an answer, however well the line moves, unless lookupTimeout is longer.
+	maxWait = 5 * time.Minute
+	// revalidationPatience takes the place of lookupTimeout for whoever has an older answer at hand.
 	revalidationPatience = 2 * time.Second
-	// A failed look-up is not repeated for a time that doubles between these bounds.
-	minBackoff = time.Second
-	maxBackoff = 30 * time.Second
 )
 
 // Request asks about an image on behalf of a pod.
@@ -39,6 +36,8 @@ type Request struct {
 	PullSecrets []string
 	// Always is true for the pull policy Always, under which a node sees a moved tag at once.
 	Always bool
+	// Again is true if the pod has had an answer and is waiting for a better one. It then backs off.
+	Again bool
 }
 
 // Answer is what is known of an image. If Failure is empty it is the last good answer, however old.
@@ -46,10 +45,18 @@ type Answer struct {
 	Digest  string
 	Image   platform.Image
 	Failure Failure
-	// Stale is true if the registry could not confirm it just now.
+	// Stale is true if the registry could not confirm all of it just now.
 	Stale bool
 	// Missing is true if the registry has answered 404 since it last served the image.
 	Missing bool
+	// Versions holds the last few images of the repository that this tenant was told of, under any tag.
+	Versions []Version
+}
+
+// Version is the platforms of one digest.
+type Version struct {
+	Digest string
+	Image  platform.Image
 }
 
 // Options holds what a Client needs besides the plugin's arguments.
@@ -58,8 +65,10 @@ type Options struct {
 	Secrets SecretGetter
 	// Keychain is a person's docker login, for the command line.
 	Keychain authn.Keychain
-
-	// Clock is the real one if nil.
+	// Nodes returns one node of each kind that the cluster has, in a steady order. Only the children of an index
+	// that those would pick are checked. If it is nil, those that any node could pick are.
+	Nodes func() []platform.Node
+	// Clock ages answers and paces retries. It is the real one if nil.
 	Clock clock.Clock
 
 	dial dialFunc
@@ -68,34 +77,32 @@ type Options struct {
 // Client looks images up, and remembers the answers. It is safe for concurrent use.
 type Client struct {
 	timeout     time.Duration
-	clock       clock.PassiveClock
+	clock       clock.Clock
+	nodes       func() []platform.Node
 	credentials *credentials
 	turns       turns
-	guard       *guard
-	grants      *lru.Cache[grantKey, authn.Authenticator]
-	quiet       *lru.Cache[quietKey, time.Time]
+	// answers is by registry.
+	answers  progress
+	guard    *guard
+	grants   *lru.Cache[grantKey, grant]
+	quiet    *lru.Cache[quietKey, time.Time]
+	children *lru.Cache[childKey, child]
 
-	mu      sync.Mutex
-	entries *lru.Cache[cacheKey, entry]
-	// flights holds, for each look-up under way, a channel that is closed when it ends.
-	flights map[cacheKey]chan struct{}
+	mu sync.Mutex
+	// entries is shared by all who hold the same logins. A tenant's own entry outlives a change of those.
+	entries, tenants *lru.Cache[cacheKey, entry]
+	// versions is by tenant.
+	versions *lru.Cache[string, []Version]
+	flights  map[cacheKey]*flight
 }
 
-// cacheKey includes the credentials, so that no tenant gets an answer or a failure that was another's.
-type cacheKey struct {
-	ref    Reference
-	logins string
-}
-
-type entry struct {
-	answer Answer
-	// checkedAt is when the last look-up ended, and backoff is non-zero if it failed.
-	checkedAt time.Time
-	backoff   time.Duration
-}
-
-func (e entry) known() bool {
-	return e.answer.Digest != ""
+// flight is a look-up under way.
+type flight struct {
+	done chan struct{}
+	// retries is true if someone is waiting who has had no answer yet.
+	retries atomic.Bool
+	// soFar is for whoever cannot wait for the end: the first failure, or an index whose children are being checked.
+	soFar atomic.Pointer[Answer]
 }
 
 // New returns a client for validated arguments.
@@ -117,13 +124,18 @@ func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
 	return &Client{
 		timeout:     args.LookupTimeout.Duration,
 		clock:       opts.Clock,
+		nodes:       opts.Nodes,
 		credentials: credentials,
 		turns:       turns{lines: map[lineKey]*line{}},
+		answers:     newProgress(),
 		guard:       newGuard(hosts, opts.dial),
-		grants:      newLRU[grantKey, authn.Authenticator](cacheSize / 10),
+		grants:      newLRU[grantKey, grant](cacheSize / 10),
 		quiet:       newLRU[quietKey, time.Time](cacheSize),
+		children:    newLRU[childKey, child](2 * cacheSize),
 		entries:     newLRU[cacheKey, entry](cacheSize),
-		flights:     map[cacheKey]chan struct{}{},
+		tenants:     newLRU[cacheKey, entry](cacheSize),
+		versions:    newLRU[string, []Version](cacheSize / versionsKept),
+		flights:     map[cacheKey]*flight{},
 	}, nil
 }
 
@@ -134,176 +146,185 @@ func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
 
 // Peek returns what Lookup would, if that needs no waiting.
 func (c *Client) Peek(req Request) (Answer, bool) {
-	ref, err := ParseReference(req.Image)
+	q, err := c.parse(req)
 	if err != nil {
 		return Answer{Failure: InvalidName}, true
 	}
-	route, ok := c.credentials.cached(ref, req)
+	route, ok := c.credentials.cached(q)
 	if !ok {
 		return Answer{}, false
 	}
-	e, fresh := c.cached(keyOf(ref, route), req)
-	if fresh {
-		metrics.CacheRequests.WithLabelValues("hit").Inc()
+	e, _ := c.entries.Get(cacheKey{q.ref, route.logins})
+	if !e.fresh(q, c.clock.Now()) {
+		return Answer{}, false
 	}
-	return e.answer, fresh
+	return hit(c.remember(q, e)), true
 }
 
-// Lookup returns what is known of an image once it is up to date, or when the context ends.
+// Lookup returns what is known of an image once it is up to date. It gives up when the registry has answered
+// nobody for lookupTimeout, after maxWait, or when the context ends.
 func (c *Client) Lookup(ctx context.Context, req Request) Answer {
-	ref, err := ParseReference(req.Image)
+	q, err := c.parse(req)
 	if err != nil {
 		return Answer{Failure: InvalidName}
 	}
-	route := c.credentials.route(ctx, ref, req, c.timeout)
+	own, _ := c.tenants.Get(cacheKey{q.ref, q.tenant})
+	if q.Again && own.fresh(q, c.clock.Now()) {
+		return hit(own.answer)
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(maxWait, c.timeout))
+	defer cancel()
+	route := c.credentials.route(ctx, q, c.patience(own.known()))
 	if route == nil {
-		return Answer{Failure: Timeout}
+		return miss(unconfirmed(own, nil))
 	}
-	key := keyOf(ref, route)
-	e, fresh := c.cached(key, req)
-	if fresh {
-		metrics.CacheRequests.WithLabelValues("hit").Inc()
-		return e.answer
+	key := cacheKey{q.ref, route.logins}
+	e, _ := c.entries.Get(key)
+	if e.fresh(q, c.clock.Now()) {
+		return hit(c.remember(q, e))
 	}
-	if e.known() {
-		var cancel context.CancelFunc
+	f, ended := c.refresh(ctx, q, route, own.known() || e.known())
+	if e, ok := c.entries.Peek(key); ok && (ended || e.fresh(q, c.clock.Now())) {
+		return miss(c.remember(q, e))
+	}
+	if e.confirmedAt.After(own.confirmedAt) {
+		own = e
+	}
+	return miss(unconfirmed(own, f))
+}
+
+func (c *Client) patience(hasAnswer bool) time.Duration {
+	if hasAnswer {
+		return min(revalidationPatience, c.timeout)
+	}
+	return c.timeout
+}
+
+func hit(answer Answer) Answer {
+	metrics.CacheRequests.WithLabelValues("hit").Inc()
+	return answer
+}
+
+func miss(answer Answer) Answer {
+	result := "miss"
+	if answer.Stale {
+		result = "stale"
+	}
+	metrics.CacheRequests.WithLabelValues(result).Inc()
+	return answer
+}
+
+// unconfirmed returns the best answer for someone who stopped waiting. The flight may be nil.
+func unconfirmed(last entry, f *flight) Answer {
+	answer := Answer{Failure: Timeout}
+	if f != nil && f.soFar.Load() != nil {
+		answer = *f.soFar.Load()
+	}
+	if answer.Failure != "" {
+		return last.afterFailure(answer.Failure, time.Time{}).answer
+	}
+	answer.Stale, answer.Versions = true, last.answer.Versions
+	return answer
+}
+
+// refresh waits for a look-up, starts one if none is under way, and reports whether it has ended. A caller waits
+// for its turn in its own name, so it is never held up in another namespace's line. Once started, a look-up
+// runs to its end even if its callers leave: the next pod will want the answer.
+func (c *Client) refresh(ctx context.Context, q *question, route *route, hasAnswer bool) (*flight, bool) {
+	ctx, cancel := c.answers.while(ctx, q.host(), c.patience(hasAnswer))
+	defer cancel()
+	c.mu.Lock()
+	f := c.flights[cacheKey{q.ref, route.logins}]
+	c.mu.Unlock()
+	if f == nil {
+		release, err := c.turns.take(ctx, q.host(), q.Namespace)
+		if err != nil {
+			return nil, false
+		}
+		if f = c.start(context.WithoutCancel(ctx), q, route, release); f == nil {
+			return nil, true
+		}
+	}
+	if !q.Again {
+		f.retries.Store(true)
+	}
+	if hasAnswer { // That the registry answers others is no reason to wait for a look-up that it does not answer.
 		ctx, cancel = context.WithTimeout(ctx, revalidationPatience)
 		defer cancel()
 	}
-	err = c.refresh(ctx, key, route, req)
-
-	e, _ = c.entries.Peek(key)
-	result := "miss"
-	if e.known() && (err != nil || e.backoff > 0) {
-		result, e.answer.Stale = "stale", true
-	}
-	metrics.CacheRequests.WithLabelValues(result).Inc()
-	if !e.known() && (err != nil || e.answer.Failure == "") {
-		return Answer{Failure: Timeout}
-	}
-	return e.answer
-}
-
-func keyOf(ref Reference, route *route) cacheKey {
-	if ref.digest != "" {
-		ref.tag = ""
-	}
-	return cacheKey{ref, route.logins}
-}
-
-// cached returns the entry for a key, and whether it is too recent to ask again.
-func (c *Client) cached(key cacheKey, req Request) (entry, bool) {
-	e, ok := c.entries.Get(key)
-	age := c.clock.Since(e.checkedAt)
-	switch {
-	case !ok:
-		return e, false
-	case e.backoff > 0:
-		return e, age < e.backoff
-	case key.ref.digest != "":
-		return e, true
-	case req.Always:
-		return e, age < alwaysMaxAge
-	}
-	return e, age < tagMaxAge
-}
-
-// refresh waits for a look-up of the key, and starts one if none is under way. A caller waits for its
-// turn in its own name, so it is never held up in another namespace's line. Once started, a look-up
-// runs to its end even if its callers leave: the next pod will want the answer.
-func (c *Client) refresh(ctx context.Context, key cacheKey, route *route, req Request) error {
-	c.mu.Lock()
-	done := c.flights[key]
-	c.mu.Unlock()
-	if done == nil {
-		release, err := c.turns.take(ctx, canonicalHost(key.ref.host), req.Namespace)
-		if err != nil {
-			return err
-		}
-		done = c.start(context.WithoutCancel(ctx), key, route, req, release)
-		if done == nil {
-			return nil
-		}
-	}
 	select {
-	case <-done:
-		return nil
+	case <-f.done:
+		return f, true
 	case <-ctx.Done():
-		return ctx.Err()
+		return f, false
 	}
 }
 
 // start uses a turn for a look-up, unless someone else's began or ended during the wait for it.
-func (c *Client) start(ctx context.Context, key cacheKey, route *route, req Request, release func()) chan struct{} {
+func (c *Client) start(ctx context.Context, q *question, route *route, release func()) *flight {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last, fresh := c.cached(key, req)
-	if done := c.flights[key]; fresh || done != nil {
+	key := cacheKey{q.ref, route.logins}
+	last, _ := c.entries.Get(key)
+	if f := c.flights[key]; f != nil || last.fresh(q, c.clock.Now()) {
 		release()
-		return done
+		return f
 	}
-	done := make(chan struct{})
-	c.flights[key] = done
+	f := &flight{done: make(chan struct{})}
+	f.retries.Store(!q.Again)
+	c.flights[key] = f
 	go func() {
-		defer close(done)
+		defer close(f.done)
 		defer release()
-		next := c.update(ctx, key.ref, route, last)
+		next := c.update(ctx, q, route, f, last)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.entries.Add(key, next)
 		delete(c.flights, key)
 	}()
-	return done
+	return f
 }
 
-// update runs a look-up and returns the entry that follows last.
-func (c *Client) update(ctx context.Context, ref Reference, route *route, last entry) entry {
-	began := time.Now()
-	answer := c.ask(ctx, ref, route, last.answer)
-	metrics.LookupDuration.Observe(time.Since(began).Seconds())
-	if answer.Failure == "" {
-		metrics.Lookups.WithLabelValues("Success").Inc()
-		return entry{answer: answer, checkedAt: c.clock.Now()}
+// update runs a look-up and returns the entry that follows e.
+func (c *Client) update(ctx context.Context, q *question, route *route, f *flight, e entry) entry {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	began := c.clock.Now()
+	defer func() { metrics.LookupDuration.Observe(c.clock.Since(began).Seconds()) }()
+	l := &lookup{client: c, question: q, flight: f, retryUntil: began.Add(c.patience(e.known()))}
+	for _, a := range route.attempts {
+		l.sessions = append(l.sessions, c.newSession(a, q.Again))
 	}
-	metrics.Lookups.WithLabelValues(string(answer.Failure)).Inc()
-	klog.FromContext(ctx).V(2).Info("Image look-up failed", "registry", ref.host, "repository", ref.repository, "failure", string(answer.Failure))
-	missing := answer.Failure == NotFound || last.answer.Missing
-	if last.known() {
-		answer = last.answer
-		answer.Stale = true
-	}
-	answer.Missing = missing
-	return entry{answer: answer, checkedAt: c.clock.Now(), backoff: min(max(2*last.backoff, minBackoff), maxBackoff)}
-}
 
-// ask makes each attempt in turn, and reports the last one's failure if none succeeds.
-func (c *Client) ask(ctx context.Context, ref Reference, route *route, last Answer) Answer {
-	deadline := time.Now().Add(c.timeout)
-	failure, down := NotAllowed, ""
-	for i, a := range route.attempts {
-		if a.endpoint.host == down {
-			continue
-		}
-		// A mirror that hangs must leave time for the hosts after it.
-		allowance := time.Until(deadline) / time.Duration(hostsIn(route.attempts[i:]))
-		attemptCtx, cancel := context.WithTimeout(ctx, allowance)
-		answer, err := (&session{client: c, endpoint: a.endpoint, login: a.login}).ask(attemptCtx, ref, last)
-		cancel()
-		if err == nil {
-			return answer
-		}
-		failure = classify(err)
-		if failure == Timeout || failure == Unreachable {
-			down = a.endpoint.host
-		}
+	last := e.answer
+	if e.recheckDue(began) && last.Image.Missing() > 0 {
+		last = Answer{} // The child that is missing may be one that has to be read.
 	}
-	return Answer{Failure: failure}
-}
+	if last.Digest == "" || !e.referenceFresh(q, began) {
+		answer, served, failures := l.read(ctx, last)
+		if !failures.unanswered() {
+			c.answers.note(q.host())
+		}
+		if served == nil {
+			metrics.Lookups.WithLabelValues(string(answer.Failure)).Inc()
+			klog.FromContext(ctx).V(2).Info("Image look-up failed", "registry", q.ref.host, "repository", q.ref.repository, "failure", string(answer.Failure))
+			return e.afterFailure(answer.Failure, c.clock.Now())
+		}
+		if answer.Digest != last.Digest {
+			e = entry{}
+		}
+		e.answer, e.servedBy, e.backoff = answer, served.endpoint, 0
+		e.confirmedAt, e.checkedAt = c.clock.Now(), c.clock.Now()
+	}
+	metrics.Lookups.WithLabelValues("Success").Inc()
 
-func hostsIn(attempts []attempt) int {
-	hosts := map[string]bool{}
-	for _, a := range attempts {
-		hosts[a.endpoint.host] = true
+	if unchecked := last.Digest != e.answer.Digest; !e.answer.Image.Direct && (unchecked || !e.fresh(q, c.clock.Now())) {
+		f.soFar.Store(new(e.answer))
+		var settled bool
+		e.answer.Image, settled = l.checkChildren(ctx, e.answer.Image, e.servedBy)
+		if e.nodes, e.recheckAt = q.nodes, (time.Time{}); !settled {
+			e.recheckAt = c.clock.Now().Add(childMaxAge)
+		}
 	}
-	return len(hosts)
+	return e
 }

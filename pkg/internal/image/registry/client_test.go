@@ -76,7 +76,7 @@ func TestOutage(t *testing.T) {
 
 	before := len(registry.Requests())
 	for range 8 { // Seconds 0, 1, 3 and 7 are due.
-		r.expect(Request{Image: unknown}, "ServerError")
+		r.expect(Request{Image: unknown, Again: true}, "ServerError")
 		r.time.Step(time.Second)
 	}
 	if asked := len(registry.Requests()) - before; asked != 4 {
@@ -107,14 +107,14 @@ func TestRetryAfterSilencesOneCredential(t *testing.T) {
 	registry.SetFault(nil)
 
 	before := len(registry.Requests())
-	r.time.Step(599 * time.Second)
+	r.time.Step(500 * time.Second)
 	r.expect(Request{Image: known}, amd64)
 	r.expect(Request{Image: other}, "RateLimited")
 	if asked := registry.Requests()[before:]; len(asked) > 0 {
 		t.Errorf("asked before the time was up: %v", asked)
 	}
 	r.expect(Request{Image: other, Namespace: "ann", PullSecrets: []string{"pull"}}, arm64)
-	r.time.Step(minBackoff)
+	r.time.Step(100 * time.Second)
 	r.expect(Request{Image: other}, arm64)
 }
 

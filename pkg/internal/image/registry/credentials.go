@@ -28,6 +28,8 @@ const (
 	// credentialsMaxAge lets a burst of replicas share one read of their Secrets, and a rotation show soon.
 	// It holds for a Secret and again for the routes that are made from it.
 	credentialsMaxAge = time.Second
+	// waitingMaxAge takes its place for a pod that keeps asking.
+	waitingMaxAge = 5 * time.Second
 	// readsPerNamespace keeps a namespace with many Secrets from filling the API client's queue.
 	readsPerNamespace = 2
 	secretsCached     = 128
@@ -61,6 +63,7 @@ func fingerprint(logins ...authn.AuthConfig) string {
 // credentials finds the logins that a kubelet would try.
 type credentials struct {
 	hosts            *hosts
+	timeout          time.Duration
 	clock            clock.PassiveClock
 	secrets          SecretGetter
 	keychain         authn.Keychain
@@ -71,6 +74,8 @@ type credentials struct {
 	reading singleflight.Group
 	recent  *lru.Cache[types.NamespacedName, secretRead]
 	reads   turns
+	// answers is by namespace.
+	answers progress
 }
 
 type secretRead struct {
@@ -79,15 +84,26 @@ type secretRead struct {
 	at     time.Time
 }
 
-func (c *credentials) secret(ctx context.Context, name types.NamespacedName) (*v1.Secret, error) {
+func (q *question) credentialsMaxAge() time.Duration {
+	if q.Again {
+		return waitingMaxAge
+	}
+	return credentialsMaxAge
+}
+
+func (c *credentials) secret(ctx context.Context, name types.NamespacedName, maxAge time.Duration) (*v1.Secret, error) {
 	leave, err := c.reads.enter(ctx, lineKey{namespace: name.Namespace}, readsPerNamespace)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	read, ok := c.recent.Get(name)
-	if !ok || c.clock.Since(read.at) >= credentialsMaxAge {
-		read.secret, read.err = c.secrets(ctx, name.Namespace, name.Name)
+	if !ok || c.clock.Since(read.at) >= maxAge {
+		ctx, cancel := context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+		if read.secret, read.err = c.secrets(ctx, name.Namespace, name.Name); ctx.Err() == nil {
+			c.answers.note(name.Namespace)
+		}
 		read.at = c.clock.Now()
 		c.recent.Add(name, read)
 	}
@@ -96,12 +112,13 @@ func (c *credentials) secret(ctx context.Context, name types.NamespacedName) (*v
 
 func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) (*credentials, error) {
 	c := &credentials{
-		hosts: hosts, clock: opts.Clock, secrets: opts.Secrets, keychain: opts.Keychain,
+		hosts: hosts, timeout: args.LookupTimeout.Duration, clock: opts.Clock, secrets: opts.Secrets, keychain: opts.Keychain,
 		dockerConfigFile: args.DockerConfigFile,
 		useProviders:     args.CredentialProviders.ConfigFile != "",
 		routes:           newLRU[string, *route](cacheSize),
 		recent:           newLRU[types.NamespacedName, secretRead](secretsCached),
 		reads:            turns{lines: map[lineKey]*line{}},
+		answers:          newProgress(),
 	}
 	if _, err := c.operatorKeyring(); err != nil {
 		return nil, fmt.Errorf("args.dockerConfigFile: %w", err)
@@ -114,54 +131,47 @@ func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) 
 	return c, nil
 }
 
-func routeKey(ref Reference, req Request) string {
-	key := ref.host + "/" + ref.repository
-	if len(req.PullSecrets) > 0 {
-		key += fmt.Sprintf(" %q %q", req.Namespace, req.PullSecrets)
-	}
-	return key
-}
-
 // cached returns the route if it can be had without waiting.
-func (c *credentials) cached(ref Reference, req Request) (*route, bool) {
-	r, ok := c.routes.Get(routeKey(ref, req))
-	changes := len(req.PullSecrets) > 0 || c.dockerConfigFile != "" || c.useProviders
-	return r, ok && (!changes || c.clock.Since(r.readAt) < credentialsMaxAge)
+func (c *credentials) cached(q *question) (*route, bool) {
+	r, ok := c.routes.Get(q.tenant)
+	changes := len(q.PullSecrets) > 0 || c.dockerConfigFile != "" || c.useProviders
+	return r, ok && (!changes || c.clock.Since(r.readAt) < q.credentialsMaxAge())
 }
 
 // route returns the route, or the last one known if reading Secrets and running providers fails or takes too long.
-func (c *credentials) route(ctx context.Context, ref Reference, req Request, timeout time.Duration) *route {
-	last, fresh := c.cached(ref, req)
+func (c *credentials) route(ctx context.Context, q *question, patience time.Duration) *route {
+	last, fresh := c.cached(q)
 	if fresh {
 		return last
 	}
-	key := routeKey(ref, req)
-	done := c.reading.DoChan(key, func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	done := c.reading.DoChan(q.tenant, func() (any, error) {
+		ctx, cancel := c.answers.while(context.WithoutCancel(ctx), q.Namespace, c.timeout)
 		defer cancel()
-		r, err := c.read(ctx, ref, req)
+		r, err := c.read(ctx, q)
 		if err != nil && last != nil {
 			r.attempts, r.logins = last.attempts, last.logins
 		}
-		c.routes.Add(key, r)
+		c.routes.Add(q.tenant, r)
 		return r, nil
 	})
+	waiting, cancel := c.answers.while(ctx, q.Namespace, patience)
+	defer cancel()
 	select {
 	case result := <-done:
 		r, _ := result.Val.(*route)
 		return r
-	case <-ctx.Done():
+	case <-waiting.Done():
 		return last
 	}
 }
 
 // read always returns a route. The error says that it may lack a Secret that does exist.
-func (c *credentials) read(ctx context.Context, ref Reference, req Request) (*route, error) {
-	r, endpoints := &route{readAt: c.clock.Now()}, c.hosts.endpoints(ref)
+func (c *credentials) read(ctx context.Context, q *question) (*route, error) {
+	r, endpoints := &route{readAt: c.clock.Now()}, c.hosts.endpoints(q.ref)
 	if len(endpoints) == 0 {
 		return r, nil
 	}
-	keyring, err := c.keyring(ctx, req)
+	keyring, err := c.keyring(ctx, q)
 	var all []authn.AuthConfig
 	// Each endpoint gets the credentials for its own name, so a mirror never sees its registry's.
 	for _, e := range endpoints {
@@ -184,15 +194,15 @@ func (c *credentials) read(ctx context.Context, ref Reference, req Request) (*ro
 }
 
 // keyring holds the pod's pull secrets, in order, and then the operator's credentials.
-func (c *credentials) keyring(ctx context.Context, req Request) (credentialprovider.DockerKeyring, error) {
-	logger := klog.FromContext(ctx).WithValues("namespace", req.Namespace)
+func (c *credentials) keyring(ctx context.Context, q *question) (credentialprovider.DockerKeyring, error) {
+	logger := klog.FromContext(ctx).WithValues("namespace", q.Namespace)
 	var found []v1.Secret
 	var errs []error
-	for _, secretName := range req.PullSecrets {
+	for _, secretName := range q.PullSecrets {
 		if c.secrets == nil || secretName == "" {
 			continue
 		}
-		secret, err := c.secret(ctx, types.NamespacedName{Namespace: req.Namespace, Name: secretName})
+		secret, err := c.secret(ctx, types.NamespacedName{Namespace: q.Namespace, Name: secretName}, q.credentialsMaxAge())
 		if err != nil {
 			logger.V(2).Info("Going on without a pull secret", "secret", secretName, "err", err)
 			if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
@@ -210,7 +220,7 @@ func (c *credentials) keyring(ctx context.Context, req Request) (credentialprovi
 	own, err := secrets.MakeDockerKeyring(found, &credentialprovider.BasicDockerKeyring{})
 	if err != nil {
 		// The error is left out because it may quote the Secret.
-		logger.V(2).Info("Going on without pull secrets: one of them is malformed", "secrets", req.PullSecrets)
+		logger.V(2).Info("Going on without pull secrets: one of them is malformed", "secrets", q.PullSecrets)
 		return operator, errors.Join(errs...)
 	}
 	return credentialprovider.UnionDockerKeyring{own, operator}, errors.Join(errs...)

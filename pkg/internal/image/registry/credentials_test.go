@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,6 +60,49 @@ func TestPullSecrets(t *testing.T) {
 	}
 }
 
+func TestTheLastGoodAnswerOutlivesARotationAndStaysWithItsTenant(t *testing.T) {
+	registry := startRegistry(t, images.Basic, true)
+	registry.SetPassword("ann", "pw")
+	image, _ := registry.Push("private/app:1", images.Single(arm64))
+	r := newRig(t, trusting(registry))
+	as := func(namespace string) Request {
+		return Request{Image: image, Namespace: namespace, PullSecrets: []string{"pull"}}
+	}
+	r.setSecret("ann/pull", registry.Host, "ann", "pw")
+	r.setSecret("twin/pull", registry.Host, "ann", "pw")
+	r.expect(as("ann"), arm64)
+	r.expect(as("twin"), arm64) // From the cache.
+
+	registry.SetFault(images.Fail(http.StatusBadGateway))
+	for _, namespace := range []string{"ann", "twin", "bob"} {
+		r.setSecret(namespace+"/pull", registry.Host, "ann", "rotated")
+	}
+	r.time.Step(tagMaxAge)
+	r.expect(as("ann"), arm64)
+	r.expect(as("twin"), arm64)
+	r.expect(as("bob"), "ServerError")
+
+	// With her Secret gone ann asks as anyone does, and that must not hand anyone her answer.
+	registry.SetFault(nil)
+	r.secrets.Delete("ann/pull")
+	r.time.Step(tagMaxAge)
+	r.expect(as("ann"), arm64)
+	r.expect(Request{Image: image, Namespace: "ann"}, "Unauthorized")
+	r.expect(as("eve"), "Unauthorized")
+	if answer, ok := r.Peek(as("ann")); !ok || !answer.Stale {
+		t.Errorf("the last good answer passes for a fresh one: %+v", answer)
+	}
+}
+
+func TestA404SaysMoreThanAnotherLoginsRefusal(t *testing.T) {
+	registry := startRegistry(t, images.Basic, true)
+	registry.SetPassword("ann", "pw")
+	r := newRig(t, trusting(registry))
+	r.setSecret("ann/good", registry.Host, "ann", "pw")
+	r.setSecret("ann/stale", registry.Host, "ann", "old")
+	r.expect(Request{Image: registry.Host + "/private/none:1", Namespace: "ann", PullSecrets: []string{"good", "stale"}}, "NotFound")
+}
+
 func writeFile(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
@@ -83,6 +127,11 @@ func TestDockerConfigFile(t *testing.T) {
 	writeFile(t, dir, "config.json", "\ufeff"+dockerConfig(registry.Host, "ops", "pw")+"\r\n")
 	r.time.Step(credentialsMaxAge)
 	r.expect(Request{Image: image}, amd64)
+
+	registry.SetFault(images.Fail(http.StatusBadGateway))
+	writeFile(t, dir, "config.json", dockerConfig(registry.Host, "ops", "rotated"))
+	r.time.Step(tagMaxAge)
+	r.expect(Request{Image: image}, amd64)
 }
 
 func TestCredentialProvider(t *testing.T) {
@@ -100,10 +149,17 @@ echo '{"apiVersion": "credentialprovider.kubelet.k8s.io/v1", "kind": "Credential
 apiVersion: kubelet.config.k8s.io/v1
 kind: CredentialProviderConfig
 providers:
-- {name: %s, apiVersion: credentialprovider.kubelet.k8s.io/v1, matchImages: [%q], defaultCacheDuration: 1h}`, name, registry.Host))}
+- {name: %s, apiVersion: credentialprovider.kubelet.k8s.io/v1, matchImages: [%q], defaultCacheDuration: 0s}`, name, registry.Host))}
 	t.Cleanup(func() { providers.registered = config.CredentialProviders{} })
 	newRig(t, args).expect(Request{Image: image}, amd64)
-	newRig(t, args).expect(Request{Image: image}, amd64) // As for a second profile.
+	r := newRig(t, args) // As for a second profile.
+	r.expect(Request{Image: image}, amd64)
+
+	writeFile(t, dir, name, "#!/bin/sh\nexit 1")
+	r.time.Step(tagMaxAge)
+	if answer := r.Lookup(t.Context(), Request{Image: image}); outcome(answer) != amd64 || !answer.Stale {
+		t.Errorf("after the provider failed: %+v", answer)
+	}
 }
 
 func TestOneNamespacesSecretsDelayNoOther(t *testing.T) {

@@ -4,10 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/http"
-
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
@@ -61,31 +60,13 @@ func (f Failure) Permanent() bool {
 	return f == InvalidName || f == NotAllowed
 }
 
-func classify(err error) Failure {
-	var (
-		failure     Failure
-		status      *transport.Error
-		certificate *tls.CertificateVerificationError
-		notTLS      tls.RecordHeaderError
-		network     net.Error
-	)
-	switch {
-	case errors.As(err, &failure):
-		return failure
-	case errors.As(err, &status):
-		return failureOf(status.StatusCode)
-	case errors.As(err, &certificate), errors.As(err, &notTLS), errors.Is(err, http.ErrSchemeMismatch):
-		return Insecure
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return Timeout
-	case errors.As(err, &network):
-		return Unreachable
-	}
-	return Malformed
-}
+// statusError is a registry's answer with a status other than 200.
+type statusError int
 
-func failureOf(status int) Failure {
-	switch status {
+func (s statusError) Error() string { return s.failure().Error() }
+
+func (s statusError) failure() Failure {
+	switch int(s) {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return Unauthorized
 	case http.StatusNotFound:
@@ -94,4 +75,40 @@ func failureOf(status int) Failure {
 		return RateLimited
 	}
 	return ServerError
+}
+
+func classify(err error) Failure {
+	var (
+		failure     Failure
+		status      statusError
+		certificate *tls.CertificateVerificationError
+		notTLS      tls.RecordHeaderError
+		network     net.Error
+	)
+	switch {
+	case errors.As(err, &failure):
+		return failure
+	case errors.As(err, &status):
+		return status.failure()
+	case errors.As(err, &certificate), errors.As(err, &notTLS), errors.Is(err, http.ErrSchemeMismatch):
+		return Insecure
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return Timeout
+	case errors.As(err, &network), errors.Is(err, io.ErrUnexpectedEOF):
+		return Unreachable
+	}
+	return Malformed
+}
+
+// isPassing reports whether the same request may well succeed in a moment.
+func isPassing(err error) bool {
+	if status, ok := errors.AsType[statusError](err); ok {
+		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+			(status >= http.StatusInternalServerError && status != http.StatusNotImplemented)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
+		return false
+	}
+	failure := classify(err)
+	return failure == Unreachable || failure == RateLimited
 }

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/test/testbed/images"
@@ -77,7 +80,7 @@ func TestAddressGuard(t *testing.T) {
 			}
 			for way, fault := range ways {
 				network := &fakeNetwork{names: map[string]string{"name.example": address}, registry: registry.Host}
-				client, err := New(trusting(registry), Options{dial: network.dial})
+				client, err := New(trusting(registry), Options{dial: network.dial, Clock: clocktesting.NewFakeClock(time.Now())})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -99,7 +102,7 @@ func TestListingOpensOnlyLoopback(t *testing.T) {
 	network := &fakeNetwork{names: map[string]string{"local.example": "127.0.0.9", "link.example": "169.254.7.7"}}
 	args := trusting()
 	args.Registries = []config.Registry{{Host: "local.example"}, {Host: "link.example"}}
-	client, err := New(args, Options{dial: network.dial})
+	client, err := New(args, Options{dial: network.dial, Clock: clocktesting.NewFakeClock(time.Now())})
 	if err != nil {
 		t.Fatal(err)
 	}

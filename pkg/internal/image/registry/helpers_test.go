@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -71,14 +72,13 @@ func (r *rig) setSecret(key, host, user, password string) {
 // expect looks an image up, and wants its platforms or the name of a failure.
 func (r *rig) expect(req Request, want string) {
 	r.t.Helper()
-	answer := r.Lookup(r.t.Context(), req)
-	got := string(answer.Failure)
-	if got == "" {
-		got = answer.Image.String()
-	}
-	if got != want {
+	if got := outcome(r.Lookup(r.t.Context(), req)); got != want {
 		r.t.Errorf("%+v: got %s, want %s", req, got, want)
 	}
+}
+
+func outcome(answer Answer) string {
+	return cmp.Or(string(answer.Failure), answer.Image.String())
 }
 
 func expectRequests(t *testing.T, r *images.Registry, heads, gets int) {

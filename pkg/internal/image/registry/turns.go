@@ -3,7 +3,9 @@ package registry
 import (
 	"context"
 	"sync"
+	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -68,4 +70,42 @@ func (t *turns) enter(ctx context.Context, key lineKey, size int64) (func(), err
 		return nil, err
 	}
 	return func() { l.Release(1); forget() }, nil
+}
+
+// progress knows when each of several lines last moved, so that waiting in one that moves does not time out.
+type progress struct {
+	moved *lru.Cache[string, time.Time]
+}
+
+func newProgress() progress {
+	return progress{newLRU[string, time.Time](cacheSize)}
+}
+
+func (p progress) note(line string) {
+	p.moved.Add(line, time.Now())
+}
+
+func (p progress) since(line string, t time.Time) bool {
+	moved, _ := p.moved.Peek(line)
+	return moved.After(t)
+}
+
+// while returns a context that ends once the line has stood still for some time from now on.
+func (p progress) while(ctx context.Context, line string, patience time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	var mu sync.Mutex
+	mu.Lock()
+	defer mu.Unlock()
+	var timer *time.Timer
+	timer = time.AfterFunc(patience, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		moved, _ := p.moved.Peek(line)
+		if still := time.Since(moved); still < patience && ctx.Err() == nil {
+			timer.Reset(patience - still)
+		} else {
+			cancel()
+		}
+	})
+	return ctx, func() { cancel(); timer.Stop() }
 }

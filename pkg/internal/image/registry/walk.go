@@ -6,6 +6,8 @@ import (
 	_ "crypto/sha256" // go-digest uses only the algorithms that are linked in.
 	_ "crypto/sha512"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,6 +25,9 @@ const (
 	// maxFetches bounds the manifests and configs that are read for one image.
 	maxFetches = 16
 )
+
+// errNoChild is a source's word that a manifest which an index names is nowhere to be had.
+var errNoChild = fmt.Errorf("%w", NotFound)
 
 // source serves the content of one repository.
 type source interface {
@@ -121,71 +126,105 @@ func (w *walk) image(ctx context.Context, raw []byte, depth int) (platform.Image
 	}
 	switch {
 	case doc.MediaType.IsIndex() || (doc.Config == nil && doc.Manifests != nil):
-		return w.index(ctx, doc.Manifests, depth)
+		return w.index(ctx, doc, depth)
 	case doc.Config != nil:
-		p, err := w.config(ctx, doc.Config)
-		return platform.Of(p), err
+		return w.config(ctx, doc.Config)
 	}
 	return platform.Image{}, Malformed
 }
 
-func (w *walk) config(ctx context.Context, config *descriptor) (platform.Platform, error) {
+func (w *walk) config(ctx context.Context, config *descriptor) (platform.Image, error) {
 	if strings.HasPrefix(string(config.MediaType), "application/vnd.wasm.config") {
-		return platform.Wasm, nil
+		return platform.Of(platform.Wasm), nil
 	}
 	if config.MediaType != "" && !config.MediaType.IsConfig() {
-		return platform.Platform{}, nil // An artifact, which states no platform.
+		return platform.Of(), nil // An artifact, which states no platform.
 	}
 	raw, err := w.fetch(ctx, config.Digest, w.source.blob)
 	if err != nil {
-		return platform.Platform{}, err
+		return platform.Image{}, err
 	}
 	var stated statedPlatform
 	if err := json.Unmarshal(raw, &stated); err != nil {
-		return platform.Platform{}, Malformed
+		return platform.Image{}, Malformed
 	}
-	if isUnknown(&stated) {
-		return platform.Platform{}, nil
+	image := platform.Of()
+	if !isUnknown(&stated) {
+		image = platform.Of(normalise(&stated))
 	}
-	return normalise(&stated), nil
+	// Arrays of one keep only the first word. A command line of another shape leaves the platform as true as it is.
+	var start struct {
+		Config struct{ Entrypoint, Cmd [1]string } `json:"config"`
+	}
+	if json.Unmarshal(raw, &start) == nil {
+		image.Entrypoint, image.Cmd = platform.ProgramOf(start.Config.Entrypoint[:]), platform.ProgramOf(start.Config.Cmd[:])
+	}
+	return image, nil
 }
 
-func (w *walk) index(ctx context.Context, entries []descriptor, depth int) (platform.Image, error) {
-	w.entries += len(entries)
+func (w *walk) index(ctx context.Context, doc document, depth int) (platform.Image, error) {
+	w.entries += len(doc.Manifests)
 	if depth > maxIndexDepth || w.entries > maxIndexEntries {
 		return platform.Image{}, OverLimit
 	}
-	// unknown/unknown marks an attestation.
-	entries = slices.DeleteFunc(entries, func(d descriptor) bool { return isUnknown(d.Platform) })
 	var image platform.Image
-	for _, d := range entries {
-		if d.Platform == nil || d.Platform.Architecture == "" {
+	for _, d := range doc.Manifests {
+		// unknown/unknown marks an attestation, and an empty architecture matches no node.
+		if d.Platform == nil || isUnknown(d.Platform) || d.Platform.Architecture == "" {
 			continue
 		}
-		entry := platform.Entry{Platform: normalise(d.Platform)}
-		if d.MediaType.IsIndex() {
-			nested, err := w.child(ctx, d, depth)
-			if err != nil {
-				return platform.Image{}, err
-			}
-			entry.Nested = &nested
+		entry, err := w.entry(ctx, d, depth)
+		if err != nil {
+			return platform.Image{}, err
 		}
 		image.Entries = append(image.Entries, entry)
 	}
-	if len(image.Entries) > 0 || len(entries) == 0 {
+	first := slices.IndexFunc(doc.Manifests, func(d descriptor) bool { return d.Platform == nil })
+	anyStated := slices.ContainsFunc(doc.Manifests, func(d descriptor) bool { return d.Platform != nil })
+	if first < 0 || (anyStated && doc.MediaType == types.DockerManifestList) {
 		return image, nil
 	}
-	// No entry states a platform, so the first counts, and what it holds is put to the runtime's choice.
-	child, err := w.child(ctx, entries[0], depth)
-	return platform.Image{Entries: child.Entries}, err
+	entry, err := w.entry(ctx, doc.Manifests[first], depth)
+	switch {
+	case !anyStated:
+		image.Entries = []platform.Entry{entry}
+	case err == nil:
+		image.Fallback = &entry
+	case !isPassing(err):
+		return image, nil // Few nodes would pick it, so it must not cost the others their answer.
+	}
+	return image, err
 }
 
-func (w *walk) child(ctx context.Context, d descriptor, depth int) (platform.Image, error) {
+// entry reads the child of an index only if a runtime needs it to choose: if it is an index, or states no platform.
+func (w *walk) entry(ctx context.Context, d descriptor, depth int) (platform.Entry, error) {
+	entry := platform.Entry{Unstated: d.Platform == nil}
+	if d.Platform != nil {
+		entry.Platform = normalise(d.Platform)
+		if !d.MediaType.IsIndex() {
+			if d.Digest.Validate() == nil {
+				entry.Digest = d.Digest.String()
+			}
+			return entry, nil
+		}
+	}
 	raw, err := w.fetch(ctx, d.Digest, w.source.manifest)
 	if err != nil {
-		return platform.Image{}, err
+		if entry.Missing = errors.Is(err, errNoChild); entry.Missing {
+			err = nil
+		}
+		return entry, err
 	}
-	return w.image(ctx, raw, depth+1)
+	child, err := w.image(ctx, raw, depth+1)
+	if err != nil {
+		return entry, err
+	}
+	if !child.Direct {
+		entry.Nested = &child
+	} else if entry.Unstated {
+		entry.Platform = child.Entries[0].Platform
+	}
+	return entry, nil
 }
 
 func isUnknown(p *statedPlatform) bool {

@@ -33,6 +33,9 @@ func TestVerdictsMatchContainerd(t *testing.T) {
 		{images.IndexOf(images.Single("linux/arm64").As("linux/amd64")), true, true},
 		{images.IndexOf(images.Single("linux/amd64")), true, true},
 		{images.IndexOf(images.Single("linux/arm64")), false, false},
+		{images.IndexOf(images.Single("linux/386")), true, true},
+		{images.IndexOf(images.Single("linux/amd64"), images.Single("").As(images.Attestation)), false, false},
+		{images.IndexOf(images.Single("linux/amd64").As("/")), false, false},
 		{images.Single("linux/amd64"), true, true},
 		{images.Single("linux/386"), true, true},
 		{images.Single("linux/amd64/v3"), true, true},
@@ -53,6 +56,35 @@ func TestVerdictsMatchContainerd(t *testing.T) {
 	}
 }
 
+// These answers follow from the sources of containerd and of CRI-O's image library.
+func TestOddEntries(t *testing.T) {
+	registry := startRegistry(t, images.Open, false)
+	r := newRig(t, trusting(registry))
+	amd, arm := images.Single(amd64), images.Single(arm64)
+	for name, tc := range map[string]struct {
+		content              images.Content
+		onContainerd, onCRIO bool
+	}{
+		"attested":        {images.IndexOf(amd, amd.As(images.Attestation)), false, true},
+		"beside-another":  {images.IndexOf(arm.As(arm64), amd), false, true},
+		"in-a-list":       {images.Content{IsIndex: true, Docker: true, Children: []images.Content{arm.As(arm64), amd}}, false, false},
+		"wrong-fallback":  {images.IndexOf(arm, amd.As(images.Attestation)), false, false},
+		"broken-fallback": {images.IndexOf(amd.As(amd64), images.IndexOf(images.IndexOf(images.IndexOf()))), true, true},
+		"empty-config":    {images.IndexOf(images.Single("")), false, true},
+		"only-an-os":      {images.IndexOf(amd.As("linux/")), false, false},
+		"wrapped-386":     {images.IndexOf(images.Index("linux/386")), false, false},
+	} {
+		image, _ := registry.Push(name+":1", tc.content)
+		answer := r.Lookup(t.Context(), Request{Image: image})
+		for runtime, want := range map[string]bool{"containerd://2.4.2": tc.onContainerd, "cri-o://1.34.0": tc.onCRIO} {
+			node := &v1.Node{Status: v1.NodeStatus{NodeInfo: v1.NodeSystemInfo{OperatingSystem: "linux", Architecture: "amd64", ContainerRuntimeVersion: runtime}}}
+			if got := answer.Image.RunsOn(platform.NodeOf(node)); got != want || answer.Failure != "" {
+				t.Errorf("%s on %s: runs is %t, failure %q", name, runtime, got, string(answer.Failure))
+			}
+		}
+	}
+}
+
 func TestWalk(t *testing.T) {
 	registry := startRegistry(t, images.Open, false)
 	r := newRig(t, trusting(registry))
@@ -66,7 +98,7 @@ func TestWalk(t *testing.T) {
 		"attestation":           {images.Index("linux/amd64", images.Attestation), "linux/amd64"},
 		"first-without":         {images.IndexOf(arm, amd), "linux/arm64"},
 		"without-beside-with":   {images.IndexOf(arm, amd.As("linux/amd64")), "linux/amd64"},
-		"without-and-attested":  {images.IndexOf(amd.As(images.Attestation), arm), "linux/arm64"},
+		"without-and-attested":  {images.IndexOf(amd.As(images.Attestation), arm), "no platform"},
 		"wrapped":               {images.IndexOf(images.Index("linux/amd64", "linux/arm64")), "linux/amd64 and linux/arm64"},
 		"nested":                {images.IndexOf(nested, images.Index("linux/arm64").As("linux/arm64")), "linux/amd64 and linux/arm64"},
 		"wasm-artifact":         {images.Content{ConfigType: "application/vnd.wasm.config.v0+json"}, "wasip1/wasm"},
