@@ -56,7 +56,7 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 			}
 			var images image.Images
 			report, done := progress(cmd), 0
-			for some := range slices.Chunk(refs, 8) {
+			for some := range slices.Chunk(refs, 1000) {
 				report(done, len(refs))
 				pod := &v1.Pod{}
 				for _, ref := range some {

@@ -19,7 +19,8 @@ import (
 type ImagePlatformArgs struct {
 	metav1.TypeMeta `json:",inline"`
 
-	// LookupTimeout is the longest a pod waits for registries, queueing included. The default is 10s.
+	// LookupTimeout bounds one look-up, and how long a pod waits for a registry that answers nobody. While the
+	// registry answers others, a pod keeps its place in line for up to five minutes. The default is 10s.
 	LookupTimeout Duration `json:"lookupTimeout"`
 	// OnLookupFailure says what becomes of a pod with an image whose platforms are unknown.
 	OnLookupFailure FailureAction `json:"onLookupFailure"`

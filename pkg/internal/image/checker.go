@@ -10,11 +10,13 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 )
 
 // Checker finds the platforms of pods' images, from the configuration and from registries.
@@ -22,6 +24,7 @@ type Checker struct {
 	Args *config.ImagePlatformArgs
 
 	registry  *registry.Client
+	nodes     func() []platform.Node
 	overrides []override
 	assumed   platform.Image
 }
@@ -32,7 +35,10 @@ func NewChecker(args *config.ImagePlatformArgs, opts registry.Options) (*Checker
 	if err != nil {
 		return nil, err
 	}
-	c := &Checker{Args: args, registry: client}
+	c := &Checker{Args: args, registry: client, nodes: opts.Nodes}
+	if c.nodes == nil {
+		c.nodes = func() []platform.Node { return nil }
+	}
 	if c.assumed, err = imageOf(args.AssumePlatforms); err != nil {
 		return nil, err
 	}
@@ -72,14 +78,19 @@ func (c *Checker) Peek(pod *v1.Pod) (Images, bool) {
 	return images, true
 }
 
-// Check looks the pod's images up side by side. It returns within lookupTimeout.
+// Check looks the pod's images up side by side. It waits as long as their registries keep answering, up to some
+// minutes, and returns what is known by then when the context ends.
 func (c *Checker) Check(ctx context.Context, pod *v1.Pod) Images {
-	ctx, cancel := context.WithTimeout(ctx, c.Args.LookupTimeout.Duration)
-	defer cancel()
+	return c.check(ctx, pod, false)
+}
+
+func (c *Checker) check(ctx context.Context, pod *v1.Pod, again bool) Images {
 	images := c.imagesOf(pod)
 	lookUp := func(image *Image) {
 		if image.Source == Unknown {
-			c.record(image, c.registry.Lookup(ctx, requestFor(pod, *image)))
+			req := requestFor(pod, *image)
+			req.Again = again
+			c.record(image, c.registry.Lookup(ctx, req))
 		}
 	}
 	var lookups sync.WaitGroup
@@ -106,6 +117,7 @@ func (c *Checker) record(image *Image, answer registry.Answer) {
 	image.Failure, image.stale, image.missing = answer.Failure, answer.Stale, answer.Missing
 	if answer.Failure == "" {
 		image.Source, image.Digest, image.Platforms = FromRegistry, answer.Digest, answer.Image
+		image.versions = answer.Versions
 	} else if len(c.Args.AssumePlatforms) > 0 && c.Args.OnLookupFailure == config.Allow {
 		image.Source, image.Platforms = Assumed, c.assumed
 	}
@@ -145,7 +157,8 @@ func list(pod *v1.Pod) Images {
 	}
 	for _, containers := range [][]v1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
-			add(containers[i].Name, Image{Name: containers[i].Image, pullPolicy: containers[i].ImagePullPolicy})
+			c := &containers[i]
+			add(c.Name, Image{Name: c.Image, pullPolicy: c.ImagePullPolicy, start: startOf(pod, c)})
 		}
 	}
 	for i := range pod.Spec.Volumes {
@@ -156,9 +169,23 @@ func list(pod *v1.Pod) Images {
 	return images
 }
 
+// start is what a container's command and args start, in a pod whose runtime may be a Wasm shim.
+type start struct {
+	mayBeShim     bool
+	command, args platform.Program
+}
+
+func startOf(pod *v1.Pod, container *v1.Container) start {
+	if ptr.Deref(pod.Spec.RuntimeClassName, "") == "" && !shim.Annotated(pod.Annotations) {
+		return start{}
+	}
+	return start{true, platform.ProgramOf(container.Command), platform.ProgramOf(container.Args)}
+}
+
 // sameUse reports whether two entries ask the same question, whatever the answers.
 func sameUse(a, b Image) bool {
-	return a.Name == b.Name && a.Volume == b.Volume && a.pullPolicy == b.pullPolicy && a.os == b.os && (a.Source == Skipped) == (b.Source == Skipped)
+	return a.Name == b.Name && a.Volume == b.Volume && a.pullPolicy == b.pullPolicy && a.os == b.os && a.start == b.start &&
+		(a.Source == Skipped) == (b.Source == Skipped)
 }
 
 // Question returns a text that is the same for any two pods whose images get the same verdicts.
@@ -166,7 +193,7 @@ func Question(pod *v1.Pod) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s %q %v", pod.Namespace, requestFor(pod, Image{}).PullSecrets, osOf(pod))
 	for _, image := range list(pod) {
-		fmt.Fprintf(&b, " %q %t %s %s", image.Name, image.Volume, image.pullPolicy, image.Source)
+		fmt.Fprintf(&b, " %q %t %s %s %v", image.Name, image.Volume, image.pullPolicy, image.Source, image.start)
 	}
 	return b.String()
 }

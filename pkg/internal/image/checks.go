@@ -12,7 +12,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
-	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
@@ -117,15 +116,11 @@ func (c *Checks) Shim(pod *v1.Pod, images Images) (*shim.Need, error) {
 func (c *Checks) Usable(logger klog.Logger, pod *v1.Pod, images Images) func(*v1.Node) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	need, _ := c.Shim(pod, images)
-	fits := map[platform.Node]bool{}
+	verdicts := images.Verdicts()
 	return func(node *v1.Node) bool {
 		if matches, _ := affinity.Match(node); !matches || len(upstream.Untolerated(logger, pod, node)) > 0 {
 			return false
 		}
-		kind := platform.NodeOf(node)
-		if _, ok := fits[kind]; !ok {
-			fits[kind] = images.Fit(kind)
-		}
-		return fits[kind] && (need == nil || need.Refusal(node) == nil)
+		return verdicts.Of(node) == nil && (need == nil || need.Refusal(node) == nil)
 	}
 }

@@ -75,16 +75,16 @@ func TestTracker(t *testing.T) {
 	})
 	pod := &v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Image: first}}}}
 
-	server.SetFault(images.Fail(http.StatusServiceUnavailable))
+	server.SetFault(images.Fail(http.StatusNotFound))
 	if _, ok := tracker.Refresh(pod); ok {
 		t.Fatal("an answer before any look-up")
 	}
-	if got := <-woken; got[0].Failure != registry.ServerError {
-		t.Fatalf("in an outage: %+v", got)
+	if got := <-woken; got[0].Failure != registry.NotFound {
+		t.Fatalf("before the push: %+v", got)
 	}
 	server.SetFault(nil)
 	if got := <-woken; got[0].Platforms.String() != "linux/arm64" {
-		t.Fatalf("after the outage: %+v", got)
+		t.Fatalf("after the push: %+v", got)
 	}
 
 	server.SetFault(images.Hang)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
@@ -42,7 +43,10 @@ type Image struct {
 	pullPolicy v1.PullPolicy
 	// os is the same for all of a pod's images.
 	os             podOS
+	start          start
 	stale, missing bool
+	// versions holds other images of the repository, one of which a node may hold under this name.
+	versions []registry.Version
 }
 
 // Known reports whether the image's platforms are a fact.
@@ -58,13 +62,22 @@ func (i Image) Missing() bool {
 
 // IsWasm reports whether what the container starts is Wasm.
 func (i Image) IsWasm() bool {
-	return i.Platforms.IsWasm()
+	return i.Platforms.IsWasm() || i.startsModule()
 }
 
-// Fits reports whether, as far as is known, the node can use the image.
+// startsModule reports whether the image is a single manifest from which a shim is to start Wasm, whatever
+// architecture its builder labelled it with.
+func (i Image) startsModule() bool {
+	return i.start.mayBeShim && i.Source == FromRegistry && i.Platforms.Direct && i.Platforms.Starts(i.start.command, i.start.args) == platform.Module
+}
+
+// Fits reports whether, as far as is known, a node of this kind can pull and use the image.
 func (i Image) Fits(node platform.Node) bool {
 	if i.Volume {
 		return i.Platforms.MountsOn(node)
+	}
+	if own := i.Platforms.Entries; i.startsModule() && own[0].Platform.OS == node.OS() {
+		return true
 	}
 	return i.Platforms.RunsOn(node)
 }
@@ -77,43 +90,42 @@ func (all Images) Fit(node platform.Node) bool {
 	return all.AdmittedBy(node) && !slices.ContainsFunc(all, func(image Image) bool { return !image.Fits(node) })
 }
 
-// maxRefusals keeps a pod of very many images from making a message of as many.
-const maxRefusals = 8
-
-// Refusals returns a reason for each image that does not fit, or the one that the node has another OS than the pod.
-func (all Images) Refusals(node platform.Node) []reason.Reason {
-	if !all.AdmittedBy(node) {
-		return []reason.Reason{WrongOS{node, all.podOS()}}
-	}
-	var reasons []reason.Reason
-	for _, image := range all {
-		if image.Fits(node) {
-			continue
-		}
-		refusal := Mismatch{image, node}
-		if !slices.ContainsFunc(reasons, func(r reason.Reason) bool { return r.Words() == refusal.Words() }) {
-			reasons = append(reasons, refusal)
-		}
-		if len(reasons) == maxRefusals {
-			break
-		}
-	}
-	return reasons
+// Unrunnable returns why the pod could run on no node that has to pull its images, or nil if it could.
+func (all Images) Unrunnable() reason.Reason {
+	return all.UnrunnableOn(nil)
 }
 
-// Unrunnable returns why no node of any kind could run the pod, or nil if one could.
-func (all Images) Unrunnable() reason.Reason {
+// UnrunnableOn is Unrunnable, but passes over an image of which one of the nodes holds a version that it can run.
+func (all Images) UnrunnableOn(nodes []fwk.NodeInfo) reason.Reason {
 	for _, image := range all {
+		var why reason.Reason
 		switch {
 		case image.Failure == registry.InvalidName:
 			return BadName{image.Name}
 		case !image.Platforms.Direct && image.Platforms.IsWasm():
-			return WasmIndex{image.Name}
-		case len(image.Platforms.Entries) == 0:
-			return EmptyIndex{image.Name}
+			why = WasmIndex{image.Name}
+		case image.Platforms.IsEmpty():
+			why = EmptyIndex{image.Name}
+		default:
+			continue
+		}
+		verdicts, names := Images{image}.Verdicts(), image.ListedAs()
+		if !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return lists(node, names) && verdicts.For(node) == nil }) {
+			return why
 		}
 	}
 	return nil
+}
+
+// Facts returns the images without what is only assumed of them.
+func (all Images) Facts() Images {
+	facts := slices.Clone(all)
+	for i := range facts {
+		if !facts[i].Known() {
+			facts[i].Platforms = platform.Of()
+		}
+	}
+	return facts
 }
 
 // Failed returns the images whose look-up failed.

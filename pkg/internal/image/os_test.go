@@ -41,7 +41,7 @@ func TestOnlyThePodsOSFits(t *testing.T) {
 					t.Errorf("%s: the constraint shuts %s", name, p)
 				}
 			}
-			for _, why := range all.Refusals(node) {
+			for _, why := range all.Verdicts().Of(nodeOf(p)).Reasons() {
 				reasons = append(reasons, reason.Message(why))
 			}
 		}

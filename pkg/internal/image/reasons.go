@@ -32,6 +32,48 @@ func (m Mismatch) fix() string {
 	return fmt.Sprintf("build it for %s too, or add a node that it fits", own)
 }
 
+// MissingChild is an index whose entry for a node leads to nothing.
+type MissingChild struct {
+	Image string
+	Node  platform.Node
+}
+
+// Words implements reason.Reason.
+func (m MissingChild) Words() reason.Words {
+	return reason.Words{
+		Verb: reason.Are, Problem: fmt.Sprintf("%s, but the manifest that image %s lists for that is missing from its registry", m.Node, quote(m.Image)),
+		Fix: "push or copy the image again, with all its platforms",
+	}
+}
+
+// UnstatedEntry is an index that has a manifest for a node, in an entry that the node's runtime passes over.
+type UnstatedEntry struct {
+	Image string
+	Node  platform.Node
+}
+
+// Words implements reason.Reason.
+func (u UnstatedEntry) Words() reason.Words {
+	return reason.Words{
+		Verb: reason.Are, Problem: fmt.Sprintf("%s, but the index of image %s states no platform for the manifest that would fit", u.Node, quote(u.Image)),
+		Fix: "push it again with a platform on every entry, or name the manifest by its digest",
+	}
+}
+
+// UnfitCopy is a node that will not pull an image, because it holds one of that name which it cannot run.
+type UnfitCopy struct {
+	Image     string
+	Platforms platform.Image
+}
+
+// Words implements reason.Reason.
+func (u UnfitCopy) Words() reason.Words {
+	return reason.Words{
+		Verb: reason.Hold, Problem: fmt.Sprintf("an earlier image %s that is built only for %s", quote(u.Image), u.Platforms),
+		Fix: "use a new tag, or imagePullPolicy: Always",
+	}
+}
+
 // BadName is an image whose name no runtime can parse.
 type BadName struct{ Image string }
 

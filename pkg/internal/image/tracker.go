@@ -9,12 +9,16 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 )
 
-// retryInterval is how often a pod with an unknown or unconfirmed image asks again. The registry client's own
-// back-off decides how many of those questions reach the network.
-const retryInterval = time.Second
+// A pod with an unknown or unconfirmed image asks again after a pause that doubles between these bounds. The
+// registry client's own back-off decides how many of those questions reach the network.
+const (
+	minPause = time.Second
+	maxPause = 5 * time.Second
+)
 
 // Tracker holds the images of the pods in a scheduler's queue. None of its methods blocks, so they
 // may be called under the queue's lock and in a scheduling cycle.
@@ -30,6 +34,8 @@ type Tracker struct {
 type tracked struct {
 	// uses is the question, and images the answer, which is nil until the first look-up ends.
 	uses, images Images
+	// nodes holds the kinds of node that the cluster had when the question was last put.
+	nodes []platform.Node
 	// stop ends the goroutine that is looking the images up. It is nil if there is none.
 	stop context.CancelFunc
 }
@@ -50,6 +56,16 @@ func (t *Tracker) Refresh(pod *v1.Pod) (Images, bool) {
 	return t.get(pod, true)
 }
 
+// Last returns the pod's images if they are known, and starts no look-up.
+func (t *Tracker) Last(uid types.UID) Images {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if entry := t.pods[uid]; entry != nil {
+		return entry.images
+	}
+	return nil
+}
+
 func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 	uses := list(pod)
 	t.mu.Lock()
@@ -61,9 +77,11 @@ func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 		t.pods[pod.UID] = entry
 	}
 	if refresh && entry.stop == nil {
+		nodes := t.checker.nodes()
 		images, fresh := t.checker.Peek(pod)
-		if fresh {
-			entry.images = images
+		// A new kind of node may pick a child of an index that nobody has checked, so the pod waits for that.
+		if fresh || !slices.Equal(entry.nodes, nodes) {
+			entry.images, entry.nodes = images, nodes
 		}
 		if !fresh || worthRetrying(images) {
 			ctx, stop := context.WithCancel(t.ctx)
@@ -76,18 +94,18 @@ func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 
 // follow looks a pod's images up until they are known or the pod is forgotten.
 func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last Images) {
-	for {
+	for pause, again := minPause, false; ; pause = min(2*pause, maxPause) {
 		if last == nil {
 			metrics.WaitingPods.Inc()
 		}
-		images := t.checker.Check(ctx, pod)
+		images := t.checker.check(ctx, pod, again)
 		if last == nil {
 			metrics.WaitingPods.Dec()
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		again := worthRetrying(images)
+		again = worthRetrying(images)
 		t.mu.Lock()
 		entry.images = images
 		if !again {
@@ -106,17 +124,19 @@ func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last 
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(retryInterval):
+		case <-time.After(pause):
 		}
 	}
 }
 
 func sameAnswer(a, b Image) bool {
-	return a.Digest == b.Digest && a.Failure == b.Failure
+	return a.Digest == b.Digest && a.Failure == b.Failure && a.Platforms.Missing() == b.Platforms.Missing()
 }
 
 func worthRetrying(images Images) bool {
-	return slices.ContainsFunc(images, func(image Image) bool { return image.stale || (image.Failure != "" && !image.Failure.Permanent()) })
+	return slices.ContainsFunc(images, func(image Image) bool {
+		return image.stale || image.Platforms.Missing() > 0 || (image.Failure != "" && !image.Failure.Permanent())
+	})
 }
 
 // Forget drops a pod that was bound or deleted, and ends its look-ups.

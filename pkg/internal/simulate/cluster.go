@@ -100,8 +100,8 @@ func Families(objects []runtime.Object) []*Family {
 
 // CheckAll looks up the images of many pods, and tells progress how far it is.
 func (s *Simulator) CheckAll(ctx context.Context, pods []*v1.Pod, progress func(done, total int)) []image.Images {
-	// Few enough to spend their lookupTimeout on registries, not in line for them.
-	const atOnce = 8
+	// Many, so that a hung registry costs lookupTimeout once, and few enough to pass a slow one within the longest wait.
+	const atOnce = 1000
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	var mu sync.Mutex

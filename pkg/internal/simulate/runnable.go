@@ -1,28 +1,24 @@
 package simulate
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
-	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
 // CannotRun returns why a pod would fail to start on a node, whoever put it there: the objections of
 // ImagePlatform and WasmShim that are facts about the two. It needs no cycle, and so costs little.
 func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) []string {
-	var reasons []string
-	if unrunnable := images.Unrunnable(); unrunnable != nil {
+	if unrunnable := images.UnrunnableOn(s.only(node)); unrunnable != nil {
 		return []string{reason.Message(unrunnable)}
 	}
-	if kind := platform.NodeOf(node); !images.AdmittedBy(kind) {
-		return []string{"it " + images.Refusals(kind)[0].Words().OfOne()}
-	}
-	for _, img := range images {
-		if kind := platform.NodeOf(node); img.Known() && !img.Fits(kind) {
-			reasons = append(reasons, "it is "+kind.String()+", but "+img.BuiltFor())
-		}
+	var reasons []string
+	for _, why := range images.Facts().Verdicts().Of(node).Reasons() {
+		reasons = append(reasons, "it "+why.Words().OfOne())
 	}
 	if need, _ := s.Checks(pod).Shim(pod, images); need != nil {
 		if refusal := need.Refusal(node); refusal != nil {
@@ -32,19 +28,23 @@ func (s *Simulator) CannotRun(pod *v1.Pod, images image.Images, node *v1.Node) [
 	return reasons
 }
 
+func (s *Simulator) only(node *v1.Node) []fwk.NodeInfo {
+	if info := s.Node(node.Name); info != nil {
+		return []fwk.NodeInfo{info}
+	}
+	return nil
+}
+
 // Unfit returns those of the nodes on which the pod would fail to start.
 func (s *Simulator) Unfit(pod *v1.Pod, images image.Images, nodes []fwk.NodeInfo) []fwk.NodeInfo {
+	if images.UnrunnableOn(nodes) != nil {
+		return slices.Clone(nodes)
+	}
 	need, _ := s.Checks(pod).Shim(pod, images)
-	verdicts := map[platform.Node]bool{}
+	verdicts := images.Facts().Verdicts()
 	var unfit []fwk.NodeInfo
 	for _, node := range nodes {
-		kind := platform.NodeOf(node.Node())
-		fails, ok := verdicts[kind]
-		if !ok || need != nil { // A shim is a matter of more than the platform.
-			fails = len(s.CannotRun(pod, images, node.Node())) > 0
-			verdicts[kind] = fails
-		}
-		if fails {
+		if verdicts.For(node) != nil || (need != nil && need.Refusal(node.Node()) != nil) {
 			unfit = append(unfit, node)
 		}
 	}

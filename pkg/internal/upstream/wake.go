@@ -59,9 +59,14 @@ func (w Waker) Matching(match func(*v1.Pod) bool) {
 func (w Waker) OnNodeUpdate(differs func(before, after *v1.Node) bool, match func(*v1.Pod) bool) error {
 	return watch.Changes(w.Handle.SharedInformerFactory().Core().V1().Nodes().Informer(), func(before, after *v1.Node) {
 		if before != nil && after != nil && differs(before, after) {
-			// The scheduler's cache hears of the update from another goroutine, and may not have yet.
-			w.Matching(match)
-			time.AfterFunc(time.Second, func() { w.Matching(match) })
+			w.AfterNodeUpdate(match)
 		}
 	})
+}
+
+// AfterNodeUpdate retries the matching pods now and in a moment: the scheduler's cache hears of an update
+// from another goroutine, and may not have yet.
+func (w Waker) AfterNodeUpdate(match func(*v1.Pod) bool) {
+	w.Matching(match)
+	time.AfterFunc(time.Second, func() { w.Matching(match) })
 }

@@ -67,6 +67,9 @@ func (p *Parts) Init(logger klog.Logger, factory informers.SharedInformerFactory
 	if err != nil {
 		return fmt.Errorf("watching policies: %w", err)
 	}
+	if opts.Nodes, err = image.NodeKinds(factory.Core().V1().Nodes().Informer()); err != nil {
+		return fmt.Errorf("watching nodes: %w", err)
+	}
 	classes, pods := factory.Node().V1().RuntimeClasses().Lister(), factory.Core().V1().Pods().Lister()
 	*p = Parts{
 		Resolver:  resolver,

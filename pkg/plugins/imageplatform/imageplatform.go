@@ -7,7 +7,6 @@ package imageplatform
 import (
 	"context"
 	"slices"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
-	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
@@ -65,30 +63,11 @@ func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk
 	return []fwk.SignFragment{{Key: Name, Value: image.Question(pod)}}, nil
 }
 
-// filterState remembers the reasons for each kind of node, of which even a large cluster has few.
-type filterState struct {
-	images image.Images
+type filterState struct{ *image.Verdicts }
 
-	mu       sync.RWMutex
-	refusals map[platform.Node]*reason.Refusal
-}
+func (s filterState) Clone() fwk.StateData { return s }
 
-func (s *filterState) Clone() fwk.StateData { return s }
-
-func (s *filterState) refusalFor(node platform.Node) *reason.Refusal {
-	s.mu.RLock()
-	refusal, ok := s.refusals[node]
-	s.mu.RUnlock()
-	if !ok {
-		refusal = reason.Refuse(s.images.Refusals(node)...)
-		s.mu.Lock()
-		s.refusals[node] = refusal
-		s.mu.Unlock()
-	}
-	return refusal
-}
-
-func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	if upstream.IsResizing(pod) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
@@ -96,7 +75,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if !ok { // The image of a pod that is already queued was edited.
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
 	}
-	if why := images.Unrunnable(); why != nil {
+	if why := images.UnrunnableOn(nodes); why != nil {
 		return nil, reason.Refuse(why).Status()
 	}
 	if failed := images.Failed(); len(failed) > 0 && p.checks.Checker.Args.OnLookupFailure == config.Hold {
@@ -105,18 +84,18 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if _, asksOS := images.OS(); !asksOS && !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	state.Write(filterKey, &filterState{images: images, refusals: map[platform.Node]*reason.Refusal{}})
+	state.Write(filterKey, filterState{images.Verdicts()})
 	return nil, nil
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	s, err := upstream.Read[*filterState](state, filterKey)
+	s, err := upstream.Read[filterState](state, filterKey)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	return s.refusalFor(platform.NodeOf(node.Node())).Status()
+	return s.For(node).Status()
 }
 
 // PostBind warns of a pod that was placed unchecked. Here it happens once, and only on the leader.

@@ -3,6 +3,7 @@ package imageplatform
 import (
 	"context"
 	"errors"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -29,6 +30,11 @@ func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 	err := errors.Join(
 		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.forgetUnlessPending),
 		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),
+		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Nodes().Informer(), func(before, after *v1.Node) {
+			if before != nil && after != nil && imagesChanged(before, after) {
+				waker.AfterNodeUpdate(func(pod *v1.Pod) bool { return p.checks.Tracker.Last(pod.UID).HeldDifferently(before, after) })
+			}
+		}),
 	)
 	return []fwk.ClusterEventWithHint{
 		{
@@ -50,6 +56,10 @@ func (p *plugin) forgetUnlessPending(before, after *v1.Pod) {
 
 func runtimeChanged(before, after *v1.Node) bool {
 	return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion
+}
+
+func imagesChanged(before, after *v1.Node) bool {
+	return !slices.EqualFunc(before.Status.Images, after.Status.Images, func(a, b v1.ContainerImage) bool { return slices.Equal(a.Names, b.Names) })
 }
 
 func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {

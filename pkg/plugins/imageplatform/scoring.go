@@ -10,7 +10,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
-	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
@@ -45,11 +44,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 		if img.Known() || img.Source == image.Skipped {
 			continue
 		}
-		names := []string{img.Name}
-		if ref, err := registry.ParseReference(img.Name); err == nil {
-			names = append(names, ref.Spellings()...)
-		}
-		unknown = append(unknown, names)
+		unknown = append(unknown, img.ListedAs())
 	}
 	if len(unknown) == 0 && len(p.preferred) == 0 {
 		return fwk.NewStatus(fwk.Skip)

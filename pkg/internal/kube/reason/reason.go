@@ -95,6 +95,14 @@ func Refuse(reasons ...Reason) *Refusal {
 	return r
 }
 
+// Reasons returns the reasons, of which nil has none.
+func (r *Refusal) Reasons() []Reason {
+	if r == nil {
+		return nil
+	}
+	return r.reasons
+}
+
 func (r *Refusal) Error() string { return r.messages[0] }
 
 // Status returns a status that carries the reasons, and that preemption cannot resolve. That of nil is success.
