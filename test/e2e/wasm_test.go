@@ -4,11 +4,13 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/images"
+	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
 
 func TestShimsAndImages(t *testing.T) {
@@ -25,6 +27,22 @@ func TestShimsAndImages(t *testing.T) {
 	e.expect("sidecar", host, "arm:3")
 	e.expectPending("classless", "3 node(s) do not run Wasm by default (set the pod's runtimeClassName")
 	e.expectPending("index", "holds only Wasm", "--provenance=false")
+}
+
+func TestWasmUnderAnyHandlerAndAnyLabel(t *testing.T) {
+	withCrun := func(node *v1.Node) *v1.Node {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, kubelet.AnnotationHandlers, "crun")
+		node.Status.RuntimeHandlers = []v1.NodeRuntimeHandler{{Name: "runc"}, {Name: "crun"}}
+		return node
+	}
+	e := setup(t, withCrun(testbed.Node("amd", "linux/amd64")), withCrun(testbed.Node("arm", "linux/arm64")), testbed.Node("bare", "linux/amd64"))
+	r := e.registry(images.Open)
+	mislabelled, _ := r.Push("app:1", images.Content{Config: "linux/amd64", Entrypoint: []string{"/app.wasm"}})
+	e.start().apply(&nodev1.RuntimeClass{ObjectMeta: named("rc"), Handler: "crun"}, &nodev1.RuntimeClass{ObjectMeta: named("runc"), Handler: "runc"})
+	e.apply(deployment("module", 4, wasmImage, withClass), deployment("mislabelled", 4, mislabelled, withClass), pod("runc", wasmImage, spec("runtimeClassName: runc")))
+	e.expect("module", host, "amd:2 arm:2")
+	e.expect("mislabelled", host, "amd:2 arm:2")
+	e.expectPending("runc", `3 node(s) do not run Wasm under the "runc" handler`)
 }
 
 func TestWasmPodsArePlacedOnceTheShimIsThere(t *testing.T) {

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -16,11 +17,16 @@ const (
 	ExecFormat     = "exec format error"
 	NoHandler      = "no such runtime handler"
 	NoImage        = "image not found"
+	WrongOS        = "the pod is for another OS"
 	wasmConfigType = "application/vnd.wasm.config"
 )
 
 // failure returns why a pod cannot start on a node, or nil. It shares no code with Berth, whose verdicts it puts to the test.
 func (k *Kubelets) failure(pod *v1.Pod, node *v1.Node) *v1.ContainerStateWaiting {
+	os := node.Labels[v1.LabelOSStable]
+	if label, ok := pod.Labels[v1.LabelOSStable]; (ok && label != os) || (pod.Spec.OS != nil && string(pod.Spec.OS.Name) != os) {
+		return &v1.ContainerStateWaiting{Reason: "PodOSNotSupported", Message: WrongOS}
+	}
 	handler := ""
 	if name := pod.Spec.RuntimeClassName; name != nil {
 		handler = k.handlerOf(*name)
@@ -29,7 +35,7 @@ func (k *Kubelets) failure(pod *v1.Pod, node *v1.Node) *v1.ContainerStateWaiting
 		}
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		switch problem := k.start(container.Image, node, handler); problem {
+		switch problem := k.start(&container, node, handler); problem {
 		case "":
 		case ExecFormat:
 			return &v1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: problem}
@@ -40,8 +46,8 @@ func (k *Kubelets) failure(pod *v1.Pod, node *v1.Node) *v1.ContainerStateWaiting
 	return nil
 }
 
-func (k *Kubelets) start(image string, node *v1.Node, handler string) string {
-	host, name, _ := strings.Cut(image, "/")
+func (k *Kubelets) start(container *v1.Container, node *v1.Node, handler string) string {
+	host, name, _ := strings.Cut(container.Image, "/")
 	registry := k.registry(host)
 	if registry == nil {
 		return "" // Nothing is pulled from outside. Any other image is taken to be on the node, and to fit.
@@ -53,6 +59,7 @@ func (k *Kubelets) start(image string, node *v1.Node, handler string) string {
 	} else if !tagged {
 		tag = "latest"
 	}
+	tag = cmp.Or(heldDigest(container, node), tag)
 	var manifest struct {
 		specs.Index
 		Config *specs.Descriptor `json:"config"`
@@ -64,18 +71,36 @@ func (k *Kubelets) start(image string, node *v1.Node, handler string) string {
 		return p != nil && p.OS == node.Labels[v1.LabelOSStable] && p.Architecture == node.Labels[v1.LabelArchStable]
 	}
 	if manifest.Config == nil {
-		if slices.ContainsFunc(manifest.Manifests, func(d specs.Descriptor) bool { return native(d.Platform) }) {
-			return ""
+		i := slices.IndexFunc(manifest.Manifests, func(d specs.Descriptor) bool { return native(d.Platform) })
+		if i < 0 {
+			return NoMatch
 		}
-		return NoMatch
+		if _, ok := registry.Read(repository, fmt.Sprint("manifests/", manifest.Manifests[i].Digest)); !ok {
+			return NoImage
+		}
+		return ""
 	}
-	var config specs.Platform
+	var config specs.Image
 	if body, ok := registry.Read(repository, fmt.Sprint("blobs/", manifest.Config.Digest)); !ok || json.Unmarshal(body, &config) != nil {
 		return NoImage
 	}
 	wasm := config.Architecture == "wasm" || strings.HasPrefix(manifest.Config.MediaType, wasmConfigType)
-	if native(&config) || config.Architecture == "" || (wasm && handler != "" && handler != "runc") {
+	if argv := slices.Concat(container.Command, config.Config.Entrypoint); len(argv) > 0 && strings.HasSuffix(argv[0], ".wasm") {
+		wasm = true
+	}
+	if (native(&config.Platform) && !wasm) || config.Architecture == "" || (wasm && handler != "" && handler != "runc") {
 		return ""
 	}
 	return ExecFormat
+}
+
+// heldDigest returns the digest of the node's own copy of the image, if the container uses that, or "".
+func heldDigest(container *v1.Container, node *v1.Node) string {
+	for _, image := range node.Status.Images {
+		if container.ImagePullPolicy != v1.PullAlways && slices.Contains(image.Names, container.Image) {
+			_, digest, _ := strings.Cut(image.Names[0], "@")
+			return digest
+		}
+	}
+	return ""
 }
