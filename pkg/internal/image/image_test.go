@@ -56,6 +56,14 @@ func FuzzGlob(f *testing.F) {
 	})
 }
 
+func TestAWaitingPodSlowsDown(t *testing.T) {
+	for waited, want := range map[time.Duration]time.Duration{0: time.Second, 3 * time.Second: 3 * time.Second, 20 * time.Second: 5 * time.Second, time.Hour: 5 * time.Second} {
+		if got := pauseAfter(waited); got != want {
+			t.Errorf("after %v it pauses for %v", waited, got)
+		}
+	}
+}
+
 func TestTracker(t *testing.T) {
 	server := images.Start(images.Open, false)
 	defer server.Close()

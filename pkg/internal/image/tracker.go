@@ -13,7 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 )
 
-// A pod with an unknown or unconfirmed image asks again after a pause that doubles between these bounds. The
+// A pod with an unknown or unconfirmed image asks again after as long as it has waited, within these bounds. The
 // registry client's own back-off decides how many of those questions reach the network.
 const (
 	minPause = time.Second
@@ -80,7 +80,7 @@ func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 		nodes := t.checker.nodes()
 		images, fresh := t.checker.Peek(pod)
 		// A new kind of node may pick a child of an index that nobody has checked, so the pod waits for that.
-		if fresh || !slices.Equal(entry.nodes, nodes) {
+		if fresh || entry.images == nil || (slices.ContainsFunc(entry.images, isIndex) && !slices.Equal(entry.nodes, nodes)) {
 			entry.images, entry.nodes = images, nodes
 		}
 		if !fresh || worthRetrying(images) {
@@ -94,7 +94,7 @@ func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 
 // follow looks a pod's images up until they are known or the pod is forgotten.
 func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last Images) {
-	for pause, again := minPause, false; ; pause = min(2*pause, maxPause) {
+	for began, again := time.Now(), false; ; {
 		if last == nil {
 			metrics.WaitingPods.Inc()
 		}
@@ -124,9 +124,17 @@ func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last 
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(pauseAfter(time.Since(began))):
 		}
 	}
+}
+
+func pauseAfter(waited time.Duration) time.Duration {
+	return min(max(waited, minPause), maxPause)
+}
+
+func isIndex(image Image) bool {
+	return !image.Platforms.Direct
 }
 
 func sameAnswer(a, b Image) bool {

@@ -151,8 +151,12 @@ func (c *Client) remember(q *question, present entry) Answer {
 			versions = append([]Version{{own.answer.Digest, own.answer.Image}}, versions[:min(len(versions), versionsKept-1)]...)
 			c.versions.Add(q.tenant, versions)
 		}
-		own.answer.Versions = versions
 	}
 	c.tenants.Add(key, own)
-	return own.answer
+	return c.withVersions(q, own.answer)
+}
+
+func (c *Client) withVersions(q *question, answer Answer) Answer {
+	answer.Versions, _ = c.versions.Peek(q.tenant)
+	return answer
 }

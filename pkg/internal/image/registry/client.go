@@ -170,13 +170,13 @@ func (c *Client) Lookup(ctx context.Context, req Request) Answer {
 	}
 	own, _ := c.tenants.Get(cacheKey{q.ref, q.tenant})
 	if q.Again && own.fresh(q, c.clock.Now()) {
-		return hit(own.answer)
+		return hit(c.withVersions(q, own.answer))
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(maxWait, c.timeout))
 	defer cancel()
 	route := c.credentials.route(ctx, q, c.patience(own.known()))
 	if route == nil {
-		return miss(unconfirmed(own, nil))
+		return miss(c.withVersions(q, unconfirmed(own, nil)))
 	}
 	key := cacheKey{q.ref, route.logins}
 	e, _ := c.entries.Get(key)
@@ -190,7 +190,7 @@ func (c *Client) Lookup(ctx context.Context, req Request) Answer {
 	if e.confirmedAt.After(own.confirmedAt) {
 		own = e
 	}
-	return miss(unconfirmed(own, f))
+	return miss(c.withVersions(q, unconfirmed(own, f)))
 }
 
 func (c *Client) patience(hasAnswer bool) time.Duration {
@@ -223,7 +223,7 @@ func unconfirmed(last entry, f *flight) Answer {
 	if answer.Failure != "" {
 		return last.afterFailure(answer.Failure, time.Time{}).answer
 	}
-	answer.Stale, answer.Versions = true, last.answer.Versions
+	answer.Stale = true
 	return answer
 }
 

@@ -233,6 +233,7 @@ func (l *lookup) checkChildren(ctx context.Context, image platform.Image, served
 			if failures.unanswered() && !failures.nowhere() {
 				settled = false
 			} else {
+				l.client.answers.note(l.question.host())
 				known = child{failures.nowhere(), l.client.clock.Now()}
 				l.client.children.Add(key, known)
 			}

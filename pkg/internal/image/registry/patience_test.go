@@ -16,6 +16,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
@@ -172,6 +173,20 @@ func TestABurstOfMovedTagsIsFollowed(t *testing.T) {
 		registry.SetFault(images.Hang)
 		if got, took := r.burst(100, request); got[amd64] != 100 || took != revalidationPatience {
 			t.Errorf("from a hung registry: %v after %v", got, took)
+		}
+	}, registry)
+}
+
+func TestABurstOfChildrenForANewKindOfNodeIsChecked(t *testing.T) {
+	registry := startRegistry(t, images.Open, false)
+	request := pushMany(registry, 100, images.IndexOf(entryFor(amd64), entryFor(arm64).Gone()))
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		r.nodes = func() []platform.Node { return []platform.Node{kind(amd64)} }
+		r.burst(100, request)
+		r.nodes = func() []platform.Node { return []platform.Node{kind(amd64), kind(arm64)} }
+		registry.SetFault(images.Slow(300 * time.Millisecond))
+		if r.burst(100, request); registry.Children() != 200 {
+			t.Errorf("%d children were asked about", registry.Children())
 		}
 	}, registry)
 }
