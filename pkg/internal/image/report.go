@@ -15,6 +15,8 @@ type Report struct {
 	Source    Source   `json:"source"`
 	// Index is true if a node's runtime has to select one of the platforms.
 	Index bool `json:"index"`
+	// Missing holds those of the platforms whose manifest was asked for and is not in the registry.
+	Missing []string `json:"missing,omitempty"`
 	// Failure is one of a fixed set of words, and Error explains it.
 	Failure registry.Failure `json:"failure,omitempty"`
 	Error   string           `json:"error,omitempty"`
@@ -26,6 +28,9 @@ func (all Images) Report() []Report {
 	for i, image := range all {
 		reports[i] = Report{Image: image.Name, Digest: image.Digest, Platforms: []string{}, Source: image.Source, Failure: image.Failure, Error: image.Failure.Error()}
 		reports[i].Index = !image.Platforms.Direct
+		for _, p := range image.Platforms.Missing() {
+			reports[i].Missing = append(reports[i].Missing, p.String())
+		}
 		if image.Known() || image.Source == Assumed {
 			for _, p := range image.Platforms.Platforms() {
 				reports[i].Platforms = append(reports[i].Platforms, p.String())
@@ -53,6 +58,9 @@ func (r Report) String() string {
 	}
 	if platforms == "" {
 		return "none"
+	}
+	if len(r.Missing) > 0 {
+		return platforms + " (the registry lacks the manifest for " + strings.Join(r.Missing, ", ") + ")"
 	}
 	if r.Index && !slices.ContainsFunc(r.Platforms, func(p string) bool { return !strings.HasSuffix(p, "/wasm") }) {
 		return platforms + " (in an index, from which containerd selects nothing)"

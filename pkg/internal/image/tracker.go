@@ -138,12 +138,12 @@ func isIndex(image Image) bool {
 }
 
 func sameAnswer(a, b Image) bool {
-	return a.Digest == b.Digest && a.Failure == b.Failure && a.Platforms.Missing() == b.Platforms.Missing()
+	return a.Digest == b.Digest && a.Failure == b.Failure && slices.Equal(a.Platforms.Missing(), b.Platforms.Missing())
 }
 
 func worthRetrying(images Images) bool {
 	return slices.ContainsFunc(images, func(image Image) bool {
-		return image.stale || image.Platforms.Missing() > 0 || (image.Failure != "" && !image.Failure.Permanent())
+		return image.stale || len(image.Platforms.Missing()) > 0 || (image.Failure != "" && !image.Failure.Permanent())
 	})
 }
 

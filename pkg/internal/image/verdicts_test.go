@@ -183,7 +183,8 @@ func TestWasmInAnImageLabelledAmd64(t *testing.T) {
 func TestReports(t *testing.T) {
 	r := newRig(t, config.ImagePlatformArgs{Overrides: []config.Override{{Image: "stated", Platforms: []string{arm64}}}})
 	for want, pod := range map[string]*v1.Pod{
-		"linux/amd64, linux/arm64":     podOf(r.push("both:1", images.Index(amd64, arm64, images.Attestation)), ""),
+		"linux/amd64, linux/arm64":                                      podOf(r.push("both:1", images.Index(amd64, arm64, images.Attestation)), ""),
+		"linux/arm64 (the registry lacks the manifest for linux/arm64)": podOf(r.push("partial:1", images.IndexOf(images.Single(arm64).As(arm64).Gone())), ""),
 		"none":                         podOf(r.push("empty:1", images.Index()), ""),
 		"wasi/wasm (in an index":       podOf(r.push("wasm:1", images.Index("wasi/wasm")), ""),
 		"linux/arm64 (by an override)": podOf("stated", ""),

@@ -108,17 +108,17 @@ func (i Image) WithMissing(missing func(digest string) bool) Image {
 	return i
 }
 
-// Missing counts the entries whose manifest the registry lacks.
-func (i Image) Missing() int {
-	n := 0
+// Missing returns the platforms of the entries whose manifest the registry lacks.
+func (i Image) Missing() []Platform {
+	var missing []Platform
 	for _, entry := range i.Entries {
 		if entry.Nested != nil {
-			n += entry.Nested.Missing()
+			missing = append(missing, entry.Nested.Missing()...)
 		} else if entry.Missing {
-			n++
+			missing = append(missing, entry.Platform)
 		}
 	}
-	return n
+	return missing
 }
 
 // IsEmpty reports whether the image is an index from which no runtime can pick anything.

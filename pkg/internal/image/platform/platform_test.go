@@ -130,7 +130,7 @@ func TestARuntimeDoesNotComeBackFromAMissingEntry(t *testing.T) {
 	inner := Image{Entries: []Entry{{Platform: parse("linux/amd64"), Digest: "gone"}, {Platform: parse("linux/386"), Digest: "there"}}}
 	whole := Image{Entries: []Entry{{Platform: parse("linux/amd64"), Nested: &inner}, {Platform: parse("linux/arm64"), Digest: "there"}}}
 	broken, amd := whole.WithMissing(func(digest string) bool { return digest == "gone" }), node("linux/amd64", oldContainerd)
-	if broken.RunsOn(amd) || broken.MountsOn(amd) || !broken.RunsOn(node("linux/arm64", oldContainerd)) || broken.Missing() != 1 {
+	if broken.RunsOn(amd) || broken.MountsOn(amd) || !broken.RunsOn(node("linux/arm64", oldContainerd)) || fmt.Sprint(broken.Missing()) != "[linux/amd64]" {
 		t.Error("exactly the nodes that pick the missing entry must be refused")
 	}
 	if !whole.RunsOn(amd) {

@@ -297,7 +297,7 @@ func (c *Client) update(ctx context.Context, q *question, route *route, f *fligh
 	}
 
 	last := e.answer
-	if e.recheckDue(began) && last.Image.Missing() > 0 {
+	if e.recheckDue(began) && len(last.Image.Missing()) > 0 {
 		last = Answer{} // The child that is missing may be one that has to be read.
 	}
 	if last.Digest == "" || !e.referenceFresh(q, began) {

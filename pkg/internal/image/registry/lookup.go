@@ -242,10 +242,10 @@ func (l *lookup) checkChildren(ctx context.Context, image platform.Image, served
 			missing.Insert(digest)
 		}
 	}
-	if len(missing) > 0 || image.Missing() > 0 {
+	if len(missing) > 0 || len(image.Missing()) > 0 {
 		image = image.WithMissing(missing.Has)
 	}
-	return image, settled && image.Missing() == 0
+	return image, settled && len(image.Missing()) == 0
 }
 
 // picked returns the digests of the unread entries that some node would pull.
