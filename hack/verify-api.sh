@@ -8,7 +8,10 @@ if ! git cat-file -e "$1^{commit}" 2>/dev/null; then
   echo 'This needs a clone with its history. In a shallow one, run "git fetch --unshallow".' >&2
   exit 1
 fi
-released=$(mktemp -d)
+# The same path each time lets Go use what it has compiled before.
+released=bin/released
+rm -rf "$released"
+mkdir "$released"
 trap 'rm -rf "$released"' EXIT
 git archive "$1" | tar -x -C "$released"
 bin/apidiff "$released" .
