@@ -48,6 +48,7 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 	nodes := factory.Core().V1().Nodes().Informer().GetStore()
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
+	sources.WaitForSync(ctx)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -8,11 +8,13 @@ import (
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	schedcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
@@ -24,35 +26,51 @@ import (
 )
 
 // Sources is where upstream's plugins read all but nodes and pods.
-type Sources []frameworkruntime.Option
+type Sources struct {
+	options []frameworkruntime.Option
+	// synced is for the caches that follow informers, and so fill after them.
+	synced []cache.DoneChecker
+}
+
+// WaitForSync waits until the sources have all that the informers listed. The informers must have started.
+func (s Sources) WaitForSync(ctx context.Context) {
+	cache.WaitFor(ctx, "", s.synced...)
+}
 
 // SourcesOf returns those of a running scheduler.
 func SourcesOf(handle fwk.Handle) Sources {
-	return Sources{
+	return Sources{options: []frameworkruntime.Option{
 		frameworkruntime.WithClientSet(handle.ClientSet()),
 		frameworkruntime.WithInformerFactory(handle.SharedInformerFactory()),
 		frameworkruntime.WithSharedDRAManager(handle.SharedDRAManager()),
 		frameworkruntime.WithSharedCSIManager(handle.SharedCSIManager()),
 		frameworkruntime.WithPodGroupManager(handle.PodGroupManager()),
-	}
+	}}
 }
 
 // OfflineSources returns sources for a cluster that no scheduler runs on.
 func OfflineSources(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory) (Sources, error) {
-	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), factory.Resource().V1().ResourceClaims().Informer(), "ResourceClaim", "", nil)
+	gates, resources := utilfeature.DefaultFeatureGate, factory.Resource().V1()
+	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), resources.ResourceClaims().Informer(), "ResourceClaim", "", nil)
 	devices, err := tracker.StartTracker(ctx, tracker.Options{
-		EnableConsumableCapacity: utilfeature.DefaultFeatureGate.Enabled(features.DRAConsumableCapacity),
-		SliceInformer:            factory.Resource().V1().ResourceSlices(),
+		EnableConsumableCapacity: gates.Enabled(features.DRAConsumableCapacity),
+		EnableDeviceTaintRules:   gates.Enabled(features.DRADeviceTaintRules),
+		SliceInformer:            resources.ResourceSlices(),
+		TaintInformer:            resources.DeviceTaintRules(),
 	})
 	if err != nil {
-		return nil, err
+		return Sources{}, err
 	}
-	return Sources{
+	options := []frameworkruntime.Option{
 		frameworkruntime.WithClientSet(client),
 		frameworkruntime.WithInformerFactory(factory),
 		frameworkruntime.WithSharedDRAManager(dynamicresources.NewDRAManager(ctx, claims, devices, factory)),
 		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())),
-	}, nil
+		// It stays empty, since a pipeline takes pods one by one. Plugins ask for it when they are built.
+		frameworkruntime.WithPodGroupManager(schedcache.NewEmptySnapshot()),
+	}
+	claimsHandler := claims.AddEventHandler(cache.ResourceEventHandlerFuncs{})
+	return Sources{options, []cache.DoneChecker{devices.HasSyncedChecker(), claimsHandler.HasSyncedChecker()}}, nil
 }
 
 // NewCycleState returns the state for one pod's way through a pipeline.
@@ -73,7 +91,7 @@ type Pipeline struct {
 // It must be called before the informers start.
 func NewPipeline(ctx context.Context, config *schedconfig.KubeSchedulerProfile, more frameworkruntime.Registry, snapshot *Snapshot, sources Sources) (*Pipeline, error) {
 	schedmetrics.Register() // The framework's constructor expects it.
-	opts := append(slices.Clone(sources),
+	opts := append(slices.Clone(sources.options),
 		frameworkruntime.WithSnapshotSharedLister(snapshot.inner),
 		frameworkruntime.WithMutableSnapshotLister(snapshot.inner),
 		frameworkruntime.WithLogger(klog.FromContext(ctx).V(4)))

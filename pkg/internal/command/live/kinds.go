@@ -69,6 +69,7 @@ func (r *Reader) kinds(room bool) []kind {
 		namespaced("csistoragecapacities", volumes, storage.CSIStorageCapacities),
 		namespaced("resourceclaims", devices, resource.ResourceClaims),
 		clusterWide("resourceslices", devices, resource.ResourceSlices()),
+		clusterWide("devicetaintrules", devices, resource.DeviceTaintRules()),
 		clusterWide("deviceclasses", devices, resource.DeviceClasses()),
 	)
 }
