@@ -633,6 +633,18 @@ spec:
 
 
 ---
+# Source: berth/templates/feature-gates.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-feature-gates
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- {nonResourceURLs: [/metrics], verbs: [get]}
+
+---
 # Source: berth/templates/pull-secrets.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -677,6 +689,21 @@ rules:
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [berth], verbs: [update]}
+
+---
+# Source: berth/templates/feature-gates.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-scheduler-feature-gates
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "berth-feature-gates"}
+subjects:
+- kind: ServiceAccount
+  name: berth-scheduler
+  namespace: berth-system
 
 ---
 # Source: berth/templates/pull-secrets.yaml

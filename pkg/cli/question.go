@@ -163,6 +163,11 @@ func (q *question) copyCluster(ctx context.Context, scope live.Scope) (*copied, 
 	if err != nil {
 		return nil, err
 	}
+	if scope.Room {
+		if err := reader.FollowGates(ctx); err != nil {
+			return nil, err
+		}
+	}
 	c := &copied{Reader: reader, registry: registry.Options{Secrets: reader.Secret, Keychain: authn.DefaultKeychain}}
 	if q.configFile != "" {
 		c.config, err = configfile.Load(q.configFile)

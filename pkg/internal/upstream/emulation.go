@@ -3,18 +3,23 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiversion "k8s.io/apimachinery/pkg/version"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/featuregate"
+	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 )
@@ -29,23 +34,42 @@ const (
 	serverPatience = 15 * time.Second
 )
 
-// followServer sets --emulated-version, unless the user has, to the API server's version. A scheduler that is
-// newer than its server waits for ever for resources that are not there. The result is a notice for the log.
-func followServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Options, config *schedconfig.KubeSchedulerConfiguration) (string, error) {
-	if flags.Changed(emulatedVersionFlag) || opts.WriteConfigTo != "" {
-		return "", nil
-	}
+// connect returns a client for the API server that the scheduler will use.
+func connect(opts *options.Options, config *schedconfig.KubeSchedulerConfiguration) (*discovery.DiscoveryClient, error) {
 	kubeconfig := config.ClientConnection.Kubeconfig
 	if opts.ConfigFile == "" {
 		kubeconfig = opts.Deprecated.Kubeconfig
 	}
 	restConfig, err := clientcmd.BuildConfigFromFlags(opts.Master, kubeconfig)
 	if err != nil {
-		return "", fmt.Errorf("finding the API server (with --config, set clientConnection.kubeconfig there, not --kubeconfig): %w", err)
+		return nil, fmt.Errorf("finding the API server (with --config, set clientConnection.kubeconfig there, not --kubeconfig): %w", err)
 	}
-	info, err := serverVersion(ctx, restConfig)
+	restConfig.ContentType = runtime.ContentTypeJSON
+	return discovery.NewDiscoveryClientForConfig(restConfig)
+}
+
+// persist asks a server until it has answered, if only to refuse, or serverPatience is over.
+func persist[T any](ctx context.Context, ask func(context.Context) (T, error)) (answer T, err error) {
+	timedOut := wait.PollUntilContextTimeout(ctx, time.Second, serverPatience, true, func(ctx context.Context) (bool, error) {
+		answer, err = ask(ctx)
+		return err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || errors.Is(err, errNoGates), nil
+	})
+	return answer, cmp.Or(err, timedOut)
+}
+
+// followVersion sets --emulated-version, unless the user has, to the API server's version. A scheduler that is
+// newer than its server waits for ever for resources that are not there. The result is a notice for the log.
+func followVersion(ctx context.Context, flags *pflag.FlagSet, client *discovery.DiscoveryClient) (string, error) {
+	if flags.Changed(emulatedVersionFlag) {
+		return "", nil
+	}
+	info, err := persist(ctx, func(ctx context.Context) (*apiversion.Info, error) {
+		ctx, cancel := context.WithTimeout(ctx, serverPatience/3)
+		defer cancel()
+		return client.ServerVersionWithContext(ctx)
+	})
 	if err != nil {
-		return "", fmt.Errorf("asking the API server at %s for its version: %w", restConfig.Host, err)
+		return "", fmt.Errorf("asking the API server at %s for its version: %w", client.RESTClient().Get().URL().Host, err)
 	}
 	emulate, notice, err := chooseEmulation(info)
 	if emulate != "" {
@@ -54,19 +78,51 @@ func followServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Optio
 	return notice, err
 }
 
-func serverVersion(ctx context.Context, config *rest.Config) (*apiversion.Info, error) {
-	config = rest.CopyConfig(config)
-	config.Timeout, config.ContentType = serverPatience/3, runtime.ContentTypeJSON
-	client, err := discovery.NewDiscoveryClientForConfig(config)
+// followGates gives the scheduler the API server's feature gates. One that disagrees with its server breaks what
+// the API promises: it binds half a gang, or a tainted device.
+func followGates(ctx context.Context, gates featuregate.MutableVersionedFeatureGate, client *discovery.DiscoveryClient) error {
+	logger := klog.FromContext(ctx)
+	server, err := persist(ctx, func(ctx context.Context) (*serverGates, error) { return readGates(ctx, client) })
 	if err != nil {
-		return nil, err
+		logger.Error(err, "Cannot read the API server's feature gates, so using the defaults; allow get on /metrics, or set --feature-gates as on the server")
+		return nil
 	}
-	var info *apiversion.Info
-	timedOut := wait.PollUntilContextTimeout(ctx, time.Second, serverPatience, true, func(context.Context) (bool, error) {
-		info, err = client.ServerVersion()
-		return err == nil, nil
-	})
-	return info, cmp.Or(err, timedOut)
+	changed, warnings, err := server.applyTo(gates)
+	if err != nil {
+		return fmt.Errorf("taking the API server's feature gates: %w", err)
+	}
+	if len(changed) > 0 {
+		logger.Info("Following the API server's feature gates where they differ from the defaults", "featureGates", changed.String())
+	}
+	for _, warning := range warnings {
+		logger.Info("Warning: " + warning)
+	}
+	return nil
+}
+
+// FollowServer gives a command that simulates the scheduler the version and the feature gates of an API server.
+// It must be called before a configuration is read, since gates add plugins. The notes say what it could not follow.
+func FollowServer(ctx context.Context, client *discovery.DiscoveryClient) (notes []string, err error) {
+	gates := utilfeature.DefaultMutableFeatureGate
+	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	defer cancel()
+	if info, err := client.ServerVersionWithContext(ctx); err == nil {
+		// Where the scheduler would refuse the server, a command can still answer.
+		if emulate, _, _ := chooseEmulation(info); emulate != "" {
+			if err := gates.SetEmulationVersion(utilversion.MustParse(emulate)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	server, err := readGates(ctx, client)
+	if apierrors.IsForbidden(err) {
+		return []string{"no permission to get /metrics, so the API server's feature gates are taken to be the defaults"}, nil
+	}
+	if err != nil {
+		return []string{fmt.Sprintf("the API server's feature gates cannot be read, and are taken to be the defaults: %.200v", err)}, nil
+	}
+	_, notes, err = server.applyTo(gates)
+	return notes, err
 }
 
 // chooseEmulation reads the minor version and not gitVersion, which says v0.0.0 on a server built without a stamp.

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
-	"k8s.io/component-base/compatibility"
-	"k8s.io/component-base/featuregate"
 	"k8s.io/component-base/logs"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
@@ -70,23 +70,9 @@ func (s *Server) ConfigFile() string {
 // Setup builds the scheduler with more plugins. config and text are what was read from ConfigFile.
 func (s *Server) Setup(ctx context.Context, config *schedconfig.KubeSchedulerConfiguration, text []byte, plugins frameworkruntime.Registry) error {
 	opts := s.opts
-	// Feature gates follow the emulated version, and all else follows the gates, so it is settled first.
-	notice, err := followServer(ctx, s.cmd.Flags(), opts, config)
+	err := s.settle(ctx, config)
 	if err != nil {
 		return err
-	}
-	if err := opts.ComponentGlobalsRegistry.Set(); err != nil {
-		return err
-	}
-	gates := opts.ComponentGlobalsRegistry.FeatureGateFor(compatibility.DefaultKubeComponent)
-	logs.InitLogs()
-	if err := logsapi.ValidateAndApply(opts.Logs, gates); err != nil {
-		return err
-	}
-	cliflag.PrintFlags(s.cmd.Flags())
-	klog.InfoS("Starting Berth", "version", version.Berth(), "kubernetes", version.Kubernetes())
-	if notice != "" {
-		klog.Warning(notice)
 	}
 	if opts.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil {
 		return err
@@ -102,11 +88,40 @@ func (s *Server) Setup(ctx context.Context, config *schedconfig.KubeSchedulerCon
 		return err
 	}
 	s.Config = &s.completed.ComponentConfig
-	if mutable, ok := gates.(featuregate.MutableFeatureGate); ok {
-		mutable.AddMetrics()
-	}
+	utilfeature.DefaultMutableFeatureGate.AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
 	return nil
+}
+
+// settle sets the emulated version, the logs and the feature gates, in that order. All else follows the gates.
+func (s *Server) settle(ctx context.Context, config *schedconfig.KubeSchedulerConfiguration) (err error) {
+	opts, gates := s.opts, utilfeature.DefaultMutableFeatureGate
+	var client *discovery.DiscoveryClient
+	var notice string
+	if opts.WriteConfigTo == "" {
+		if client, err = connect(opts, config); err != nil {
+			return err
+		}
+		if notice, err = followVersion(ctx, s.cmd.Flags(), client); err != nil {
+			return err
+		}
+	}
+	if err := opts.ComponentGlobalsRegistry.Set(); err != nil {
+		return err
+	}
+	logs.InitLogs()
+	if err := logsapi.ValidateAndApply(opts.Logs, gates); err != nil {
+		return err
+	}
+	cliflag.PrintFlags(s.cmd.Flags())
+	klog.InfoS("Starting Berth", "version", version.Berth(), "kubernetes", version.Kubernetes())
+	if notice != "" {
+		klog.Warning(notice)
+	}
+	if client == nil {
+		return nil
+	}
+	return followGates(ctx, gates, client)
 }
 
 // Handle returns the handle of the first profile.

@@ -116,7 +116,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		return nil, err
 	}
 	fresh := &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec, Status: v1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}}
-	fresh.Spec.NodeName = ""
+	fresh.Spec.NodeName, fresh.Spec.SchedulingGroup = "", nil // The copy of the cluster has no PodGroups.
 	if s.daemonSet != nil {
 		fresh.Spec.Affinity = s.daemonSet.Affinity
 	}
@@ -160,6 +160,9 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 		say("Pod %s is Pending. The scheduler says: %s", pod.Name, scheduled.Message)
 	default:
 		say("Pod %s is Pending.", pod.Name)
+	}
+	if pod.Spec.SchedulingGroup != nil {
+		say("It is in a PodGroup, which may hold it back until enough of its pods fit. What follows is about this pod alone.")
 	}
 	if node := sim.Node(pod.Spec.NodeName); node != nil {
 		if reasons := sim.CannotRun(pod, images, node.Node()); len(reasons) > 0 {

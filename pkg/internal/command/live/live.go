@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
@@ -23,6 +24,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 )
 
@@ -37,6 +39,7 @@ const (
 type Reader struct {
 	Client   kubernetes.Interface
 	policies *spread.Client
+	server   *discovery.DiscoveryClient
 
 	mu    sync.Mutex
 	notes []string
@@ -52,7 +55,7 @@ func NewReader(config *rest.Config) (*Reader, error) {
 		return nil, err
 	}
 	policies, err := spread.NewClient(config)
-	return &Reader{Client: client, policies: policies}, err
+	return &Reader{Client: client, policies: policies, server: client.DiscoveryClient}, err
 }
 
 func (r *Reader) note(format string, args ...any) {
@@ -66,6 +69,15 @@ func (r *Reader) Notes() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Compact(slices.Sorted(slices.Values(r.notes)))
+}
+
+// FollowGates gives this process the server's feature gates, as the scheduler takes them. It comes before Config.
+func (r *Reader) FollowGates(ctx context.Context) error {
+	notes, err := upstream.FollowServer(ctx, r.server)
+	for _, note := range notes {
+		r.note("%s", note)
+	}
+	return err
 }
 
 // Config returns the installed Berth's configuration, or the defaults.

@@ -144,7 +144,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 	}
 	admitter := simulate.NewAdmission(w.cluster)
 	var batches []*batch
-	var foreign, unmade []string
+	var foreign, unmade, gangs []string
 	taken := map[types.NamespacedName]bool{}
 	for _, pod := range w.cluster.Pods {
 		taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
@@ -157,6 +157,9 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		}
 		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained, namespace: namespace}
 		w.cluster.Others = append(w.cluster.Others, b.Created...)
+		if b.Model.Spec.SchedulingGroup != nil { // The copy of the cluster has no PodGroups.
+			b.Model.Spec.SchedulingGroup, gangs = nil, append(gangs, planned.String())
+		}
 		dropped := false
 		for pod := range b.Pods(logger, w.cluster.Nodes) {
 			dropped = admitter.DropUnmade(pod) || dropped
@@ -182,6 +185,9 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 	}
 	if len(unmade) > 0 {
 		w.notes = append(w.notes, "volumes and devices that do not exist yet are left out: "+render.Some(unmade, 5))
+	}
+	if len(gangs) > 0 {
+		w.notes = append(w.notes, "planned pod by pod, though a PodGroup may place all or none: "+render.Some(gangs, 5))
 	}
 	return batches, nil
 }
