@@ -118,7 +118,8 @@ linters:
             - {pkg: github.com/berth-scheduler/berth/test/, desc: only tests and the sandbox use the testbed}
         # A new Kubernetes is a change in pkg/internal/upstream.
         scheduler-internals:
-          files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/profile/profile.go", "!**/pkg/plugins/weightedspread/narrowing.go", "!$test"]
+          files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/simulate/fixture/**",
+            "!**/pkg/profile/profile.go", "!**/pkg/plugins/weightedspread/narrowing.go", "!$test"]
           list-mode: lax
           deny: &scheduler-internals
             - {pkg: k8s.io/kubernetes/pkg/scheduler, desc: hooks into kube-scheduler go in pkg/internal/upstream}
