@@ -1,0 +1,101 @@
+package upstream
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/go-logr/logr"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
+	"pgregory.net/rapid"
+
+	"github.com/berth-scheduler/berth/test/testbed/property"
+)
+
+func TestTheIndexCountsAsAScanWould(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		index := NewPodIndex(func(pod *v1.Pod, file func(string)) { file(pod.Labels["app"]) })
+		var nodes []fwk.NodeInfo
+		made := 0
+		name := func() string { made++; return fmt.Sprint(made) }
+		word := func(what string) string { return rapid.SampledFrom([]string{"a", "b", ""}).Draw(t, what) }
+		anyNode := func() int {
+			if len(nodes) == 0 {
+				t.Skip("no node")
+			}
+			return rapid.IntRange(0, len(nodes)-1).Draw(t, "node")
+		}
+		nodesChanged, version := false, index.NodesVersion()
+		t.Repeat(map[string]func(*rapid.T){
+			"add a node": func(*rapid.T) {
+				info := framework.NewNodeInfo()
+				info.SetNode(st.MakeNode().Name(name()).Label("zone", word("zone")).Obj())
+				nodes, nodesChanged = slices.Insert(nodes, 0, fwk.NodeInfo(info)), true
+			},
+			"relabel a node": func(*rapid.T) {
+				info := nodes[anyNode()]
+				info.SetNode(st.MakeNode().Name(info.Node().Name).Label("zone", word("zone")).Obj())
+				nodesChanged = true
+			},
+			"remove a node": func(*rapid.T) {
+				i := anyNode()
+				nodes, nodesChanged = slices.Delete(nodes, i, i+1), true
+			},
+			"add a pod": func(t *rapid.T) {
+				info := nodes[anyNode()]
+				pod, err := framework.NewPodInfo(st.MakePod().UID(name()).Label("app", word("app")).Label("tier", word("tier")).Obj())
+				if err != nil {
+					t.Fatal(err)
+				}
+				info.AddPodInfo(pod)
+			},
+			"replace or remove a pod": func(t *rapid.T) {
+				info := nodes[anyNode()].(*framework.NodeInfo)
+				if len(info.Pods) == 0 {
+					t.Skip("no pod")
+				}
+				if err := info.RemovePod(logr.Discard(), rapid.SampledFrom(info.Pods).Draw(t, "pod").GetPod()); err != nil {
+					t.Fatal(err)
+				}
+				if rapid.Bool().Draw(t, "replace") {
+					info.AddPod(st.MakePod().UID(name()).Label("app", word("app")).Obj())
+				}
+			},
+			"": func(t *rapid.T) {
+				index.Sync(NewCycleState(), nodes)
+				if got := index.NodesVersion(); (got != version) != nodesChanged {
+					t.Fatalf("the nodes' version went from %d to %d", version, got)
+				}
+				nodesChanged, version = false, index.NodesVersion()
+				expectScan(t, index, nodes, word("app"), word("tier"))
+			},
+		})
+	})
+}
+
+// expectScan asks where an app's pods of a tier are, or all of them for no tier.
+func expectScan(t *rapid.T, index *PodIndex[string], nodes []fwk.NodeInfo, app, tier string) {
+	query := Query{Name: tier, DomainOf: func(node *v1.Node) (string, bool) { return node.Labels["zone"], node.Labels["zone"] != "" }}
+	if tier != "" {
+		query.Matches = func(pod *v1.Pod) bool { return pod.Labels["tier"] == tier }
+	}
+	onNode, inDomain := map[*v1.Node]int{}, map[string]int{}
+	for _, info := range nodes {
+		for _, pod := range info.GetPods() {
+			if labels := pod.GetPod().Labels; labels["app"] == app && (tier == "" || labels["tier"] == tier) {
+				onNode[info.Node()]++
+				inDomain[info.Node().Labels["zone"]]++
+			}
+		}
+	}
+	delete(inDomain, "")
+	answer := index.Bucket(app).Ask(query)
+	if !maps.Equal(answer.OnNode, onNode) || !maps.EqualFunc(answer.InDomain, inDomain, func(pods sets.Set[fwk.PodInfo], n int) bool { return len(pods) == n }) {
+		t.Fatalf("got %v and %v, want %v and %v", answer.OnNode, answer.InDomain, onNode, inDomain)
+	}
+}
