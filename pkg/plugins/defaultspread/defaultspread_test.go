@@ -23,6 +23,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	schedmetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 	"pgregory.net/rapid"
 
@@ -96,6 +97,7 @@ func drawNode(t *rapid.T, name string) *v1.Node {
 
 // bothProfiles returns upstream's default profile and Berth's over one snapshot.
 func bothProfiles(ctx context.Context, snapshot *schedcache.Snapshot) [2]framework.Framework {
+	schedmetrics.Register() // The framework's constructor expects it.
 	berth := must(configfile.Load(""))
 	var versioned configv1.KubeSchedulerConfiguration
 	var stock schedconfig.KubeSchedulerConfiguration
