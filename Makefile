@@ -10,12 +10,12 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 RELEASED = d2933c7
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
-CONCURRENT = ./pkg/internal/image/registry ./pkg/internal/image ./pkg/plugins/weightedspread
+CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/registry ./pkg/internal/image ./pkg/plugins/weightedspread
 
-.PHONY: help build demo sandbox test race lint verify check generate fuzz bench soak image push dist clean
+.PHONY: help build demo sandbox test cover test-e2e test-node test-upstream race lint verify check generate fuzz bench soak image push dist clean
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/berth and bin/berth-sandbox.
 	@test -x bin/berth-sandbox || echo "The first build compiles Kubernetes: about ten minutes on two cores. Later ones take seconds."
@@ -29,6 +29,18 @@ sandbox: build ## Keep a mixed cluster up until Ctrl-C.
 
 test: build bin/helm ## Run the unit, property and end-to-end tests.
 	go test -count=1 -p 1 -timeout 40m ./...
+
+cover: ## Run the unit tests alone, print their coverage, and fail under 75 %.
+	@hack/cover.sh 75
+
+test-e2e: build bin/helm ## Run the end-to-end tests alone.
+	go test -count=1 -p 1 -timeout 40m ./test/...
+
+test-node: ## Compare Berth's verdicts with a real kubelet and containerd.
+	hack/test-node.sh
+
+test-upstream: ## Run Kubernetes' own scheduler integration tests with Berth's plugins.
+	hack/test-upstream.sh
 
 race: ## Run the race detector on the concurrent packages.
 	go test -race -count=1 $(CONCURRENT)
@@ -49,7 +61,7 @@ verify: bin/apidiff bin/controller-gen bin/helm ## Check generated files, go.mod
 	go -C hack/tools/apidiff test .
 	hack/verify-api.sh $(RELEASED)
 
-check: verify test race lint ## Run everything that CI runs.
+check: verify cover test-e2e race lint ## Run everything that CI runs.
 
 fuzz: ## Fuzz the index walk and the override patterns, a minute each.
 	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/image/registry
