@@ -64,6 +64,20 @@ func TestAWaitingPodSlowsDown(t *testing.T) {
 	}
 }
 
+func TestAWaitingPodAsksWithoutRetries(t *testing.T) {
+	r := newRig(t, config.ImagePlatformArgs{})
+	woken := make(chan struct{}, 2)
+	tracker := NewTracker(t.Context(), r.Checker, func(*v1.Pod) { woken <- struct{}{} })
+	tracker.Refresh(podOf(r.server.Host+"/unpushed:1", ""))
+	<-woken
+	r.server.SetFault(images.Fail(http.StatusBadGateway))
+	r.time.Step(time.Minute)
+	<-woken
+	if asked := r.server.Requests(); len(asked) != 2 {
+		t.Errorf("asked %v", asked)
+	}
+}
+
 func TestTracker(t *testing.T) {
 	server := images.Start(images.Open, false)
 	defer server.Close()

@@ -18,6 +18,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
@@ -100,7 +101,8 @@ func TestANodeIsJudgedByTheCopyThatItHolds(t *testing.T) {
 		"older-too":  {images.Single("linux/s390x"), images.Single(amd64), v1.PullIfNotPresent, before, "built only for linux/amd64"},
 		"always":     {both, images.Single(amd64), v1.PullAlways, before, "built only for linux/amd64"},
 		"other-tag":  {both, images.Single(amd64), v1.PullIfNotPresent, otherTag, "built only for linux/amd64"},
-		"lost-child": {both, broken, v1.PullIfNotPresent, now, ""},
+		"lost-child": {images.Single(amd64), broken, v1.PullIfNotPresent, now, ""},
+		"no-child":   {images.Single(amd64), broken, v1.PullIfNotPresent, otherTag, "missing from its registry"},
 		"now-empty":  {both, images.Index(), v1.PullIfNotPresent, before, ""},
 		"same-empty": {both, images.Index(), v1.PullIfNotPresent, now, "no platform in it"},
 		"mended":     {images.Single(amd64), both, v1.PullIfNotPresent, before, "hold an earlier image"},
@@ -210,5 +212,35 @@ func TestACycleSeesOneAnswer(t *testing.T) {
 	Pin(state, pinned)
 	if got, ok := checks.Images(state.Clone(), &v1.Pod{}); !ok || len(got.Failed()) != 1 {
 		t.Errorf("after Pin: %v", got)
+	}
+}
+
+// BenchmarkVerdicts is one cycle over 1,000 nodes, half of them refused, that each list 50 other images.
+func BenchmarkVerdicts(b *testing.B) {
+	var nodes []*v1.Node
+	for i := range 1000 {
+		node := nodeOf([]string{amd64, arm64}[i%2])
+		node.Name = fmt.Sprint(i)
+		for k := range 50 {
+			node.Status.Images = append(node.Status.Images, v1.ContainerImage{Names: []string{fmt.Sprint("example.com/other:", k)}})
+		}
+		nodes = append(nodes, node)
+	}
+	snapshot := upstream.NewSnapshot()
+	if err := snapshot.Load(nodes, nil); err != nil {
+		b.Fatal(err)
+	}
+	all := Images{{Name: "example.com/app:1", Source: FromRegistry, Platforms: platform.Of(platform.New("linux", "amd64", "", "")), pullPolicy: v1.PullIfNotPresent}}
+	b.ReportAllocs()
+	for b.Loop() {
+		verdicts, refused := all.Verdicts(), 0
+		for _, node := range snapshot.Nodes() {
+			if !verdicts.For(node).Status().IsSuccess() {
+				refused++
+			}
+		}
+		if refused != 500 {
+			b.Fatalf("%d refused", refused)
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -91,6 +92,25 @@ func TestTheLastGoodAnswerOutlivesARotationAndStaysWithItsTenant(t *testing.T) {
 	r.expect(as("eve"), "Unauthorized")
 	if answer, ok := r.Peek(as("ann")); !ok || !answer.Stale {
 		t.Errorf("the last good answer passes for a fresh one: %+v", answer)
+	}
+}
+
+func TestAWaitingPodSparesItsSecretsAndItsOtherImages(t *testing.T) {
+	registry := startRegistry(t, images.Open, false)
+	good, _ := registry.Push("good:1", images.Single(arm64))
+	r := newRig(t, trusting(registry))
+	var reads atomic.Int32
+	r.credentials.secrets = func(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+		reads.Add(1)
+		return r.secret(ctx, namespace, name)
+	}
+	for second := range 20 {
+		r.expect(Request{Image: good, Always: true, PullSecrets: []string{"pull"}, Again: true}, arm64)
+		r.expect(Request{Image: fmt.Sprint(registry.Host, "/unpushed-", second), PullSecrets: []string{"pull"}, Again: true}, "NotFound")
+		r.time.Step(time.Second)
+	}
+	if heads := registry.Manifests(http.MethodHead); reads.Load() != 4 || heads != 1 {
+		t.Errorf("in 20 s the Secret was read %d times, and the good tag revalidated %d times", reads.Load(), heads)
 	}
 }
 

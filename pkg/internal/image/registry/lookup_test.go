@@ -206,6 +206,10 @@ func TestOnly404MakesAChildMissing(t *testing.T) {
 		newRig(t, trusting(origin)).expectRuns(image, amd64, arm64)
 		mirrored(t, origin, mirror).expectRuns(image, amd64, arm64)
 	}
+	onlyMirror := trusting(origin)
+	onlyMirror.Registries[0].Mirrors, onlyMirror.AllowedRegistries = []config.Mirror{{URL: mirror.URL()}}, []string{mirror.Host}
+	newRig(t, onlyMirror).expectRuns(image, amd64, arm64) // The registry that may not be asked may have it.
+
 	r := newRig(t, trusting(origin))
 	origin.SetFault(images.Times(100, "sha256", images.Fail(http.StatusBadGateway)))
 	r.expectRuns(image, amd64, arm64)
