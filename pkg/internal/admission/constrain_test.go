@@ -18,6 +18,25 @@ import (
 
 var onDisks = requiring(in("disk", "ssd"), in("disk", "nvme"))
 
+// creation is a new object, and the terms and the warning that it must get.
+type creation struct {
+	object        workload.Workload
+	want, warning string
+}
+
+// expectAll also checks that a second call changes nothing.
+func (w *webhook) expectAll(cases map[string]creation) {
+	for name, tc := range cases {
+		w.Run(name, func(t *testing.T) {
+			w := w.in(t)
+			admitted := w.create(tc.object)
+			w.expect(admitted, tc.want)
+			w.expectWarning(tc.warning)
+			w.expectSameTemplate(admitted, w.create(admitted))
+		})
+	}
+}
+
 func TestConstrain(t *testing.T) {
 	off := map[string]string{apis.LabelConstrain: disabled}
 	w := start(t, node("amd", "linux", "amd64"),
@@ -26,10 +45,7 @@ func TestConstrain(t *testing.T) {
 		build(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "nightly-1"}}, "", ownedBy("batch/v1", "CronJob", "nightly")).Object,
 		build(&batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: "nightly", Labels: off}}, "").Object)
 	w.registry.Push("mixed:1", images.Index("linux/amd64", "linux/arm64", "windows/amd64"))
-	for name, tc := range map[string]struct {
-		object        workload.Workload
-		want, warning string
-	}{
+	w.expectAll(map[string]creation{
 		"one platform":             {object: pod(amd64Only), want: linuxAMD64},
 		"more than the cluster's":  {object: pod(multi), want: linuxAll},
 		"a sidecar":                {object: pod(multi, beside(arm64Only)), want: linuxARM64},
@@ -50,15 +66,7 @@ func TestConstrain(t *testing.T) {
 		"its Deployment opts out":  {object: pod(amd64Only, ownedBy("apps/v1", "ReplicaSet", "off-1"))},
 		"its CronJob opts out":     {object: pod(amd64Only, ownedBy("batch/v1", "Job", "nightly-1"))},
 		"its owner is gone":        {object: pod(amd64Only, ownedBy("apps/v1", "StatefulSet", "gone")), want: linuxAMD64},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w.T = t
-			admitted := w.create(tc.object)
-			w.expect(admitted, tc.want)
-			w.expectWarning(tc.warning)
-			w.expectSameTemplate(admitted, w.create(admitted))
-		})
-	}
+	})
 }
 
 func TestOnlyThePodsOSFits(t *testing.T) {
@@ -66,10 +74,7 @@ func TestOnlyThePodsOSFits(t *testing.T) {
 	w.registry.Push("mixed:1", images.Index("linux/amd64", "linux/arm64", "windows/amd64"))
 	const mixed, windowsAMD64 = "registry.test/mixed:1", "os=windows,arch=amd64"
 	field, label := spec("os: {name: windows}"), labelled(v1.LabelOSStable, "linux")
-	for name, tc := range map[string]struct {
-		object        workload.Workload
-		want, warning string
-	}{
+	w.expectAll(map[string]creation{
 		"spec.os":               {object: pod(mixed, field), want: windowsAMD64},
 		"the label":             {object: daemonSet(mixed, label), want: "os=linux,arch=amd64|arm64"},
 		"an unknown image":      {object: pod(unreadable, field), want: "os=windows", warning: "are unknown"},
@@ -79,16 +84,7 @@ func TestOnlyThePodsOSFits(t *testing.T) {
 		"the two differ":        {object: pod(mixed, field, label), want: "os=windows,os=linux", warning: "no kubelet accepts"},
 		"another OS's selector": {object: pod(wasm, field, spec("nodeSelector: {kubernetes.io/os: linux}")), want: "os=windows", warning: "can run on (windows)"},
 		"another OS's node":     {object: pod(mixed, field, spec("nodeName: linux")), warning: "cannot run the pod"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w.T = t
-			admitted := w.create(tc.object)
-			w.expect(admitted, tc.want)
-			w.expectWarning(tc.warning)
-			w.expectSameTemplate(admitted, w.create(admitted))
-		})
-	}
-	w.T = t
+	})
 	down, stored := inOutage(t), w.create(daemonSet(mixed))
 	down.expect(down.update(stored, edited(stored, field)), windowsAMD64)
 }

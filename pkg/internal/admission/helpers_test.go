@@ -97,6 +97,13 @@ func inOutage(t *testing.T, objects ...runtime.Object) *webhook {
 	return w
 }
 
+// in returns the same replica for a subtest.
+func (w *webhook) in(t *testing.T) *webhook {
+	other := *w
+	other.T = t
+	return &other
+}
+
 func (w *webhook) must(err error) {
 	w.Helper()
 	if err != nil {

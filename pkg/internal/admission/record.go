@@ -56,7 +56,10 @@ const (
 // readRecord returns nil if there is no record, or none that the webhook could have written.
 func readRecord(w workload.Workload) *record {
 	r, text := &record{}, recordText(w)
-	if len(text) > maxRecordBytes || json.Unmarshal([]byte(text), r) != nil || len(r.Affinity) > maxAlternatives || len(r.Nodes) > maxNamingTerms {
+	if len(text) > maxRecordBytes || json.Unmarshal([]byte(text), r) != nil {
+		return nil
+	}
+	if len(r.Affinity) > maxAlternatives || len(r.Tolerations) > maxAlternatives || len(r.Nodes) > maxNamingTerms {
 		return nil
 	}
 	for _, added := range r.Affinity {

@@ -66,7 +66,7 @@ func TestHandMadeRecords(t *testing.T) {
 			"many renamed":      {Renamed: pairs},
 		} {
 			t.Run(fmt.Sprint(field, " ", size), func(t *testing.T) {
-				w.T = t
+				w := w.in(t)
 				r.Images = append(r.Images, unreadable) // Its look-up fails, so the record would stand in.
 				object := edited(plain, annotated(apis.AnnotationConstrained, string(raw(r).Raw)))
 				for _, admit := range []func() workload.Workload{
@@ -82,6 +82,16 @@ func TestHandMadeRecords(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAHandMadeRecordTakesNoLongListFromThePod(t *testing.T) {
+	w := start(t)
+	tolerations := filling(maxRecordBytes/2, func(i int) v1.Toleration { return v1.Toleration{Key: v1.LabelArchStable, Value: fmt.Sprint(i)} })
+	object := pod(amd64Only, annotated(apis.AnnotationConstrained, (&record{Tolerations: tolerations}).String()))
+	object.PodSpec.Tolerations = tolerations
+	if admitted := w.create(object); len(admitted.PodSpec.Tolerations) != len(tolerations) || len(w.last.Patch) > 2000 {
+		t.Errorf("a patch of %d bytes left %d tolerations of %d", len(w.last.Patch), len(admitted.PodSpec.Tolerations), len(tolerations))
 	}
 }
 
