@@ -45,7 +45,9 @@ func TestConstrain(t *testing.T) {
 		build(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "nightly-1"}}, "", ownedBy("batch/v1", "CronJob", "nightly")).Object,
 		build(&batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: "nightly", Labels: off}}, "").Object)
 	w.registry.Push("mixed:1", images.Index("linux/amd64", "linux/arm64", "windows/amd64"))
+	torn, _ := w.registry.Push("torn:1", images.IndexOf(images.Single("linux/amd64").As("linux/amd64"), images.Single("linux/arm64").As("linux/arm64").Gone()))
 	w.expectAll(map[string]creation{
+		"a missing child":          {object: pod(torn), want: linuxAMD64},
 		"one platform":             {object: pod(amd64Only), want: linuxAMD64},
 		"more than the cluster's":  {object: pod(multi), want: linuxAll},
 		"a sidecar":                {object: pod(multi, beside(arm64Only)), want: linuxARM64},

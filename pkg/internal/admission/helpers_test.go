@@ -80,7 +80,7 @@ kind: KubeSchedulerConfiguration
 profiles:
 - pluginConfig:
   - name: ImagePlatform
-    args: {allowedRegistries: [%q], registries: [{host: registry.test, mirrors: [{url: %q}]}]}`, w.registry.Host, w.registry.URL()))
+    args: {allowedRegistries: [%[1]q], registries: [{host: %[1]q, plainHTTP: true}, {host: registry.test, mirrors: [{url: %[2]q}]}]}`, w.registry.Host, w.registry.URL()))
 	w.must(err)
 	w.server, err = newServer(Options{Config: config, Namespace: "berth-system"}, client)
 	w.must(err)
