@@ -10,6 +10,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	gatetesting "k8s.io/component-base/featuregate/testing"
+	"k8s.io/kubernetes/pkg/features"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
@@ -109,6 +112,16 @@ func TestAWorkloadThatStatesNoReplicasKeepsThoseThatRun(t *testing.T) {
 	in := input(t, f.Objects{f.Node("a1"), f.Deployment("web", 3, f.Multi)}, f.Objects{f.Deployment("web", 1, f.Multi)})
 	in.Manifests[0].StatesReplicas = false
 	if got := places(run(t, in)); got != "web@a1:3" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAGangIsPlannedPodByPodUnderItsGates(t *testing.T) {
+	gatetesting.SetFeatureGatesDuringTest(t, utilfeature.DefaultFeatureGate, gatetesting.FeatureOverrides{
+		features.GenericWorkload: true, features.TopologyAwareWorkloadScheduling: true, features.DRAWorkloadResourceClaims: true,
+	})
+	in := input(t, f.Objects{f.Node("a1", f.Holding(2))}, f.Objects{f.Deployment("gang", 3, f.Multi, "spec: {schedulingGroup: {podGroupName: g}}")})
+	if got := places(run(t, in)); got != "gang@a1:2 gang@none:1" {
 		t.Errorf("got %q", got)
 	}
 }
