@@ -14,7 +14,7 @@ import (
 
 const demoIntro = `
 Nodes: w1 (amd64, zone-a), w2 (arm64, zone-b), w3 (arm, zone-b, has the spin shim), and a tainted control-plane.
-Each example runs once under each scheduler. "w1:3" is three pods running on w1.
+Each example runs once under each scheduler. "w1:3" is three pods running on w1. Pods take a moment to start.
 `
 
 // demo plays every step under both schedulers, and prints what it reads back.
@@ -47,6 +47,9 @@ func demo(ctx context.Context, c *testbed.Cluster, _ testbed.Options, out io.Wri
 		text += fmt.Sprintf("  %s (%s)\n", step.Title, step.File)
 		for i, outcome := range outcomes[0] {
 			row("    "+outcome.Workload, outcome.String(), outcomes[1][i].String())
+		}
+		if step.Continues {
+			row("", fmt.Sprint("fewest available: ", stock.Extremes.FewestAvailable), fmt.Sprint("fewest available: ", berth.Extremes.FewestAvailable))
 		}
 		if _, err := io.WriteString(out, text); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,7 +42,17 @@ type deployment struct {
 
 // Install applies install.yaml. Its Deployments are not created, but kept for StartScheduler and StartWebhook.
 func (c *Cluster) Install(ctx context.Context) error {
-	objects, err := Decode(manifests.Install)
+	return c.InstallFrom(ctx, manifests.Install)
+}
+
+// UseBerth chooses the program for the processes that start from now on.
+func (c *Cluster) UseBerth(program string) {
+	c.options.Berth = program
+}
+
+// InstallFrom is Install for another install.yaml.
+func (c *Cluster) InstallFrom(ctx context.Context, manifest []byte) error {
+	objects, err := Decode(manifest)
 	if err != nil {
 		return err
 	}
@@ -215,4 +227,32 @@ func (c *Cluster) RouteTo(ctx context.Context, webhook *Process) error {
 		}
 		return nil
 	})
+}
+
+// RunJob does for a Job of the chart what a kubelet would: it runs Berth with the pod's arguments and
+// ServiceAccount, and reports how that ended. It returns the program's output.
+func (c *Cluster) RunJob(ctx context.Context, name string) (string, error) {
+	var pod v1.Pod
+	err := Until(ctx, func(ctx context.Context) error {
+		pods, err := c.Pods(ctx, Namespace, batchv1.JobNameLabel+"="+name)
+		if len(pods) == 0 {
+			return errors.Join(fmt.Errorf("the Job %s has no pod", name), err)
+		}
+		pod = pods[0]
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	kubeconfig, err := c.KubeconfigFor(ctx, Namespace, pod.Spec.ServiceAccountName)
+	if err != nil {
+		return "", err
+	}
+	out, err := exec.CommandContext(ctx, c.options.Berth, append(pod.Spec.Containers[0].Args, "--kubeconfig="+kubeconfig)...).CombinedOutput()
+	before := pod.DeepCopy()
+	pod.Status.Phase = v1.PodSucceeded
+	if err != nil {
+		pod.Status.Phase = v1.PodFailed
+	}
+	return string(out), errors.Join(err, c.Objects.Status().Patch(ctx, &pod, client.MergeFrom(before)))
 }

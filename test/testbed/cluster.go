@@ -238,12 +238,12 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	return c.startAPIServer(ctx)
 }
 
-// StartControllers starts the workload and disruption controllers.
+// StartControllers starts the workload, disruption and quota controllers.
 func (c *Cluster) StartControllers() (*Process, error) {
 	return c.spawn("kube-controller-manager", c.options.Sandbox, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig,
 		c.emulation, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
 		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,"+
-			"namespace,garbagecollector,serviceaccount,clusterrole-aggregation,taint-eviction-controller")
+			"namespace,garbagecollector,serviceaccount,resourcequota,clusterrole-aggregation,taint-eviction-controller")
 }
 
 // StartStockScheduler starts upstream's kube-scheduler, with more arguments if there are any, and waits for it.

@@ -178,3 +178,22 @@ func (c *Cluster) Empty(ctx context.Context, namespace string) error {
 		return err
 	})
 }
+
+// SetReachable does what the node controller would when a node is lost or returns, except that it leaves the
+// node's pods as they were last reported.
+func (c *Cluster) SetReachable(ctx context.Context, name string, reachable bool) error {
+	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	ready := v1.NodeCondition{Type: v1.NodeReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()}
+	err := c.Edit(ctx, node, func() {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == v1.TaintNodeUnreachable })
+		if !reachable {
+			node.Spec.Taints, ready.Status = append(node.Spec.Taints, v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoSchedule}), v1.ConditionUnknown
+		}
+	})
+	if err != nil {
+		return err
+	}
+	before := node.DeepCopy()
+	node.Status.Conditions = []v1.NodeCondition{ready}
+	return c.Objects.Status().Patch(ctx, node, client.MergeFrom(before))
+}

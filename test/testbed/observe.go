@@ -45,11 +45,12 @@ type Call struct {
 	// Resource includes the subresource, as in pods/eviction.
 	Account, Verb, Resource, Namespace, Name string
 	Status                                   int
+	DryRun                                   bool
 }
 
 // Writes reports whether the call could change what is stored.
 func (c Call) Writes() bool {
-	return c.Verb != "get" && c.Verb != "list" && c.Verb != "watch" && !strings.HasSuffix(c.Resource, "reviews")
+	return !c.DryRun && c.Verb != "get" && c.Verb != "list" && c.Verb != "watch" && !strings.HasSuffix(c.Resource, "reviews")
 }
 
 // AuditOffset returns the present end of the audit log.
@@ -79,7 +80,7 @@ func (c *Cluster) Calls(offset int64) ([]Call, error) {
 		ref, user := event.ObjectRef, event.User.Username
 		calls = append(calls, Call{
 			Account: user[strings.LastIndexByte(user, ':')+1:], Verb: event.Verb, Resource: strings.TrimSuffix(ref.Resource+"/"+ref.Subresource, "/"),
-			Namespace: ref.Namespace, Name: ref.Name, Status: int(event.ResponseStatus.Code),
+			Namespace: ref.Namespace, Name: ref.Name, Status: int(event.ResponseStatus.Code), DryRun: strings.Contains(event.RequestURI, "dryRun=All"),
 		})
 	}
 	return calls, err

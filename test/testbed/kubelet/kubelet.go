@@ -1,17 +1,21 @@
 // Package kubelet stands in for the kubelets of every node. It runs nothing: it reports each pod as
-// running, or as failing in the way that it would on a real node.
+// running, or as failing in the way that it would on a real node. A node whose Ready condition is Unknown
+// is lost: its pods stay as they were last reported, and are never removed.
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -27,8 +31,18 @@ const (
 	AnnotationHandlers = "sandbox.berth.dev/handlers"
 	// AnnotationReady set to "false" on a pod keeps it from becoming ready.
 	AnnotationReady = "sandbox.berth.dev/ready"
+	// AnnotationStartAfter on a pod or its node is how long the pod takes to start, such as 2s.
+	AnnotationStartAfter = "sandbox.berth.dev/start-after"
+	// AnnotationFault is FaultPull or FaultCrash. On a pod it holds at once, and on a node for the pods that have yet to start.
+	AnnotationFault = "sandbox.berth.dev/fault"
 
 	workers = 4
+)
+
+// The values of AnnotationFault.
+const (
+	FaultPull  = "pull"
+	FaultCrash = "crash"
 )
 
 // Kubelets serves all nodes of a cluster.
@@ -42,6 +56,7 @@ type Kubelets struct {
 
 	mu         sync.Mutex
 	registries map[string]*images.Registry
+	seen       map[types.UID]time.Time
 }
 
 // Start runs the kubelets until the context ends.
@@ -50,6 +65,7 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Kubelets, error) 
 	k := &Kubelets{
 		client: client, pods: factory.Core().V1().Pods().Lister(), nodes: factory.Core().V1().Nodes().Lister(),
 		queue:      workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName]()),
+		seen:       map[types.UID]time.Time{},
 		registries: map[string]*images.Registry{},
 		handlerOf: func(name string) string {
 			if class, err := client.NodeV1().RuntimeClasses().Get(ctx, name, metav1.GetOptions{}); err == nil {
@@ -73,7 +89,7 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Kubelets, error) 
 		}
 	}
 	_, podsErr := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) }})
-	_, nodesErr := factory.Core().V1().Nodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: enqueueOn})
+	_, nodesErr := factory.Core().V1().Nodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: enqueueOn, UpdateFunc: func(_, obj any) { enqueueOn(obj) }})
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
 	context.AfterFunc(ctx, k.queue.ShutDown)
@@ -120,30 +136,74 @@ func (k *Kubelets) sync(ctx context.Context, pod *v1.Pod) error {
 			return err
 		}
 	}
+	if err == nil && isLost(node) {
+		return nil
+	}
 	// A pod whose node is gone is the pod garbage collector's to delete, which would take a minute.
 	if err != nil || pod.DeletionTimestamp != nil {
 		return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name,
 			metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 	}
-	reported := len(pod.Status.ContainerStatuses) > 0
-	mayBeReady := pod.Annotations[AnnotationReady] != "false"
-	if reported && (pod.Status.Phase != v1.PodRunning || pod.Status.ContainerStatuses[0].Ready == mayBeReady) {
+	if pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed {
 		return nil
 	}
-	state := v1.ContainerState{Waiting: k.failure(pod, node)}
-	pod = pod.DeepCopy()
-	if state.Waiting == nil {
-		pod.Status.Phase, state.Running = v1.PodRunning, &v1.ContainerStateRunning{StartedAt: metav1.Now()}
+	next := pod.DeepCopy()
+	state := v1.ContainerState{Waiting: k.waitingFor(next, node)}
+	ready := state.Waiting == nil && pod.Annotations[AnnotationReady] != "false"
+	if last := pod.Status.ContainerStatuses; len(last) > 0 && last[0].Ready == ready && ptr.Equal(last[0].State.Waiting, state.Waiting) {
+		return nil
 	}
-	report(pod, state, state.Waiting == nil && mayBeReady)
-	_, err = k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	if state.Waiting == nil {
+		next.Status.Phase, state.Running = v1.PodRunning, &v1.ContainerStateRunning{StartedAt: metav1.Now()}
+	}
+	report(next, state, ready)
+	_, err = k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	return err
+}
+
+// waitingFor returns why a pod's containers do not run, or nil.
+func (k *Kubelets) waitingFor(pod *v1.Pod, node *v1.Node) *v1.ContainerStateWaiting {
+	fault, started := pod.Annotations[AnnotationFault], pod.Status.Phase == v1.PodRunning
+	if !started {
+		fault = cmp.Or(fault, node.Annotations[AnnotationFault])
+	}
+	switch {
+	case fault == FaultPull:
+		return &v1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "the pull failed"}
+	case fault == FaultCrash:
+		return &v1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "the container crashed"}
+	case started:
+		return nil
+	}
+	if delay, _ := time.ParseDuration(cmp.Or(pod.Annotations[AnnotationStartAfter], node.Annotations[AnnotationStartAfter])); delay > 0 {
+		if left := delay - time.Since(k.firstSeen(pod)); left > 0 {
+			k.queue.AddAfter(cache.MetaObjectToName(pod), left)
+			return &v1.ContainerStateWaiting{Reason: "ContainerCreating"}
+		}
+	}
+	return k.failure(pod, node)
+}
+
+func (k *Kubelets) firstSeen(pod *v1.Pod) time.Time {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.seen[pod.UID].IsZero() {
+		k.seen[pod.UID] = time.Now()
+	}
+	return k.seen[pod.UID]
+}
+
+func isLost(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady && c.Status == v1.ConditionUnknown })
 }
 
 func report(pod *v1.Pod, state v1.ContainerState, ready bool) {
 	pod.Status.ContainerStatuses = nil
 	for _, c := range pod.Spec.Containers {
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, v1.ContainerStatus{Name: c.Name, Image: c.Image, State: state, Ready: ready})
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, v1.ContainerStatus{
+			Name: c.Name, Image: c.Image, State: state, Ready: ready,
+			Resources: &v1.ResourceRequirements{}, // Without this the API server refuses a resize.
+		})
 	}
 	condition := v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionFalse, LastTransitionTime: metav1.Now()}
 	if ready {
@@ -154,7 +214,7 @@ func report(pod *v1.Pod, state v1.ContainerState, ready bool) {
 
 // Failure returns what a kubelet reported against a pod, or "".
 func Failure(pod *v1.Pod) string {
-	if len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Waiting != nil {
+	if len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Waiting != nil { // One that is only starting has no message.
 		return pod.Status.ContainerStatuses[0].State.Waiting.Message
 	}
 	return ""

@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +24,9 @@ import (
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
+
+// startAfter is how long pods take to start.
+const startAfter = "300ms"
 
 // Example returns the objects in a file of manifests/examples.
 func Example(file string) ([]client.Object, error) {
@@ -39,9 +43,13 @@ type Run struct {
 	Scheduler string
 	// Namespace is that of the current step.
 	Namespace string
+	// Extremes is of the last step that continued another.
+	Extremes testbed.Extremes
 
 	steps int
 	seen  map[types.UID]bool
+	// measured ends the measurement of a step that continues another.
+	measured func() (testbed.Extremes, error)
 }
 
 // Outcome is what became of one workload, as read back from the cluster.
@@ -73,10 +81,17 @@ func (o Outcome) String() string {
 
 // Prepare clears away what the runs' last step left, unless this one continues it, and sets the nodes up.
 func Prepare(ctx context.Context, step Step, runs ...*Run) error {
-	if step.Continues {
-		return nil
-	}
 	c := runs[0].Cluster
+	if step.Continues {
+		// The runs share their policies, so the first to play the step starts it for all.
+		var errs []error
+		for _, r := range runs {
+			var err error
+			r.measured, err = c.Measure(ctx, r.Namespace, "", 0)
+			errs = append(errs, err)
+		}
+		return errors.Join(errs...)
+	}
 	for _, r := range runs {
 		if r.Namespace != "" {
 			if err := c.Empty(ctx, r.Namespace); err != nil {
@@ -97,6 +112,7 @@ func Prepare(ctx context.Context, step Step, runs ...*Run) error {
 	for _, object := range nodes {
 		if node, ok := object.(*v1.Node); ok {
 			node.Labels = labels.Merge(node.Labels, step.Labels[node.Name])
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, kubelet.AnnotationStartAfter, startAfter)
 			if taint, ok := step.Taints[node.Name]; ok {
 				node.Spec.Taints = append(node.Spec.Taints, taint)
 			}
@@ -138,6 +154,9 @@ func (r *Run) Play(ctx context.Context, step Step) ([]Outcome, error) {
 		return nil
 	})
 	r.seen = seen
+	if step.Continues && err == nil {
+		r.Extremes, err = r.measured()
+	}
 	return outcomes, err
 }
 
