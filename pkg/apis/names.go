@@ -39,4 +39,11 @@ const (
 	AnnotationSlot = "berth.dev/slot"
 	// AnnotationConstrained records what the webhook added to a pod or template.
 	AnnotationConstrained = "berth.dev/constrained"
+	// AnnotationMove records a move on the pod that is being replaced.
+	AnnotationMove = "berth.dev/move"
+	// AnnotationHoldMoves on the scheduler's Deployment is the time until which no pod is moved.
+	AnnotationHoldMoves = "berth.dev/hold-moves-until"
 )
+
+// LabelMoving stands in for pod-template-hash, with the same value, on a pod that is being replaced by a move.
+const LabelMoving = "berth.dev/moving"

@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Cluster is a cluster's objects, read from a server or from files.
@@ -81,7 +82,11 @@ func Families(objects []runtime.Object) []*Family {
 	for _, w := range all {
 		head := w
 		for range 2 { // A pod is at most two steps from the top, and a bound ends a cycle of owners.
-			if ref := metav1.GetControllerOfNoCopy(head); ref != nil && byUID[ref.UID].Object != nil {
+			ref := metav1.GetControllerOfNoCopy(head)
+			if pod, ok := head.Object.(*v1.Pod); ok {
+				ref = spread.ControllerOf(pod)
+			}
+			if ref != nil && byUID[ref.UID].Object != nil {
 				head = byUID[ref.UID]
 			}
 		}

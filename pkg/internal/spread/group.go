@@ -65,9 +65,9 @@ func (w Workload) Ordinal(pod *v1.Pod) (int, bool) {
 	return ordinal - w.firstOrdinal, err == nil && ordinal >= w.firstOrdinal
 }
 
-// Counts reports whether a pod takes part in its group's split.
+// Counts reports whether a pod takes part in its group's split. The victim of a move leaves its slot to its replacement.
 func Counts(pod *v1.Pod) bool {
-	return pod.DeletionTimestamp == nil && !workload.Finished(pod)
+	return pod.DeletionTimestamp == nil && !workload.Finished(pod) && !isReleased(pod)
 }
 
 // isApps reports whether a reference is to Kubernetes' own kind, not to a custom resource of the same name.
@@ -86,7 +86,7 @@ func neverSplit(pod *v1.Pod) bool {
 
 // WorkloadOf returns what the pod belongs to, as far as the caches know.
 func (r *Resolver) WorkloadOf(pod *v1.Pod) Workload {
-	ref := metav1.GetControllerOfNoCopy(pod)
+	ref := ControllerOf(pod)
 	switch {
 	case ref == nil || ref.Kind == "Node":
 		return Workload{Kind: workload.Pod, Name: pod.Name}
@@ -151,7 +151,7 @@ func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
 			return nil, err
 		}
 	}
-	ref := metav1.GetControllerOfNoCopy(pod)
+	ref := ControllerOf(pod)
 	value, labelled := pod.Labels[g.Rule.groupBy]
 	switch {
 	case isReplicaGroup(ref) || (ref != nil && !labelled):
@@ -168,6 +168,11 @@ func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
 
 func keyOfController(pod *v1.Pod, ref *metav1.OwnerReference) GroupKey {
 	return GroupKey{Namespace: pod.Namespace, Name: ref.Kind + "/" + ref.Name, UID: ref.UID}
+}
+
+// KeyOfOwner returns the key of the pods of a ReplicaSet or a StatefulSet.
+func KeyOfOwner(kind string, owner metav1.Object) GroupKey {
+	return GroupKey{Namespace: owner.GetNamespace(), Name: kind + "/" + owner.GetName(), UID: owner.GetUID()}
 }
 
 // KeyOf returns the group that a pod counts in, if any. For most pods it is much cheaper than GroupOf,

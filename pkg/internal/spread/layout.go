@@ -1,13 +1,10 @@
 package spread
 
 import (
-	"math"
 	"slices"
-	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
@@ -104,12 +101,6 @@ func (l Layout) DomainOf(node *v1.Node) (int, bool) {
 	return l.Index(value)
 }
 
-// Number is what a pod carries in its slot annotation. Pods with higher numbers go first in a scale-down.
-type Number int
-
-// NoSlot is the number of a pod that the sequence has no place for. It carries no slot annotation.
-const NoSlot Number = 0
-
 // Number returns the number for domain d's pod i, counted from 0. That is its slot, except that on
 // discovered domains it is the pod's rank in its domain, so that a new domain renumbers nothing.
 func (l Layout) Number(d, i int) Number {
@@ -118,36 +109,4 @@ func (l Layout) Number(d, i int) Number {
 	}
 	slot, _ := l.Slot(d, i)
 	return Number(slot)
-}
-
-// NumberOf reads a pod's slot annotation.
-func NumberOf(pod *v1.Pod) Number {
-	n, _ := strconv.Atoi(pod.Annotations[apis.AnnotationSlot])
-	return Number(max(n, 0))
-}
-
-func (n Number) cost() string {
-	if n == NoSlot {
-		return strconv.Itoa(math.MinInt32)
-	}
-	return strconv.Itoa(-int(n))
-}
-
-// Annotations returns the annotations that a pod must gain or change to carry the number, where an
-// empty value means removal. A deletion cost that does not follow from the pod's present number
-// is someone else's, and is left alone.
-func (n Number) Annotations(pod *v1.Pod, withCost bool) map[string]string {
-	changes := map[string]string{}
-	slot := ""
-	if n != NoSlot {
-		slot = strconv.Itoa(int(n))
-	}
-	if pod.Annotations[apis.AnnotationSlot] != slot {
-		changes[apis.AnnotationSlot] = slot
-	}
-	cost, has := pod.Annotations[v1.PodDeletionCost]
-	if ours := !has || cost == NumberOf(pod).cost(); withCost && ours && cost != n.cost() {
-		changes[v1.PodDeletionCost] = n.cost()
-	}
-	return changes
 }
