@@ -205,9 +205,16 @@ spec:
                 description: Whether and how running pods are moved to restore the
                   split.
                 properties:
+                  maxSurge:
+                    description: How many extra pods a Deployment may have during
+                      moves, within its own maxSurge. With 0, moves evict first. The
+                      default is 1.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   maxUnavailable:
-                    description: No pod is moved while this many of its group are
-                      missing or not ready. The default is 1.
+                    description: How many pods are moved at once where a move must
+                      evict first. The default is 1.
                     format: int32
                     minimum: 1
                     type: integer
@@ -474,6 +481,10 @@ spec:
                       maxItems: 64
                       type: array
                       x-kubernetes-list-type: atomic
+                    message:
+                      description: The cause behind the reason, and what to do about
+                        it.
+                      type: string
                     name:
                       description: The group, such as ReplicaSet/web-5d9c7b.
                       type: string

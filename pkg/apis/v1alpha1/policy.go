@@ -119,9 +119,12 @@ type Rebalance struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration such as 30s, 5m or 1h"
 	SettleTime *metav1.Duration `json:"settleTime,omitempty"`
-	// No pod is moved while this many of its group are missing or not ready. The default is 1.
+	// How many pods are moved at once where a move must evict first. The default is 1.
 	// +kubebuilder:validation:Minimum=1
 	MaxUnavailable *int32 `json:"maxUnavailable,omitempty"`
+	// How many extra pods a Deployment may have during moves, within its own maxSurge. With 0, moves evict first. The default is 1.
+	// +kubebuilder:validation:Minimum=0
+	MaxSurge *int32 `json:"maxSurge,omitempty"`
 }
 
 // RebalanceMode says whether running pods are moved.

@@ -29,6 +29,8 @@ type GroupStatus struct {
 	Name string `json:"name"`
 	// OnTarget, or why the group is not: one of the reasons of the Balanced condition.
 	Reason string `json:"reason"`
+	// The cause behind the reason, and what to do about it.
+	Message string `json:"message,omitempty"`
 	// Up to 64 of the domains, those off target first when there are more.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
@@ -68,7 +70,7 @@ const (
 	ReasonBlockedByBudget = "BlockedByBudget"
 	// ReasonNoRoom: no node of a domain that is short can take a pod.
 	ReasonNoRoom = "NoRoom"
-	// ReasonPodsUnavailable: too many pods are missing or not ready to move another.
+	// ReasonPodsUnavailable: some pods are missing or not available, so none is moved.
 	ReasonPodsUnavailable = "PodsUnavailable"
 	// ReasonRollingOut: the workload is in mid-rollout.
 	ReasonRollingOut = "RollingOut"
@@ -76,6 +78,6 @@ const (
 	ReasonNotMovable = "NotMovable"
 	// ReasonRebalanceOff: the policy, the workload or the scheduler's configuration forbids moves.
 	ReasonRebalanceOff = "RebalanceOff"
-	// ReasonBackingOff: the last move gained nothing, or the API server refused it.
+	// ReasonBackingOff: the last move failed, or the API server refused it.
 	ReasonBackingOff = "BackingOff"
 )
