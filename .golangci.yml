@@ -104,7 +104,6 @@ linters:
           list-mode: lax
           deny: *other-layers
           allow: [*apis, *kube, *upstream, *image, *spread, *plugins, *profile, *configfile, *simulate,
-            *wiring, github.com/berth-scheduler/berth/pkg/internal/command/render$,
             &controller github.com/berth-scheduler/berth/pkg/internal/controller]
         cli:
           files: ["**/pkg/cli/**", "!$test"]

@@ -320,9 +320,16 @@ spec:
                 description: Whether and how running pods are moved to restore the
                   split.
                 properties:
+                  maxSurge:
+                    description: How many extra pods a Deployment may have during
+                      moves, within its own maxSurge. With 0, moves evict first. The
+                      default is 1.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   maxUnavailable:
-                    description: No pod is moved while this many of its group are
-                      missing or not ready. The default is 1.
+                    description: How many pods are moved at once where a move must
+                      evict first. The default is 1.
                     format: int32
                     minimum: 1
                     type: integer
@@ -589,6 +596,10 @@ spec:
                       maxItems: 64
                       type: array
                       x-kubernetes-list-type: atomic
+                    message:
+                      description: The cause behind the reason, and what to do about
+                        it.
+                      type: string
                     name:
                       description: The group, such as ReplicaSet/web-5d9c7b.
                       type: string
@@ -672,6 +683,8 @@ rules:
 - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
+- {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
 
 ---
 # Source: berth/templates/webhook.yaml

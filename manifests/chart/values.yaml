@@ -23,6 +23,9 @@ scheduler:
     requests: {cpu: 100m, memory: 256Mi}
   serviceAccount:
     annotations: {}
+  # Owners of ReplicaSets that the scheduler may get, besides Argo Rollouts. It moves no pod whose owner it
+  # cannot read. Each is like {apiGroup: example.com, resource: widgets}.
+  readOwners: []
 
 webhook:
   enabled: true

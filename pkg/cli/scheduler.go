@@ -10,7 +10,6 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
@@ -46,11 +45,11 @@ func runScheduler(s *upstream.Server) error {
 	}
 	config = &configfile.Config{KubeSchedulerConfiguration: s.Config}
 	weightedspread.SearchWantedDomainFirst(s.Scheduler, ptr.Deref(config.PercentageOfNodesToScore, 0))
-	rebalancer, err := rebalance.New(ctx, parts, config, s.Handle())
-	if err != nil {
-		return fmt.Errorf("building the rebalancer: %w", err)
-	}
-	if rebalancer != nil {
+	if parts.Resolver != nil { // Unless every plugin of Berth's is disabled.
+		rebalancer, err := newRebalancer(ctx, parts, config, s.Handle())
+		if err != nil {
+			return fmt.Errorf("building the rebalancer: %w", err)
+		}
 		s.OnLeading(func() { go rebalancer.Run(ctx) })
 	}
 	return s.Run(ctx)

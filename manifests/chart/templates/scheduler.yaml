@@ -21,6 +21,11 @@ rules:
 - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
+- {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+{{- range .Values.scheduler.readOwners }}
+- {apiGroups: [{{ .apiGroup | quote }}], resources: [{{ .resource | quote }}], verbs: [get]}
+{{- end }}
 ---
 {{ include "berth.binding" (list . "scheduler" "ClusterRole" "berth-scheduler" "berth-scheduler" "") }}
 ---

@@ -104,3 +104,8 @@ func (c cachedImage) judge(node *v1.Node) (reason.Reason, bool) {
 	}
 	return nil, listed != nil
 }
+
+// NeverPulled reports whether a node must hold the image already.
+func (i Image) NeverPulled() bool {
+	return i.pullPolicy == v1.PullNever
+}

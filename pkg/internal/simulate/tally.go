@@ -9,10 +9,28 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// Tallies counts every group that has a pod which the function wants, in order of namespace and name.
+// Groups returns the groups that have a pod which the function wants, and the ReplicaSets and StatefulSets that
+// would be one but for a bad annotation. It is only for a simulator from Open.
+func (s *Simulator) Groups(wanted func(*v1.Pod) bool) (groups []spread.Members, invalid []spread.Invalid) {
+	index := spread.NewIndex(s.Resolver)
+	for _, pod := range watch.Typed[*v1.Pod](s.pods.List()) {
+		index.Update(nil, pod)
+	}
+	for _, key := range index.Keys() {
+		if members := index.Members(key, wanted); members.Group != nil {
+			groups = append(groups, members)
+		} else if members.Invalid != nil {
+			invalid = append(invalid, *members.Invalid)
+		}
+	}
+	return groups, invalid
+}
+
+// Tallies counts those groups, in order of namespace and name.
 // imagesOf is asked only about groups whose domains are discovered.
 func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Tally {
 	nodes := make([]*v1.Node, len(s.Nodes()))
@@ -21,7 +39,7 @@ func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imag
 	}
 	topology := spread.NewTopology(nodes)
 	var tallies []*spread.Tally
-	groups, _ := s.Resolver.AllMembers(wanted)
+	groups, _ := s.Groups(wanted)
 	for _, members := range groups {
 		var images image.Images
 		if members.Rule.Discovered() {

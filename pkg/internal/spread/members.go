@@ -5,47 +5,22 @@ import (
 	"maps"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 )
 
-// poolIndex gathers pods that may share a group. Unlike a group, a pool depends on the pod alone.
-const poolIndex = "berth.dev/pool"
-
-func poolOf(pod *v1.Pod) (string, bool) {
-	if ref := metav1.GetControllerOfNoCopy(pod); isReplicaGroup(ref) {
-		return pod.Namespace + "/" + string(ref.UID), Counts(pod)
-	}
-	return pod.Namespace, Counts(pod) && !neverSplit(pod)
-}
-
-func (r *Resolver) pool(name string) []*v1.Pod {
-	pods, _ := r.pods.ByIndex(poolIndex, name) // It fails only if there is no such index.
-	return watch.Typed[*v1.Pod](pods)
-}
-
-// Size returns how many pods the group of a pod is heading for: the larger of its live and Pending
-// pods and its workload's replicas.
-func (r *Resolver) Size(g *Group, pod *v1.Pod) int {
-	name, _ := poolOf(pod)
-	pods := r.pool(name)
-	size := len(pods)
-	if !isReplicaGroup(metav1.GetControllerOfNoCopy(pod)) {
-		size = len(r.partition(pods)[g.Key])
-	}
-	return max(size, g.Workload.Replicas, 1)
-}
-
-// Members is a group and its live and Pending pods.
+// Members is a group and its pods.
 type Members struct {
+	// Group is nil if no rule splits the pods.
 	*Group
+	// Pods holds those that count, Pending ones included.
 	Pods []*v1.Pod
+	// Victims holds those with the record of a move, terminating ones included.
+	Victims []*v1.Pod
 	// Representative is the pod that the rule was found for.
 	Representative *v1.Pod
+	// Invalid is set if a bad annotation is why there is no rule.
+	Invalid *Invalid
 }
 
 // Invalid is a workload whose new pods will stay Pending, for a bad annotation.
@@ -59,23 +34,24 @@ func (i Invalid) String() string {
 	return fmt.Sprintf("new pods of %s in %s will stay Pending: %v", i.Workload, i.Namespace, i.Err)
 }
 
-// AllMembers returns every group that has a pod which the function wants, in no particular order, and the
-// ReplicaSets and StatefulSets that would be one but for a bad annotation.
-func (r *Resolver) AllMembers(wanted func(*v1.Pod) bool) (groups []Members, invalid []Invalid) {
-	for _, name := range r.pods.ListIndexFuncValues(poolIndex) {
-		for _, pods := range r.partition(r.pool(name)) {
-			representative := r.representativeOf(pods, wanted)
-			if representative == nil {
-				continue
-			}
-			if g, err := r.GroupOf(representative); err != nil {
-				invalid = append(invalid, Invalid{representative.Namespace, r.WorkloadOf(representative), err})
-			} else if g != nil {
-				groups = append(groups, Members{g, pods, representative})
-			}
+// membersOf sorts the pods of one group, and finds its rule from those that the function wants.
+func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members {
+	m := Members{Pods: make([]*v1.Pod, 0, len(pods)), Representative: r.representativeOf(pods, wanted)}
+	for _, pod := range pods {
+		if Counts(pod) {
+			m.Pods = append(m.Pods, pod)
+		}
+		if _, moving := MoveOf(pod); moving {
+			m.Victims = append(m.Victims, pod)
 		}
 	}
-	return groups, invalid
+	if pod := m.Representative; pod != nil {
+		var err error
+		if m.Group, err = r.GroupOf(pod); err != nil {
+			m.Invalid = &Invalid{pod.Namespace, r.WorkloadOf(pod), err}
+		}
+	}
+	return m
 }
 
 // representativeOf returns the first by name of the wanted pods that have the commonest rule, or nil.
@@ -113,26 +89,4 @@ func (r *Resolver) representativeOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) *
 		}
 	}
 	return largest.first
-}
-
-// partition divides a pool into its groups.
-func (r *Resolver) partition(pool []*v1.Pod) map[GroupKey][]*v1.Pod {
-	if len(pool) > 0 && isReplicaGroup(metav1.GetControllerOfNoCopy(pool[0])) {
-		return map[GroupKey][]*v1.Pod{{}: pool}
-	}
-	groups := map[GroupKey][]*v1.Pod{}
-	// A Job's pods follow one rule, which is found once for them all.
-	byController := map[types.UID]*Group{}
-	for _, pod := range pool {
-		controller := ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{}).UID
-		g, found := byController[controller]
-		if !found || controller == "" || g == nil || g.Rule.groupBy != "" {
-			g, _ = r.GroupOf(pod)
-			byController[controller] = g
-		}
-		if g != nil {
-			groups[g.Key] = append(groups[g.Key], pod)
-		}
-	}
-	return groups
 }

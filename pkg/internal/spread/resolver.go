@@ -124,23 +124,41 @@ func (r *Resolver) Policies() []*v1alpha1.SchedulePolicy {
 	return watch.Typed[*v1alpha1.SchedulePolicy](r.policies.GetStore().List())
 }
 
-// matching returns the policies that select a pod, the winner first.
-func (r *Resolver) matching(pod *v1.Pod) []*compiled {
+// Policy returns a SchedulePolicy of the cache, or nil.
+func (r *Resolver) Policy(name string) *v1alpha1.SchedulePolicy {
+	obj, _, _ := r.policies.GetStore().GetByKey(name)
+	policy, _ := obj.(*v1alpha1.SchedulePolicy)
+	return policy
+}
+
+// RuleOf returns a policy's rule, or nil if the resolver does not apply this generation of it yet.
+func (r *Resolver) RuleOf(policy *v1alpha1.SchedulePolicy) *Rule {
+	if rule := r.currentTable().rules[policy.UID]; rule != nil && rule.Generation == policy.Generation {
+		return rule
+	}
+	return nil
+}
+
+func (r *Resolver) currentTable() *table {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	// The first list raises no events, so a table from before it is complete must not be kept.
 	version, synced := r.Version(), r.policies.HasSynced()
-	t := r.table
-	if t == nil || r.tableVersion != version {
-		t = newTable(r.logger, r.Policies())
-		if synced {
-			r.table, r.tableVersion = t, version
-		}
+	if r.table != nil && r.tableVersion == version {
+		return r.table
 	}
-	r.mu.Unlock()
+	t := newTable(r.logger, r.Policies())
+	if synced {
+		r.table, r.tableVersion = t, version
+	}
+	return t
+}
 
+// matching returns the policies that select a pod, the winner first.
+func (r *Resolver) matching(pod *v1.Pod) []*compiled {
 	namespaceLabels := labels.Set{v1.LabelMetadataName: pod.Namespace}
 	if namespace, err := r.namespaces.Get(pod.Namespace); err == nil {
 		namespaceLabels = namespace.Labels
 	}
-	return t.matching(pod.Labels, namespaceLabels)
+	return r.currentTable().matching(pod.Labels, namespaceLabels)
 }

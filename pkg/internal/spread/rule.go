@@ -22,6 +22,7 @@ import (
 const (
 	defaultSettleTime     = 5 * time.Minute
 	defaultMaxUnavailable = 1
+	defaultMaxSurge       = 1
 )
 
 // Rule is a split, whether a SchedulePolicy or an annotation asked for it.
@@ -39,6 +40,7 @@ type Rule struct {
 	Automatic      bool
 	SettleTime     time.Duration
 	MaxUnavailable int
+	MaxSurge       int
 
 	// Identity changes when an edit may call for moves.
 	Identity string
@@ -102,7 +104,7 @@ func fromAnnotations(workload, pod map[string]string) (*Rule, error) {
 	}
 	rule := &Rule{
 		TopologyKey: key, Shares: shares, NodeSelector: labels.Everything(),
-		Automatic: true, SettleTime: defaultSettleTime, MaxUnavailable: defaultMaxUnavailable,
+		Automatic: true, SettleTime: defaultSettleTime, MaxUnavailable: defaultMaxUnavailable, MaxSurge: defaultMaxSurge,
 	}
 	rule.identify()
 	return rule, nil
@@ -130,6 +132,7 @@ func compile(policy *v1alpha1.SchedulePolicy) (*compiled, error) {
 		Strict:         spec.SpreadConstraints.WhenUnsatisfiable == v1alpha1.DoNotSchedule,
 		SettleTime:     ptr.Deref(rebalance.SettleTime, metav1.Duration{Duration: defaultSettleTime}).Duration,
 		MaxUnavailable: int(ptr.Deref(rebalance.MaxUnavailable, defaultMaxUnavailable)),
+		MaxSurge:       int(ptr.Deref(rebalance.MaxSurge, defaultMaxSurge)),
 		groupBy:        string(ptr.Deref(spec.GroupBy, v1alpha1.GroupBy{}).LabelKey),
 	}
 	for _, share := range spec.SpreadConstraints.PercentageSplit {
@@ -155,15 +158,6 @@ func compile(policy *v1alpha1.SchedulePolicy) (*compiled, error) {
 	}
 	rule.identify()
 	return c, nil
-}
-
-// RuleOf returns a policy's rule.
-func RuleOf(policy *v1alpha1.SchedulePolicy) (*Rule, error) {
-	c, err := compile(policy)
-	if err != nil {
-		return nil, err
-	}
-	return c.rule, nil
 }
 
 func (c *compiled) matches(pod, namespace labels.Set) bool {

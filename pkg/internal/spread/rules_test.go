@@ -89,9 +89,8 @@ func TestWhichRuleApplies(t *testing.T) {
 
 func ruleOf(t *testing.T, policy *v1alpha1.SchedulePolicy, patches ...string) *spread.Rule {
 	t.Helper()
-	rule, err := spread.RuleOf(f.With(policy, patches...))
-	f.Must(t, err)
-	return rule
+	policy = f.With(policy, patches...)
+	return f.Open(t, f.Cluster(f.Objects{policy})).Resolver.RuleOf(policy)
 }
 
 func TestAPolicysDefaults(t *testing.T) {

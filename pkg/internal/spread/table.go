@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
@@ -17,18 +18,21 @@ type table struct {
 	byLabel map[label][]*compiled
 	// rest holds the policies with a selector that requires no particular label.
 	rest []*compiled
+	// rules is by policy.
+	rules map[types.UID]*Rule
 }
 
 type label struct{ key, value string }
 
 func newTable(logger klog.Logger, policies []*v1alpha1.SchedulePolicy) *table {
-	t := &table{byLabel: map[label][]*compiled{}}
+	t := &table{byLabel: map[label][]*compiled{}, rules: map[types.UID]*Rule{}}
 	for _, policy := range policies {
 		c, err := compile(policy)
 		if err != nil { // The CRD's validation refuses all such policies.
 			logger.Error(err, "Ignoring an invalid SchedulePolicy", "policy", policy.Name)
 			continue
 		}
+		t.rules[policy.UID] = c.rule
 		for _, selector := range c.pods {
 			requirements, _ := selector.Requirements()
 			i := slices.IndexFunc(requirements, func(r labels.Requirement) bool { return r.Operator() == selection.Equals })

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 )
 
 const maxListed = 3
@@ -30,7 +31,7 @@ func (r *Result) Print(p *render.Printer) {
 			style, finding = render.Faint, "no node is known"
 		case len(w.Misplaced) > 0:
 			misplaced++
-			style, finding = render.Bad, render.Count(len(w.Misplaced), "pod")+" on a node that cannot run it"
+			style, finding = render.Bad, phrase.Count(len(w.Misplaced), "pod")+" on a node that cannot run it"
 		case len(w.AtRiskOn) > 0:
 			atRisk++
 			style, finding = render.Caution, "could land on "+strings.Join(w.AtRiskOn, ", ")
@@ -47,7 +48,7 @@ func (r *Result) Print(p *render.Printer) {
 		}
 	}
 	if len(r.Platforms) > 0 {
-		p.Linef(render.Heading, "Of %s, %d with pods on a node that cannot run them, and %d more could land on one.", render.Count(len(r.Workloads), "workload"), misplaced, atRisk)
+		p.Linef(render.Heading, "Of %s, %d with pods on a node that cannot run them, and %d more could land on one.", phrase.Count(len(r.Workloads), "workload"), misplaced, atRisk)
 	}
 	if r.Move != nil {
 		r.Move.print(p)
@@ -70,7 +71,7 @@ func (m *Move) print(p *render.Printer) {
 	if len(m.Blockers) > 0 {
 		rows := []render.Row{render.Cells(render.Heading, "IMAGE THAT LACKS "+m.Platform, "CPU", "BUILT FOR", "USED BY")}
 		for _, b := range m.Blockers {
-			rows = append(rows, render.Cells(render.Plain, b.Image, cores(b.MilliCPU), b.String(), render.Some(b.Workloads, maxListed)))
+			rows = append(rows, render.Cells(render.Plain, b.Image, cores(b.MilliCPU), b.String(), phrase.Some(b.Workloads, maxListed)))
 		}
 		p.Table("", rows...)
 		p.Blank()

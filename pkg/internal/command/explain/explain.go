@@ -15,6 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/command/status"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
@@ -106,7 +107,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	if group, _ := sim.Resolver.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
 		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
 		for _, tally := range sim.Tallies(ctx, same, func(*v1.Pod) image.Images { return images }) {
-			split := render.SplitOf(tally)
+			split := status.SplitOf(tally, sim.Resolver.Policy(tally.Rule.Policy))
 			r.Split = &split
 		}
 	}

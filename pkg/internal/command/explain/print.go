@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 )
 
 // These keep the answer for any cluster on one screen.
@@ -51,13 +52,13 @@ func (r *Result) Print(p *render.Printer) {
 		}
 	}
 	if hidden > 0 {
-		p.Linef(render.Faint, "%s of other kinds come no closer; -o yaml lists all.", render.Count(hidden, "more node"))
+		p.Linef(render.Faint, "%s of other kinds come no closer; -o yaml lists all.", phrase.Count(hidden, "more node"))
 	}
 	r.printFixes(p)
 }
 
 func (g NodeGroup) String() string {
-	return render.Count(len(g.Nodes), g.Platform+" node") + " (" + render.Some(g.Nodes, maxNames) + ")"
+	return phrase.Count(len(g.Nodes), g.Platform+" node") + " (" + phrase.Some(g.Nodes, maxNames) + ")"
 }
 
 // printFixes ends with what to change for the nodes that come closest, of those that cannot take the pod.
@@ -70,7 +71,7 @@ func (r *Result) printFixes(p *render.Printer) {
 			break
 		}
 		p.Blank()
-		p.Linef(render.Heading, "To use %s:", render.Some(group.Nodes, maxNames))
+		p.Linef(render.Heading, "To use %s:", phrase.Some(group.Nodes, maxNames))
 		for _, obstacle := range group.Obstacles {
 			p.Linef(render.Plain, "  - %s", cmp.Or(obstacle.Fix, "mend this: "+obstacle.Reason))
 		}

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
@@ -67,7 +67,7 @@ func find(cluster *simulate.Cluster, target Target) (*subject, error) {
 		return nil, fmt.Errorf("%s not found in %s", name, cmp.Or(target.Namespace, "any namespace"))
 	}
 	if len(found) > 1 {
-		return nil, fmt.Errorf("%s is in several namespaces (%s); choose one with -n", name, render.Some(namespaces, maxNames))
+		return nil, fmt.Errorf("%s is in several namespaces (%s); choose one with -n", name, phrase.Some(namespaces, maxNames))
 	}
 	s := found[0]
 	s.namedItsNode = s.pod.Spec.NodeName != "" && (!s.exists || workload.IsMirror(s.pod) || target.NamedItsNode(s.pod))
@@ -109,7 +109,7 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 		return cmp.Or(cmp.Compare(health(a), health(b)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	pending := len(slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }))
-	s.remarks = []string{fmt.Sprintf("%s has %s: %d placed, %d Pending.", w, render.Count(len(pods), "pod"), len(pods)-pending, pending)}
+	s.remarks = []string{fmt.Sprintf("%s has %s: %d placed, %d Pending.", w, phrase.Count(len(pods), "pod"), len(pods)-pending, pending)}
 	return s
 }
 

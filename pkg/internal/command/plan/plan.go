@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
@@ -181,13 +182,13 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) ([]*batch,
 		batches = append(batches, b)
 	}
 	if len(foreign) > 0 {
-		w.notes = append(w.notes, fmt.Sprintf("planned as if schedulerName were %s: %s", config.Profile("").SchedulerName, render.Some(foreign, 5)))
+		w.notes = append(w.notes, fmt.Sprintf("planned as if schedulerName were %s: %s", config.Profile("").SchedulerName, phrase.Some(foreign, 5)))
 	}
 	if len(unmade) > 0 {
-		w.notes = append(w.notes, "volumes and devices that do not exist yet are left out: "+render.Some(unmade, 5))
+		w.notes = append(w.notes, "volumes and devices that do not exist yet are left out: "+phrase.Some(unmade, 5))
 	}
 	if len(gangs) > 0 {
-		w.notes = append(w.notes, "planned pod by pod, though a PodGroup may place all or none: "+render.Some(gangs, 5))
+		w.notes = append(w.notes, "planned pod by pod, though a PodGroup may place all or none: "+phrase.Some(gangs, 5))
 	}
 	return batches, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 )
 
 // Up to maxColumns nodes each get a column. More are listed in a cell, the fullest first.
@@ -72,7 +73,7 @@ func (r *Result) Print(p *render.Printer) {
 	for _, s := range summaries {
 		if s.unplaced > 0 {
 			p.Blank()
-			p.Linef(render.Bad, "%s in %s has no node for %s:", s.workload, s.namespace, render.Count(s.unplaced, "pod"))
+			p.Linef(render.Bad, "%s in %s has no node for %s:", s.workload, s.namespace, phrase.Count(s.unplaced, "pod"))
 			for _, reason := range s.reasons {
 				p.Linef(render.Plain, "  %s", reason)
 			}
@@ -83,7 +84,7 @@ func (r *Result) Print(p *render.Printer) {
 		p.Split(split)
 	}
 	p.Blank()
-	p.Linef(render.Heading, "%d of %s fit.", len(r.Pods)-unplaced, render.Count(len(r.Pods), "pod"))
+	p.Linef(render.Heading, "%d of %s fit.", len(r.Pods)-unplaced, phrase.Count(len(r.Pods), "pod"))
 }
 
 func (s *summary) cells(nodes []string) []string {
@@ -101,5 +102,5 @@ func (s *summary) cells(nodes []string) []string {
 	for _, node := range slices.SortedFunc(maps.Keys(s.onNode), fullestFirst) {
 		cells = append(cells, fmt.Sprintf("%s (%d)", node, s.onNode[node]))
 	}
-	return []string{render.Some(cells, maxListedNodes)}
+	return []string{phrase.Some(cells, maxListedNodes)}
 }

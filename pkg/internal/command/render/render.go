@@ -116,22 +116,6 @@ func (p *Printer) Table(indent string, rows ...Row) {
 	}
 }
 
-// Some joins up to most names, and counts the rest.
-func Some(names []string, most int) string {
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-// Count returns "1 pod" or "2 pods".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Data writes a value as indented JSON, or as YAML.
 func Data[T any](out io.Writer, asYAML bool, value T) error {
 	var b strings.Builder

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -22,7 +23,7 @@ type Split struct {
 	Missing []string `json:"missing,omitempty"`
 }
 
-// ReasonOffTarget is the reason of a split for which no policy's status gives a better one.
+// ReasonOffTarget is the reason of a split for which the leader gives no better one.
 const ReasonOffTarget = "OffTarget"
 
 // SplitOf summarises a tally.
@@ -78,8 +79,11 @@ func (p *Printer) Split(s Split) {
 		rows = append(rows, Cells(Plain, "(pending)", fmt.Sprint(s.Pending)))
 	}
 	p.Table("  ", rows...)
+	if s.Message != "" {
+		p.Linef(Caution, "  %s", s.Message)
+	}
 	if len(s.Missing) > 0 {
-		p.Linef(Caution, "  no eligible node has the value %s", Some(s.Missing, maxDomains))
+		p.Linef(Caution, "  no eligible node has the value %s", phrase.Some(s.Missing, maxDomains))
 	}
 	if hidden := len(s.Domains) - maxDomains; hidden > 0 {
 		p.Linef(Faint, "  and %d more domains; -o json lists all", hidden)

@@ -55,12 +55,31 @@ var (
 		Namespace: namespace, Name: "split_moves_total",
 		Help: "Pods evicted to restore a split.",
 	}, []string{"policy"}))
+	MovesUndone = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+		Namespace: namespace, Name: "split_moves_undone_total",
+		Help: "Moves that were undone, by outcome: failed, or cut short.",
+	}, []string{"policy", "outcome"}))
 	Passes = declare(metrics.NewHistogram(&metrics.HistogramOpts{
 		Namespace: namespace, Name: "rebalance_pass_duration_seconds",
-		Help:    "Time that the rebalancer took to go over every group once.",
+		Help:    "Time that one group's decision took, its dry runs included.",
 		Buckets: metrics.ExponentialBuckets(0.001, 4, 8),
 	}))
 )
+
+// The outcomes of a move that is undone.
+const (
+	MoveFailed   = "failed"
+	MoveCutShort = "cut_short"
+)
+
+// ForgetPolicy drops the series of a policy that was deleted.
+func ForgetPolicy(name string) {
+	Skew.DeleteLabelValues(name)
+	Spills.DeleteLabelValues(name)
+	Moves.DeleteLabelValues(name)
+	MovesUndone.DeleteLabelValues(name, MoveFailed)
+	MovesUndone.DeleteLabelValues(name, MoveCutShort)
+}
 
 // Admissions counts the webhook's answers.
 var Admissions = declare(metrics.NewCounterVec(&metrics.CounterOpts{

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream"
+	"github.com/berth-scheduler/berth/pkg/internal/wiring"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	// namespaceFile is in every pod that has a ServiceAccount's token.
+	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+)
+
+// newRebalancer is for a scheduler that has been built and not started. The handle is any of its profiles'.
+func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Config, handle fwk.Handle) (*rebalance.Controller, error) {
+	// Clients of its own, so that its writes and the scheduler's bindings do not wait for each other.
+	restConfig := rest.CopyConfig(handle.KubeConfig())
+	restConfig.Timeout = requestTimeout
+	client, clientErr := kubernetes.NewForConfig(restConfig)
+	owners, ownersErr := metadata.NewForConfig(restConfig)
+	policies, policiesErr := spread.NewClient(restConfig)
+	sim, simErr := simulate.New(ctx, parts, file, upstream.SourcesOf(handle))
+	if err := errors.Join(clientErr, ownersErr, policiesErr, simErr); err != nil {
+		return nil, err
+	}
+	profiles := map[string]*config.WeightedSpreadArgs{}
+	for _, p := range file.Profiles {
+		profiles[p.SchedulerName] = parts.Spread(p.SchedulerName).Args
+	}
+	return rebalance.New(rebalance.Options{
+		Informers: handle.SharedInformerFactory(), Resolver: parts.Resolver, Simulator: sim, Profiles: profiles, Namespace: ownNamespace(),
+		Client: client, Owners: rebalance.ReadOwners(client.Discovery(), owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
+		Board: status.NewBoard(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
+	})
+}
+
+// ownNamespace is the pod's, or outside a pod the one that Berth is installed in by default.
+func ownNamespace() string {
+	name, _ := os.ReadFile(namespaceFile)
+	return cmp.Or(strings.TrimSpace(string(name)), live.InstallNamespace)
+}

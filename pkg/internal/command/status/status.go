@@ -1,0 +1,73 @@
+// Package status says how far each split is from its target, and why.
+package status
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// Result is the answer. Its JSON form is a public interface.
+type Result struct {
+	Splits []render.Split `json:"splits"`
+	Notes  []string       `json:"notes,omitempty"`
+}
+
+// Print writes the answer for a person.
+func (r Result) Print(p *render.Printer) {
+	if len(r.Splits) == 0 {
+		p.Linef(render.Plain, "No split workloads found.")
+	}
+	for i, split := range r.Splits {
+		if i > 0 {
+			p.Blank()
+		}
+		p.Split(split)
+	}
+}
+
+// Run counts every split of Berth's pods in the copy.
+func Run(ctx context.Context, sim *simulate.Simulator) Result {
+	result := Result{Splits: []render.Split{}}
+	ours := func(pod *v1.Pod) bool { return sim.Config.Serves(pod.Spec.SchedulerName) }
+	for _, tally := range sim.Tallies(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }) {
+		result.Splits = append(result.Splits, SplitOf(tally, sim.Resolver.Policy(tally.Rule.Policy)))
+	}
+	_, invalid := sim.Groups(ours)
+	for _, workload := range invalid {
+		result.Notes = append(result.Notes, workload.String())
+	}
+	return result
+}
+
+// SplitOf summarises a running group, with the reason that the leader gives for it. The policy may be nil.
+func SplitOf(tally *spread.Tally, policy *v1alpha1.SchedulePolicy) render.Split {
+	split := render.SplitOf(tally)
+	give := func(reason, message string) {
+		split.Reason, split.Message, split.Balanced = reason, message, false
+	}
+	if slices.ContainsFunc(tally.Victims, func(pod *v1.Pod) bool { return pod.DeletionTimestamp == nil }) {
+		give(v1alpha1.ReasonRebalancing, "")
+	}
+	if condition := spread.ConditionOf(tally.Workload.ReplicaSet, spread.ConditionBalanced); condition != nil {
+		give(condition.Reason, condition.Message)
+	}
+	if policy == nil || policy.Status.ObservedGeneration != policy.Generation {
+		return split
+	}
+	for _, group := range policy.Status.Groups {
+		// Counts that have since come right outdate a reason.
+		outdated := split.Balanced && !slices.Equal(group.Domains, split.Domains)
+		if group.Namespace == split.Namespace && group.Name == split.Name && group.Reason != v1alpha1.ReasonOnTarget && !outdated {
+			give(group.Reason, group.Message)
+		}
+	}
+	return split
+}

@@ -1,0 +1,239 @@
+// Package rebalance keeps running groups on their split. It must run on the leader alone.
+//
+// Events file pods in an index of groups and put the groups that they touch in a work queue. For each, a worker
+// observes a plain value, hands it to package decision, and acts on the answer.
+package rebalance
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+const (
+	// workers is enough that requests which hang, as on an admission webhook, hold up no other group.
+	workers = 16
+	// After a decision its group rests restFactor times as long as that took, within these bounds.
+	restFactor = 10
+	minRest    = 20 * time.Millisecond
+	maxRest    = 2 * time.Second
+	// maxRoomRest bounds how long groups with no room go without hearing that there may be some.
+	maxRoomRest = time.Minute
+)
+
+// Options holds what the controller uses.
+type Options struct {
+	Informers informers.SharedInformerFactory
+	Resolver  *spread.Resolver
+	Simulator *simulate.Simulator
+	// Profiles holds the arguments of WeightedSpread by scheduler name, nil where a profile disables it.
+	Profiles map[string]*config.WeightedSpreadArgs
+	// Namespace is Berth's own.
+	Namespace string
+
+	Client kubernetes.Interface
+	Owners OwnerReader
+	Board  *status.Board
+	Events events.EventRecorder
+	Clock  clock.WithTicker
+}
+
+// Controller is the rebalancer.
+type Controller struct {
+	Options
+	index   *spread.Index
+	queue   workqueue.TypedDelayingInterface[spread.GroupKey]
+	planner *planner
+	pacer   *pacer
+	nodes   *topologies
+
+	// room counts the times that the cluster may have gained room.
+	room                           atomic.Int64
+	roomLoop, nodesLoop, rulesLoop *throttle.Loop
+
+	mu      sync.Mutex
+	entries map[spread.GroupKey]*entry
+	// offTarget and moving hold the groups that events outside them can concern.
+	offTarget, moving sets.Set[spread.GroupKey]
+	// behind holds the groups that have not been reported since rulesVersion.
+	behind       sets.Set[spread.GroupKey]
+	rulesVersion int64
+}
+
+// entry is what is kept of a group. Only the worker that holds the group's key uses it.
+type entry struct {
+	state    decision.State
+	facts    factsCache
+	expected expectations
+	// restUntil is when the next decision may be made, and turnUntil when a turn that was taken runs out.
+	restUntil, turnUntil time.Time
+	failures             int
+	reported             reported
+}
+
+// New returns a controller. It must be called before the informers start.
+func New(opts Options) (*Controller, error) {
+	core := opts.Informers.Core().V1()
+	c := &Controller{
+		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: &topologies{lister: core.Nodes().Lister()},
+		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
+		roomLoop: throttle.New(opts.Clock, maxRoomRest), nodesLoop: throttle.New(opts.Clock, maxRest), rulesLoop: throttle.New(opts.Clock, maxRest),
+		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
+	}
+	c.planner = newPlanner(opts.Simulator, core.Pods().Lister(), c.nodes)
+	perMinute := int32(math.MaxInt32)
+	for _, args := range opts.Profiles {
+		if args != nil {
+			perMinute = min(perMinute, args.Rebalance.EvictionsPerMinute)
+		}
+	}
+	c.pacer = &pacer{interval: time.Minute / time.Duration(perMinute), wake: c.enqueueAt}
+	return c, c.watchOwners()
+}
+
+// Run works until the context ends. The informers must have synced.
+func (c *Controller) Run(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithName("rebalancer"))
+	defer c.queue.ShutDown()
+	if err := c.start(ctx); err != nil {
+		klog.FromContext(ctx).Error(err, "Not rebalancing")
+		return
+	}
+	go c.Board.Run(ctx, c)
+	go c.rulesLoop.Run(ctx, c.followRules)
+	go c.nodesLoop.Run(ctx, func() {
+		c.enqueueIf(func(spread.GroupKey) bool { return true })
+		c.Board.Refresh()
+	})
+	go c.roomLoop.Run(ctx, func() {
+		c.room.Add(1)
+		c.enqueueIf(c.offTarget.Has)
+	})
+	for range workers {
+		go func() {
+			for c.work(ctx) {
+				continue
+			}
+		}()
+	}
+	wait.UntilWithContext(ctx, func(context.Context) { c.planner.unload() }, copyMaxAge)
+}
+
+// start fills the index, and claims the room of the moves that an earlier leader began.
+func (c *Controller) start(ctx context.Context) error {
+	if err := c.watchCluster(ctx); err != nil {
+		return err
+	}
+	for _, key := range c.index.Keys() {
+		if members := c.index.Members(key, c.splits); members.Group != nil && len(members.Victims) > 0 {
+			c.claim(key, members, c.setOf(key), decision.State{})
+		}
+	}
+	c.followRules()
+	return nil
+}
+
+func (c *Controller) work(ctx context.Context) bool {
+	key, closed := c.queue.Get()
+	if closed {
+		return false
+	}
+	defer c.queue.Done(key)
+	c.mu.Lock()
+	e := c.entries[key]
+	if e == nil {
+		e = &entry{}
+		c.entries[key] = e
+	}
+	c.mu.Unlock()
+	next := e.restUntil
+	if !c.Clock.Now().Before(next) {
+		logger := klog.FromContext(ctx).WithValues("namespace", key.Namespace, "group", key.Name)
+		next = c.sync(klog.NewContext(ctx, logger), key, e)
+	}
+	if !next.IsZero() {
+		c.enqueueAt(key, next)
+	}
+	return true
+}
+
+func (c *Controller) enqueueAt(key spread.GroupKey, when time.Time) {
+	c.queue.AddAfter(key, when.Sub(c.Clock.Now()))
+}
+
+// enqueueIf queues the known groups that pass a test, which runs under the lock.
+func (c *Controller) enqueueIf(test func(spread.GroupKey) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.entries {
+		if test(key) {
+			c.queue.Add(key)
+		}
+	}
+}
+
+// serves reports whether a pod belongs to one of the profiles, and splits whether that has WeightedSpread.
+func (c *Controller) serves(pod *v1.Pod) bool {
+	_, ok := c.Profiles[pod.Spec.SchedulerName]
+	return ok
+}
+
+func (c *Controller) splits(pod *v1.Pod) bool {
+	return c.Profiles[pod.Spec.SchedulerName] != nil
+}
+
+// followRules queues every group after a change to the policies or to a namespace's labels.
+func (c *Controller) followRules() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	version := c.Resolver.Version()
+	if version == c.rulesVersion {
+		return
+	}
+	c.rulesVersion, c.behind = version, sets.KeySet(c.entries).Insert(c.index.Keys()...)
+	for key := range c.behind {
+		c.queue.Add(key)
+	}
+	c.Board.Refresh()
+}
+
+// Behind implements status.Source.
+func (c *Controller) Behind() sets.Set[string] {
+	c.followRules()
+	c.mu.Lock()
+	keys := c.behind.UnsortedList()
+	c.mu.Unlock()
+	policies := sets.New[string]()
+	for _, key := range keys {
+		if members := c.index.Members(key, c.splits); members.Group != nil {
+			policies.Insert(members.Rule.Policy).Insert(members.Shadowed...)
+		}
+	}
+	return policies
+}
+
+// Missing implements status.Source.
+func (c *Controller) Missing(rule *spread.Rule) []string {
+	topology := c.nodes.borrow()
+	defer c.nodes.giveBack(topology)
+	return topology.Missing(rule)
+}

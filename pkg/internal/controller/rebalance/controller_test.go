@@ -1,0 +1,288 @@
+package rebalance
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	fakediscovery "k8s.io/client-go/discovery/fake"
+	fakemetadata "k8s.io/client-go/metadata/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/scale"
+)
+
+func node(name string, room int64, more ...string) *v1.Node {
+	n := testbed.Node(name, "linux/amd64", append(more, v1.LabelTopologyZone, name[:1])...)
+	n.Status.Capacity[v1.ResourcePods] = *resource.NewQuantity(room, resource.DecimalSI)
+	n.Status.Allocatable = n.Status.Capacity
+	return n
+}
+
+// app is a Deployment whose pods were placed before its policy wanted them in zone b.
+type app struct {
+	deployment *appsv1.Deployment
+	set        *appsv1.ReplicaSet
+	policy     *v1alpha1.SchedulePolicy
+}
+
+func newApp(name string, replicas int32, surge int32) *app {
+	named := metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)}
+	a := &app{
+		deployment: &appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{Replicas: &replicas}},
+		set:        &appsv1.ReplicaSet{ObjectMeta: named},
+		policy:     &v1alpha1.SchedulePolicy{ObjectMeta: metav1.ObjectMeta{Name: name, UID: named.UID}},
+	}
+	a.deployment.UID += "-deployment"
+	a.deployment.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: ptr.To(intstr.FromInt32(surge))}}
+	a.set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(a.deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
+	podLabels := map[string]string{"app": name, appsv1.DefaultDeploymentUniqueLabelKey: "h"}
+	a.set.Spec = appsv1.ReplicaSetSpec{Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: podLabels}, Template: v1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: podLabels, Annotations: map[string]string{apis.AnnotationSkipPlatformCheck: "*"}},
+		Spec:       v1.PodSpec{SchedulerName: apis.SchedulerName, Containers: []v1.Container{{Name: "main", Image: "app:1"}}},
+	}}
+	a.policy.Spec.ResourceSelectors.LabelSelectors = []v1alpha1.LabelSelector{{MatchLabels: map[string]v1alpha1.LabelValue{"app": v1alpha1.LabelValue(name)}}}
+	a.policy.Spec.SpreadConstraints = v1alpha1.SpreadConstraints{TopologyKey: v1.LabelTopologyZone, PercentageSplit: []v1alpha1.Share{{TopologyValue: "b", Percentage: 100}}}
+	return a
+}
+
+func readyPod(set *appsv1.ReplicaSet, name, node string) *v1.Pod {
+	template := set.Spec.Template.DeepCopy()
+	pod := &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion, pod.Spec.NodeName = set.Namespace, name, types.UID(name), "1", node
+	pod.CreationTimestamp = metav1.Unix(1, 0)
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+	pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
+	return pod
+}
+
+// on returns the app's objects, with a pod on each of the nodes.
+func (a *app) on(nodes ...string) []runtime.Object {
+	objects := []runtime.Object{a.deployment, a.set, a.policy}
+	for i, node := range nodes {
+		objects = append(objects, readyPod(a.set, fmt.Sprint(a.set.Name, "-", i), node))
+	}
+	return objects
+}
+
+func run(t *testing.T, objects ...[]runtime.Object) *harness {
+	h := newHarness(t, slices.Concat(objects...)...)
+	go h.Run(t.Context())
+	return h
+}
+
+func nodes(all ...runtime.Object) []runtime.Object { return all }
+
+const (
+	inItsSet = "[ReplicaSet:true] app=web,pod-template-hash=h"
+	released = "[Deployment:false] app=web,berth.dev/moving=h"
+)
+
+func TestASurge(t *testing.T) {
+	web := newApp("web", 1, 1)
+	h := run(t, nodes(node("a1", 9), node("b1", 9)), web.on("a1"))
+	h.until(released, h.pod("web-0"))
+	h.until("Rebalancing", h.reason("web"))
+	h.until("Rebalancing RuleEdited", h.conditions("web"))
+	h.until("web-0 All", h.evictions)
+
+	must(0, h.store.Tracker().Add(readyPod(web.set, "new", "b1")))
+	h.until("web-0 All, web-0", h.evictions)
+	h.until("OnTarget", h.reason("web"))
+	h.until("", h.conditions("web"))
+}
+
+func TestAMisplacedReplacementIsGivenUp(t *testing.T) {
+	web := newApp("web", 1, 1)
+	h := run(t, nodes(node("a1", 9), node("b1", 9)), web.on("a1"))
+	h.until(released, h.pod("web-0"))
+	must(0, h.store.Tracker().Add(readyPod(web.set, "new", "a1")))
+	h.until(inItsSet, h.pod("web-0"))
+	if cost, _ := spread.CostOf(must(h.store.CoreV1().Pods("shop").Get(t.Context(), "new", metav1.GetOptions{}))); cost != spread.LeastCost {
+		t.Errorf("the replacement costs %d", cost)
+	}
+	must(0, h.store.CoreV1().Pods("shop").Delete(t.Context(), "new", metav1.DeleteOptions{}))
+	h.until("BackingOff", h.reason("web"))
+}
+
+func TestARuleThatGoesUndoesItsMove(t *testing.T) {
+	web := newApp("web", 1, 1)
+	web.policy.Spec.ResourceSelectors.LabelSelectors, web.deployment.Annotations = nil, map[string]string{apis.AnnotationSpreadOnto: "b"}
+	h := run(t, nodes(node("a1", 9), node("b1", 9)), web.on("a1"))
+	h.until(released, h.pod("web-0"))
+	must(h.store.AppsV1().Deployments("shop").Patch(t.Context(), "web", types.MergePatchType, []byte(`{"metadata": {"annotations": null}}`), metav1.PatchOptions{}))
+	h.until(inItsSet, h.pod("web-0"))
+	h.until("", h.conditions("web"))
+}
+
+func TestHoldAndUndo(t *testing.T) {
+	own := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "berth", Name: schedulerDeployment}}
+	h := run(t, nodes(node("a1", 9), node("b1", 9), own), newApp("web", 1, 1).on("a1"))
+	h.until(released, h.pod("web-0"))
+	victim := must(h.store.CoreV1().Pods("shop").Get(t.Context(), "web-0", metav1.GetOptions{}))
+	must(0, HoldMoves(t.Context(), h.Client, "berth", time.Now().Add(time.Hour)))
+	h.until(inItsSet, h.pod("web-0"))
+	h.until("RebalanceOff", h.reason("web"))
+
+	// With no controller running.
+	web := newApp("web", 1, 1)
+	h = newHarness(t, victim, web.set, readyPod(web.set, "new", "b1"))
+	var done []decision.Verb
+	must(0, UndoMoves(t.Context(), h.Client, func(action decision.Action) { done = append(done, action.Verb) }))
+	if got := h.pod("web-0")(); got != inItsSet || !slices.Equal(done, []decision.Verb{decision.Demote, decision.Restore}) {
+		t.Errorf("%s after %v", got, done)
+	}
+
+	h = newHarness(t, victim)
+	h.intercept = func(*http.Request) *apierrors.StatusError {
+		return apierrors.NewForbidden(v1.Resource("pods"), "web-0", errors.New("no"))
+	}
+	if err := UndoMoves(t.Context(), h.Client, nil); !apierrors.IsForbidden(err) {
+		t.Errorf("with a pod that cannot be removed: %v", err)
+	}
+}
+
+func TestOneFreePlaceIsClaimedOnce(t *testing.T) {
+	names, objects := []string{"w", "x", "y", "z"}, nodes(node("a1", 99), node("b1", 1))
+	for _, name := range names {
+		objects = append(objects, newApp(name, 2, 0).on("a1", "a1")...)
+	}
+	h := run(t, objects)
+	h.until("[NoRoom NoRoom NoRoom Rebalancing]", func() string {
+		var reasons []string
+		for _, name := range names {
+			reasons = append(reasons, h.reason(name)())
+		}
+		slices.Sort(reasons)
+		return fmt.Sprint(reasons)
+	})
+	evicted := func() string { return fmt.Sprint(len(strings.Fields(h.evictions()))) }
+	h.until("1", evicted)
+	must(0, h.store.Tracker().Add(node("b2", 2)))
+	h.until("3", evicted)
+}
+
+func TestAGroupThatIsStuckHoldsUpNoOther(t *testing.T) {
+	foreign := newApp("foreign", 2, 0)
+	foreign.set.OwnerReferences[0].APIVersion = "example.com/v1"
+	huge := newApp("huge", 2_000_000_000, 1)
+	huge.policy.Spec.SpreadConstraints.PercentageSplit = []v1alpha1.Share{{TopologyValue: "a", Percentage: 30}, {TopologyValue: "b", Percentage: 70}}
+	h := newHarness(t, slices.Concat(nodes(node("a1", 99), node("b1", 99)), foreign.on("a1", "a1"), huge.on("a1"),
+		newApp("hung", 1, 1).on("a1"), newApp("guarded", 1, 1).on("a1"), newApp("denied", 2, 0).on("a1", "a1"), newApp("web", 1, 1).on("a1"))...)
+	hung := make(chan struct{})
+	h.intercept = func(r *http.Request) *apierrors.StatusError {
+		switch r.PathValue("name") {
+		case "hung-0":
+			close(hung)
+			<-r.Context().Done()
+		case "guarded-0":
+			return apierrors.NewTooManyRequests("the budget", 10)
+		case "denied-0":
+			return apierrors.NewBadRequest("a webhook")
+		}
+		select {
+		case <-hung:
+		case <-r.Context().Done():
+		}
+		return nil
+	}
+	go h.Run(t.Context())
+	h.until(released, h.pod("web-0"))
+	for policy, want := range map[string]string{"web": "Rebalancing", "guarded": "BlockedByBudget", "denied": "BackingOff", "foreign": "NotMovable", "huge": "PodsUnavailable"} {
+		h.until(want, h.reason(policy))
+	}
+}
+
+func TestAHardSpreadHoldsOnceTheVictimIsGone(t *testing.T) {
+	web := newApp("web", 3, 1)
+	web.set.Spec.Template.Spec.TopologySpreadConstraints = []v1.TopologySpreadConstraint{{
+		MaxSkew: 1, TopologyKey: "rack", WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+	}}
+	h := run(t, nodes(node("a0", 9, "rack", "0"), node("a1", 9, "rack", "1"), node("a2", 9, "rack", "2"), node("b2", 9, "rack", "2"), node("b0", 0, "rack", "0")), web.on("a0", "a1", "a2"))
+	h.until("web-2 All", h.evictions)
+	h.until(released, h.pod("web-2"))
+	// The scheduler chooses otherwise than the dry run.
+	must(0, h.store.Tracker().Add(readyPod(web.set, "new", "b0")))
+	h.until(inItsSet, h.pod("web-2"))
+}
+
+func TestReadOwners(t *testing.T) {
+	kinds := &fakediscovery.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{GroupVersion: "example.com/v1", APIResources: []metav1.APIResource{
+		{Name: "rollouts/status", Kind: "Rollout", Namespaced: true}, {Name: "rollouts", Kind: "Rollout", Namespaced: true}, {Name: "fleets", Kind: "Fleet"},
+	}}}}}
+	object := func(kind, namespace string) runtime.Object {
+		return &metav1.PartialObjectMetadata{
+			TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: kind}, ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web", Annotations: map[string]string{"of": kind}},
+		}
+	}
+	known := fakemetadata.NewTestScheme()
+	must(0, metav1.AddMetaToScheme(known))
+	read := ReadOwners(kinds, fakemetadata.NewSimpleMetadataClient(known, object("Rollout", "shop"), object("Fleet", "")))
+	for ref, want := range map[[3]string]string{
+		{"example.com/v1", "Rollout", "web"}: "map[of:Rollout] <nil>", {"example.com/v1", "Fleet", "web"}: "map[of:Fleet] <nil>",
+		{"example.com/v1", "Rollout", "gone"}: "not found", {"example.com/v1", "Widget", "web"}: "has no kind Widget", {"example.com/v2", "Rollout", "web"}: "discovering",
+	} {
+		if got := fmt.Sprint(read(t.Context(), "shop", metav1.OwnerReference{APIVersion: ref[0], Kind: ref[1], Name: ref[2]})); !strings.Contains(got, want) {
+			t.Errorf("%v: %s", ref, got)
+		}
+	}
+}
+
+// Every group at its dearest: it is off target and gets a dry run, and then waits for its settle time.
+func BenchmarkDecideAll(b *testing.B) {
+	for _, size := range scale.Sizes {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			objects, placed := size.Objects(), 0
+			for _, obj := range objects {
+				set, ok := obj.(*appsv1.ReplicaSet)
+				if !ok {
+					continue
+				}
+				// Every pod has spilled to zone 0, which is the lighter, and so the second.
+				sequence := split.New(set.Name, []split.Share{{Domain: "0", Weight: 20, Max: split.Unbounded}, {Domain: "1", Weight: 80, Max: split.Unbounded}})
+				set.Spec.Template.Annotations = map[string]string{apis.AnnotationSkipPlatformCheck: "*"}
+				set.Spec.Template.Spec.Containers[0].ImagePullPolicy = v1.PullIfNotPresent
+				for i := range int(*set.Spec.Replicas) {
+					pod := readyPod(set, fmt.Sprint(set.Name, "-", i), fmt.Sprint("node-", 2*placed%size.Nodes))
+					slot, _ := sequence.Slot(1, i)
+					maps.Copy(pod.Annotations, spread.Number(slot).Annotations(pod, true))
+					objects, placed = append(objects, pod), placed+1
+				}
+			}
+			h := newHarness(b, objects...)
+			must(0, h.start(b.Context()))
+			b.ReportAllocs()
+			for b.Loop() {
+				h.planner.unload()
+				for _, key := range h.index.Keys() {
+					e := &entry{}
+					e.facts.facts.Store(&decision.Facts{At: time.Now()})
+					h.sync(b.Context(), key, e)
+					if e.state.Search.Victim == "" || e.state.Search.Last.Kind != decision.Settling {
+						b.Fatalf("%s: %+v", key.Name, e.state)
+					}
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,124 @@
+package decision
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+const (
+	safeToEvict        = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeToEvictVolumes = safeToEvict + "-local-volumes"
+	doNotDisrupt       = "karpenter.sh/do-not-disrupt"
+	doNotEvict         = "karpenter.sh/do-not-evict"
+)
+
+// candidates returns the best victim on each node that holds surplus pods, the best first.
+// The pods of a ReplicaSet differ to a dry run only in where they are.
+func (d *decider) candidates() []*v1.Pod {
+	type candidate struct {
+		pod *v1.Pod
+		// order is by budget, by the user's deletion cost, by domain, and then the highest number, which leaves least to renumber.
+		order [4]int
+	}
+	var all []candidate
+	for place, domain := range d.surplus() {
+		pods := d.Outside
+		if domain != outside {
+			pods = d.Placed[domain]
+		}
+		for _, pod := range pods {
+			if cause, spared := d.spare(pod); spared {
+				d.Spared = append(d.Spared, cause)
+				continue
+			}
+			c := candidate{pod, [4]int{2: place, 3: -cmp.Or(int(spread.NumberOf(pod)), math.MaxInt)}}
+			if _, forbids := d.budgetForbids(pod); forbids {
+				c.order[0] = 1
+			}
+			if cost, users := spread.CostOf(pod); users {
+				c.order[1] = cost
+			}
+			all = append(all, c)
+		}
+	}
+	slices.SortFunc(d.Spared, func(a, b Cause) int { return cmp.Compare(a.Subject, b.Subject) })
+	slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(slices.Compare(a.order[:], b.order[:]), byName(a.pod, b.pod)) })
+	var best []*v1.Pod
+	nodes := sets.New[string]()
+	for _, c := range all {
+		if !nodes.Has(c.pod.Spec.NodeName) {
+			nodes.Insert(c.pod.Spec.NodeName)
+			best = append(best, c.pod)
+		}
+	}
+	return best
+}
+
+// spare returns why a pod must not be moved.
+func (g *Group) spare(pod *v1.Pod) (Cause, bool) {
+	because := func(kind Kind, detail string) (Cause, bool) {
+		return Cause{Kind: kind, Subject: pod.Name, Detail: detail}, true
+	}
+	if key := markOf(pod); key != "" {
+		return because(Marked, key+": "+pod.Annotations[key])
+	}
+	if volume := localVolumeOf(pod); volume != "" {
+		return because(LocalData, volume)
+	}
+	switch {
+	case pod.Spec.SchedulerName != g.Representative.Spec.SchedulerName:
+		return because(OtherScheduler, pod.Spec.SchedulerName)
+	case isCordoned(g.nodeOf(pod)):
+		return because(OnCordonedNode, pod.Spec.NodeName)
+	case ptr.Deref(pod.Spec.Priority, 0) >= scheduling.SystemCriticalPriority:
+		return because(SystemCritical, pod.Spec.PriorityClassName)
+	case slices.ContainsFunc(pod.Spec.ResourceClaims, func(c v1.PodResourceClaim) bool { return c.ResourceClaimTemplateName != nil }):
+		return because(OwnsDevices, "")
+	}
+	return Cause{}, false
+}
+
+// markOf returns the annotation by which a pod asks to be left alone, or "".
+func markOf(pod *v1.Pod) string {
+	karpenter, marked := pod.Annotations[doNotDisrupt] // It may also hold a duration.
+	switch autoscaler := pod.Annotations[safeToEvict]; {
+	case optedOut(pod.Annotations):
+		return apis.AnnotationRebalance
+	case marked && karpenter != "false":
+		return doNotDisrupt
+	case pod.Annotations[doNotEvict] == "true":
+		return doNotEvict
+	case autoscaler == "false" || autoscaler == "on-completion":
+		return safeToEvict
+	}
+	return ""
+}
+
+func optedOut(annotations map[string]string) bool {
+	return strings.EqualFold(strings.TrimSpace(annotations[apis.AnnotationRebalance]), "never")
+}
+
+// localVolumeOf returns an emptyDir on disk whose loss the pod has not accepted, or "".
+func localVolumeOf(pod *v1.Pod) string {
+	if pod.Annotations[safeToEvict] == "true" {
+		return ""
+	}
+	accepted := strings.FieldsFunc(pod.Annotations[safeToEvictVolumes], func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	for i := range pod.Spec.Volumes {
+		if volume := &pod.Spec.Volumes[i]; volume.EmptyDir != nil && volume.EmptyDir.Medium == v1.StorageMediumDefault && !slices.Contains(accepted, volume.Name) {
+			return volume.Name
+		}
+	}
+	return ""
+}

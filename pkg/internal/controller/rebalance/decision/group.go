@@ -1,0 +1,164 @@
+package decision
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+)
+
+// Group is what was observed of one group.
+type Group struct {
+	*spread.Tally
+	Topology *spread.Topology
+	Args     config.WeightedSpreadArgs
+	// Set is the ReplicaSet that makes the group's pods, or nil.
+	Set *appsv1.ReplicaSet
+	// RollingOut is true if the set's owner has another that is not empty.
+	RollingOut bool
+	// Budgets holds those of the group's namespace.
+	Budgets []*policyv1.PodDisruptionBudget
+	// HeldUntil is when a hold on all moves ends.
+	HeldUntil time.Time
+
+	// Policy is the rule's, or nil. FormerPolicyDeleted is about the rule in the state.
+	Policy              *v1alpha1.SchedulePolicy
+	FormerPolicyDeleted bool
+
+	Facts Facts
+	// Room changes whenever the cluster may have gained room.
+	Room int64
+	// HasTurn is true if the limit on the cluster's moves lets this group make one.
+	HasTurn bool
+	// Trials answers the DryRun of the last decision.
+	Trials []Trial
+	// Unsound holds the replacements that would break a hard constraint once their victims were gone.
+	Unsound sets.Set[types.UID]
+}
+
+// Facts is what only a registry or a request to the API server can tell. It is looked up aside, when asked for.
+type Facts struct {
+	// At is zero before the first look-up.
+	At        time.Time
+	Confirmed bool
+	Images    image.Images
+	// OwnerAnnotations and OwnerError are for an owner of the ReplicaSet that no informer has.
+	OwnerAnnotations map[string]string
+	OwnerError       string
+}
+
+// outside stands for the nodes of no domain.
+const outside = -1
+
+func (g *Group) replicas() int {
+	return int(ptr.Deref(g.Set.Spec.Replicas, 1))
+}
+
+func (g *Group) deployment() *appsv1.Deployment {
+	deployment, _ := g.Workload.Object.(*appsv1.Deployment)
+	return deployment
+}
+
+// surge returns how many extra pods moves may make. With none they evict first.
+func (g *Group) surge() int {
+	if deployment := g.deployment(); deployment != nil {
+		return min(g.Rule.MaxSurge, int(deploymentutil.MaxSurge(*deployment)))
+	}
+	return 0
+}
+
+// Surges reports whether the group's moves make before they break.
+func (g *Group) Surges() bool {
+	return g.surge() > 0
+}
+
+func (g *Group) progressDeadline() time.Duration {
+	seconds := int32(600)
+	if deployment := g.deployment(); deployment != nil && deploymentutil.HasProgressDeadline(deployment) {
+		seconds = *deployment.Spec.ProgressDeadlineSeconds
+	}
+	return time.Duration(seconds) * time.Second
+}
+
+// domainOf returns the domain of a node, which may be nil.
+func (g *Group) domainOf(node *v1.Node) int {
+	if node != nil {
+		if domain, ok := g.Layout.DomainOf(node); ok {
+			return domain
+		}
+	}
+	return outside
+}
+
+func (g *Group) nodeOf(pod *v1.Pod) *v1.Node {
+	return g.Topology.Node(pod.Spec.NodeName)
+}
+
+// distance measures how far counts are from the target, and every move must lessen it. It adds the
+// shortfalls with and without swaps between equal domains: the first is what counts, but the scheduler
+// follows the second, so a step that only helps the second can be needed on the way.
+func (g *Group) distance(counts []int) int {
+	return split.Shortfall(counts, g.Layout.Target(g.Size(), counts)) + split.Shortfall(counts, g.Layout.Counts(g.Size()))
+}
+
+// distanceAfter returns the distance with one pod moved between two domains.
+func (g *Group) distanceAfter(from, to int) int {
+	counts := slices.Clone(g.Actual)
+	if from != outside {
+		counts[from]--
+	}
+	if to != outside {
+		counts[to]++
+	}
+	return g.distance(counts)
+}
+
+// surplus returns the domains that hold too many pods, the one with the highest slot first.
+func (g *Group) surplus() []int {
+	var domains []int
+	unswapped := g.Layout.Counts(g.Size())
+	for d, count := range g.Actual {
+		if count > g.Target[d] && count > unswapped[d] {
+			domains = append(domains, d)
+		}
+	}
+	lastSlot := func(d int) int {
+		if slot, ok := g.Layout.Slot(d, g.Actual[d]-1); ok {
+			return slot
+		}
+		return math.MaxInt
+	}
+	slices.SortFunc(domains, func(a, b int) int { return cmp.Compare(lastSlot(b), lastSlot(a)) })
+	if len(g.Outside) > 0 {
+		domains = slices.Insert(domains, 0, outside)
+	}
+	return domains
+}
+
+// budgetForbids spares the API server an eviction that it would refuse. The API server has the last word.
+func (g *Group) budgetForbids(pod *v1.Pod) (Cause, bool) {
+	for _, budget := range g.Budgets {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		closed := budget.Status.DisruptionsAllowed < 1 || budget.Status.ObservedGeneration < budget.Generation
+		if err == nil && closed && selector.Matches(labels.Set(pod.Labels)) {
+			return Cause{Kind: BudgetClosed, Subject: budget.Name}, true
+		}
+	}
+	return Cause{}, false
+}

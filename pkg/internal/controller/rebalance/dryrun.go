@@ -1,0 +1,139 @@
+package rebalance
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// try dry-runs the move of each victim until one passes. A dry run that fails counts as no room. The caller holds mu.
+func (p *planner) try(ctx context.Context, key spread.GroupKey, g *decision.Group, victims []*v1.Pod) []decision.Trial {
+	model := replacementOf(g.Set, g.Representative)
+	trials := make([]decision.Trial, len(victims))
+	for i, victim := range victims {
+		trials[i].Victim = victim
+	}
+	p.withCopy(ctx, key, func() error {
+		// Unless peers matter, the victims of one domain are all alike.
+		alike := map[string]decision.Trial{}
+		for i, victim := range victims {
+			domain := ""
+			if node := g.Topology.Node(victim.Spec.NodeName); node != nil {
+				domain, _ = g.Rule.ValueOf(node)
+			}
+			trial, tried := alike[domain]
+			if !tried || dependsOnPeers(model) {
+				var err error
+				if trial, err = p.tryOne(ctx, g, model, victim); err != nil {
+					return err
+				}
+			}
+			trial.Victim = victim
+			trials[i], alike[domain] = trial, trial
+			if _, failed := g.Judge(trial); !failed {
+				trials = trials[:i+1]
+				break
+			}
+		}
+		return nil
+	})
+	return trials
+}
+
+// tryOne places a replacement while its victim still takes room, and sees whether that holds once the victim is gone.
+func (p *planner) tryOne(ctx context.Context, g *decision.Group, model, victim *v1.Pod) (decision.Trial, error) {
+	trial := decision.Trial{Victim: victim}
+	err := p.without(ctx, victim, func() error {
+		leaving := leavingOf(victim, g.Surges())
+		addErr := p.sim.Add(leaving)
+		beside, err := p.sim.Place(ctx, model, g.Facts.Images)
+		if err := errors.Join(addErr, err, p.sim.Remove(ctx, leaving)); err != nil {
+			return err
+		}
+		trial.Node, trial.Rivals = beside.Node, p.current(beside.Candidates)
+		if _, failed := g.Judge(trial); failed {
+			klog.FromContext(ctx).V(5).Info("A replacement does not fit beside its victim", "pod", victim.Name, "reasons", beside.Reasons)
+			alone, err := p.sim.Place(ctx, model, g.Facts.Images)
+			trial.WithoutVictim = alone.Node
+			if beside.Node == nil && !g.Surges() { // It would wait for its victim to go.
+				trial.Node, trial.Rivals = alone.Node, p.current(alone.Candidates)
+			}
+			return err
+		}
+		trial.Unsound, err = p.breaks(ctx, g, model, beside.Node.Name)
+		return err
+	})
+	return trial, err
+}
+
+// leavingOf returns a victim as it is while its replacement is scheduled: out of the split, but still taking its room.
+func leavingOf(victim *v1.Pod, released bool) *v1.Pod {
+	leaving := *victim
+	if !released {
+		leaving.DeletionTimestamp = &victim.CreationTimestamp
+		return &leaving
+	}
+	record, _ := json.Marshal(spread.Move{Victim: victim.UID})
+	leaving.OwnerReferences, leaving.Annotations, leaving.Labels = nil, map[string]string{apis.AnnotationMove: string(record)}, maps.Clone(victim.Labels)
+	delete(leaving.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return &leaving
+}
+
+// current returns nodes as the cache has them. The copy passes over changes to the images that they hold.
+func (p *planner) current(infos []fwk.NodeInfo) []*v1.Node {
+	nodes := make([]*v1.Node, len(infos))
+	for i, info := range infos {
+		cached, _ := p.nodes.lister.Get(info.Node().Name)
+		nodes[i] = cmp.Or(cached, info.Node())
+	}
+	return nodes
+}
+
+// breaks reports whether a pod on a node would break one of its constraints on other pods.
+func (p *planner) breaks(ctx context.Context, g *decision.Group, model *v1.Pod, nodeName string) (bool, error) {
+	node := p.sim.Node(nodeName)
+	if node == nil || !dependsOnPeers(model) {
+		return false, nil
+	}
+	obstacles, err := p.sim.Obstacles(ctx, model, g.Facts.Images, []fwk.NodeInfo{node}, names.PodTopologySpread, names.InterPodAffinity)
+	return err == nil && len(obstacles[0]) > 0, err
+}
+
+// unsound repeats that check for replacements that have landed on another node than in their dry runs.
+func (p *planner) unsound(ctx context.Context, g *decision.Group, moves []decision.Move) sets.Set[types.UID] {
+	found := sets.New[types.UID]()
+	for _, m := range moves {
+		pod := m.Replacement
+		if pod == nil || g.Set == nil || pod.Spec.NodeName == "" || pod.Spec.NodeName == m.Node || !dependsOnPeers(pod) {
+			continue
+		}
+		p.mu.Lock()
+		p.withCopy(ctx, g.Key, func() error {
+			return p.without(ctx, m.Victim, func() error {
+				return p.without(ctx, pod, func() error {
+					breaks, err := p.breaks(ctx, g, replacementOf(g.Set, pod), pod.Spec.NodeName)
+					if breaks {
+						found.Insert(pod.UID)
+					}
+					return err
+				})
+			})
+		})
+		p.mu.Unlock()
+	}
+	return found
+}

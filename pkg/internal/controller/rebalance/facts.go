@@ -1,0 +1,99 @@
+package rebalance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// lookUpTimeout bounds a look-up that waits in a registry's line.
+const lookUpTimeout = 30 * time.Second
+
+// OwnerReader returns the annotations of an object of any kind.
+type OwnerReader func(ctx context.Context, namespace string, ref metav1.OwnerReference) (map[string]string, error)
+
+// ReadOwners finds an owner's resource through discovery, and gets only its metadata.
+func ReadOwners(kinds discovery.ServerResourcesInterface, client metadata.Interface) OwnerReader {
+	return func(ctx context.Context, namespace string, ref metav1.OwnerReference) (map[string]string, error) {
+		list, err := kinds.ServerResourcesForGroupVersion(ref.APIVersion)
+		if err != nil {
+			return nil, fmt.Errorf("discovering %s: %w", ref.APIVersion, err)
+		}
+		i := slices.IndexFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == ref.Kind && !strings.Contains(r.Name, "/") })
+		if i < 0 {
+			return nil, fmt.Errorf("%s has no kind %s", ref.APIVersion, ref.Kind)
+		}
+		if !list.APIResources[i].Namespaced {
+			namespace = ""
+		}
+		resource := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupVersion().WithResource(list.APIResources[i].Name)
+		owner, err := client.Resource(resource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return owner.Annotations, nil
+	}
+}
+
+// factsCache holds a group's facts. They are looked up aside, so that no registry can stall a worker.
+type factsCache struct {
+	facts    atomic.Pointer[decision.Facts]
+	fetching atomic.Bool
+}
+
+func (c *factsCache) get() decision.Facts {
+	return ptr.Deref(c.facts.Load(), decision.Facts{})
+}
+
+// lookUp renews a group's facts, and then queues it.
+func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, kind decision.LookUp) {
+	if e.facts.fetching.Swap(true) {
+		return
+	}
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+		defer cancel()
+		facts, pod := decision.Facts{Confirmed: kind == decision.Confirmed}, members.Representative
+		if set := members.Workload.ReplicaSet; set != nil {
+			pod = replacementOf(set, pod)
+			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && members.Workload.Object == nil {
+				var err error
+				if facts.OwnerAnnotations, err = c.Owners(ctx, set.Namespace, *owner); err != nil {
+					facts.OwnerError = err.Error()
+				}
+			}
+			if facts.Confirmed {
+				pullAlways(pod)
+			}
+		}
+		facts.Images = c.Simulator.Checks(pod).Check(ctx, pod)
+		facts.At = c.Clock.Now()
+		e.facts.facts.Store(&facts)
+		e.facts.fetching.Store(false)
+		c.queue.Add(key)
+	}()
+}
+
+// pullAlways makes a look-up revalidate the pod's tags.
+func pullAlways(pod *v1.Pod) {
+	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			if containers[i].ImagePullPolicy != v1.PullNever {
+				containers[i].ImagePullPolicy = v1.PullAlways
+			}
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package rebalance
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// observe gathers what the caches know of a group.
+func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, topology *spread.Topology) *decision.Group {
+	pod := members.Representative
+	g := &decision.Group{
+		Topology: topology, Args: *c.Profiles[pod.Spec.SchedulerName], Set: members.Workload.ReplicaSet, HeldUntil: c.heldUntil(),
+		Policy: c.Resolver.Policy(members.Rule.Policy), Facts: e.facts.get(), Room: c.room.Load(), HasTurn: c.Clock.Now().Before(e.turnUntil),
+	}
+	g.Tally = spread.NewTally(members, topology, c.Simulator.Checks(pod).Usable(klog.FromContext(ctx), pod, g.Facts.Images))
+	g.Budgets, _ = c.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(key.Namespace).List(labels.Everything())
+	if former := e.state.Rule; former != nil && former.Policy != "" {
+		g.FormerPolicyDeleted = c.Resolver.Policy(former.Policy) == nil
+	}
+	if len(members.Victims) > 0 {
+		g.Set = c.setOf(key)
+	}
+	if g.Set != nil {
+		if owner := metav1.GetControllerOfNoCopy(g.Set); owner != nil {
+			g.RollingOut = slices.ContainsFunc(c.setsOf(owner.UID), func(other *appsv1.ReplicaSet) bool {
+				return other.UID != g.Set.UID && (ptr.Deref(other.Spec.Replicas, 1) > 0 || other.Status.Replicas > 0)
+			})
+		}
+	}
+	return g
+}
+
+// setOf returns the ReplicaSet of a key's name, which may have been made anew, or nil.
+func (c *Controller) setOf(key spread.GroupKey) *appsv1.ReplicaSet {
+	name, ok := strings.CutPrefix(key.Name, workload.ReplicaSet+"/")
+	if !ok {
+		return nil
+	}
+	set, _ := c.Informers.Apps().V1().ReplicaSets().Lister().ReplicaSets(key.Namespace).Get(name)
+	return set
+}
+
+func (c *Controller) setsOf(owner types.UID) []*appsv1.ReplicaSet {
+	owned, _ := c.Informers.Apps().V1().ReplicaSets().Informer().GetIndexer().ByIndex(ownerIndex, string(owner)) // It fails only if there is no such index.
+	return watch.Typed[*appsv1.ReplicaSet](owned)
+}
+
+// heldUntil reads the hold that UndoMoves puts on the scheduler.
+func (c *Controller) heldUntil() time.Time {
+	own, err := c.Informers.Apps().V1().Deployments().Lister().Deployments(c.Namespace).Get(schedulerDeployment)
+	if err != nil {
+		return time.Time{}
+	}
+	until, _ := time.Parse(time.RFC3339, own.Annotations[apis.AnnotationHoldMoves])
+	return until
+}
+
+// topologies lends each worker a topology of its own, since one is not safe for concurrent use.
+type topologies struct {
+	lister corelisters.NodeLister
+	// version counts the changes to nodes.
+	version atomic.Int64
+	spare   sync.Pool
+}
+
+type topology struct {
+	*spread.Topology
+	version int64
+}
+
+func (t *topologies) borrow() *topology {
+	version := t.version.Load()
+	if spare, ok := t.spare.Get().(*topology); ok && spare.version == version {
+		return spare
+	}
+	nodes, _ := t.lister.List(labels.Everything()) // Listers do not fail.
+	return &topology{spread.NewTopology(nodes), version}
+}
+
+func (t *topologies) giveBack(borrowed *topology) {
+	t.spare.Put(borrowed)
+}

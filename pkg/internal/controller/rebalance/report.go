@@ -1,0 +1,158 @@
+package rebalance
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+const (
+	// A reason is stored once it has lasted conditionDelay, which spares most scalings a write.
+	conditionDelay = 2 * time.Second
+	// messageInterval is how often a new message is stored while the reason stays.
+	messageInterval = 10 * time.Second
+)
+
+// reported is what has been said of a group.
+type reported struct {
+	warning  string
+	offSince time.Time
+	// stored is true once conditions were written: at storedAt, over this version of the ReplicaSet.
+	stored     bool
+	storedAt   time.Time
+	storedOver string
+	patch      string
+}
+
+// report says on the workload what no policy's status does. It returns when there will be more to say, or zero.
+func (c *Controller) report(ctx context.Context, e *entry, g *decision.Group, d decision.Decision) time.Time {
+	if g.Rule.Policy == "" {
+		c.warnOnce(e, g.Workload, v1alpha1.ConditionDomainsMissing, status.MissingMessage(g.Rule, g.Missing))
+	}
+	if g.Workload.ReplicaSet == nil {
+		return time.Time{}
+	}
+	return c.storeConditions(ctx, e, g.Workload.ReplicaSet, d.Cause, d.State.Due)
+}
+
+// warnOnce raises an event unless the message is empty or the last one.
+func (c *Controller) warnOnce(e *entry, on spread.Workload, reason, message string) {
+	if message != "" && message != e.reported.warning && on.Object != nil {
+		c.Events.Eventf(on.Object, nil, v1.EventTypeWarning, reason, "Splitting", "%.1000s", message)
+	}
+	e.reported.warning = message
+}
+
+// conditionPatch is an item of a strategic merge patch.
+type conditionPatch struct {
+	Directive string                         `json:"$patch,omitempty"`
+	Type      appsv1.ReplicaSetConditionType `json:"type"`
+	Status    v1.ConditionStatus             `json:"status,omitempty"`
+	Reason    string                         `json:"reason,omitempty"`
+	Message   string                         `json:"message,omitempty"`
+	Since     *metav1.Time                   `json:"lastTransitionTime,omitempty"`
+}
+
+// storeConditions brings Berth's conditions on a ReplicaSet up to date. It returns when to try again, or zero.
+func (c *Controller) storeConditions(ctx context.Context, e *entry, set *appsv1.ReplicaSet, cause decision.Cause, due bool) (next time.Time) {
+	now, r := c.Clock.Now(), &e.reported
+	if cause.Kind == decision.OnTarget || r.offSince.IsZero() {
+		r.offSince = now
+	}
+	var changes []conditionPatch
+	want := conditionPatch{Type: spread.ConditionBalanced, Status: v1.ConditionFalse, Reason: cause.Reason(), Message: cause.Message(), Since: &metav1.Time{Time: r.offSince}}
+	switch has := spread.ConditionOf(set, want.Type); {
+	case cause.Kind == decision.OnTarget:
+		r.offSince = time.Time{}
+		if has != nil {
+			changes = append(changes, conditionPatch{Directive: "delete", Type: want.Type})
+		}
+	case has == nil && !due && now.Before(r.offSince.Add(conditionDelay)):
+		next = r.offSince.Add(conditionDelay)
+	case has == nil || has.Reason != want.Reason:
+		changes = append(changes, want)
+	case has.Message != want.Message && now.Before(r.storedAt.Add(messageInterval)):
+		next = r.storedAt.Add(messageInterval)
+	case has.Message != want.Message:
+		changes = append(changes, want)
+	}
+	if stored := spread.ConditionOf(set, spread.ConditionEditDue) != nil; stored && !due {
+		changes = append(changes, conditionPatch{Directive: "delete", Type: spread.ConditionEditDue})
+	} else if due && !stored {
+		changes = append(changes, conditionPatch{Type: spread.ConditionEditDue, Status: v1.ConditionTrue, Reason: "RuleEdited", Since: want.Since})
+	}
+	if len(changes) == 0 {
+		return next
+	}
+	items, _ := json.Marshal(changes)
+	patch := fmt.Sprintf(`{"status": {"conditions": %s}}`, items)
+	if r.storedOver == set.ResourceVersion && patch == r.patch { // The cache does not show it yet.
+		return next
+	}
+	_, err := c.Client.AppsV1().ReplicaSets(set.Namespace).Patch(ctx, set.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+	if err != nil && !apierrors.IsNotFound(err) {
+		klog.FromContext(ctx).Error(err, "Cannot write the ReplicaSet's conditions")
+		return now.Add(messageInterval)
+	}
+	r.stored, r.storedAt, r.storedOver, r.patch = true, now, set.ResourceVersion, patch
+	return next
+}
+
+// announce tells of an action that was taken.
+func (c *Controller) announce(ctx context.Context, a actor, rule *spread.Rule, action decision.Action) {
+	logger, pod, move := klog.FromContext(ctx).WithValues("action", action.Verb, "pod", action.Pod.Name), action.Pod, action.Move
+	switch action.Verb {
+	case decision.Renumber:
+		logger.V(2).Info("Renumbered a pod", "annotations", action.Annotations)
+	case decision.Release:
+		logger.V(2).Info("Started a move", "from", move.From, "to", move.To, "node", move.Node)
+	case decision.EvictFirst, decision.Finish:
+		logger.V(2).Info("Evicted a pod to move it", "from", move.From, "to", move.To)
+		metrics.Moves.WithLabelValues(rule.Policy).Inc()
+		c.Events.Eventf(pod, a.set, v1.EventTypeNormal, "Rebalanced", "Evicting", "%.1000s", fmt.Sprintf("Evicted pod %s to move it from %s to %s=%s, for %s",
+			pod.Name, cmp.Or(move.From, "outside the split"), rule.TopologyKey, move.To, rule))
+	case decision.Demote, decision.Discard:
+		logger.V(2).Info("Gave up a replacement", "cause", action.Cause.Message())
+	case decision.Restore, decision.Remove:
+		logger.V(2).Info("Undid a move", "cause", action.Cause.Message())
+		eventType, outcome := v1.EventTypeNormal, metrics.MoveCutShort
+		if action.Cause.Reason() == v1alpha1.ReasonBackingOff {
+			eventType, outcome = v1.EventTypeWarning, metrics.MoveFailed
+		}
+		metrics.MovesUndone.WithLabelValues(rule.Policy, outcome).Inc()
+		c.Events.Eventf(cmp.Or(a.workload.Object, runtime.Object(pod)), pod, eventType, "MoveUndone", "Restoring",
+			"%.1000s", fmt.Sprintf("Undid the move of pod %s to %s: %s", pod.Name, move.To, action.Cause.Message()))
+	}
+}
+
+// logDecision says why pods were or were not moved.
+func logDecision(logger klog.Logger, g *decision.Group, d decision.Decision) {
+	if logger = logger.V(4); !logger.Enabled() {
+		return
+	}
+	for _, cause := range d.Spared {
+		logger.Info("Sparing a surplus pod", "pod", cause.Subject, "cause", cause.Message())
+	}
+	for _, trial := range g.Trials {
+		cause, failed := g.Judge(trial)
+		logger.Info("Dry-ran a move", "pod", trial.Victim.Name, "node", klog.KObj(trial.Node), "gains", !failed, "cause", cause.Message())
+	}
+	logger.Info("Decided", "reason", d.Cause.Reason(), "cause", d.Cause.Message(), "domains", g.Status().Domains,
+		"due", d.State.Due, "surges", g.Surges(), "actions", len(d.Actions), "next", d.Next)
+}

@@ -1,0 +1,206 @@
+package rebalance
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+const (
+	// turnLength is how long a group has to use its turn.
+	turnLength = 30 * time.Second
+	// maxRetryInterval bounds the back-off of requests that keep failing.
+	maxRetryInterval = time.Minute
+)
+
+// sync observes one group, decides and acts. It returns when to do so again, or zero.
+func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) time.Time {
+	began, rules := c.Clock.Now(), c.Resolver.Version()
+	members := c.index.Members(key, c.splits)
+	if until, waiting := e.expected.await(members, began); waiting {
+		return until
+	}
+	if members.Group == nil {
+		e.restAfter(began, c.Clock.Now())
+		defer c.publish(key, nil, false, rules)
+		return c.syncUnsplit(ctx, key, e, members)
+	}
+	if members.Rule.Discovered() && e.facts.get().At.IsZero() {
+		c.lookUp(ctx, key, e, members, decision.Cached) // Its domains depend on its images.
+		return time.Time{}
+	}
+	topology := c.nodes.borrow()
+	defer c.nodes.giveBack(topology)
+	g := c.observe(ctx, key, e, members, topology.Topology)
+	g.Unsound = c.planner.unsound(ctx, g, decision.MovesOf(members, g.Set, decision.State{}, began))
+	d := decision.Decide(g, e.state, c.Clock.Now())
+	e.restAfter(began, c.Clock.Now())
+	c.nodesLoop.Spend(c.Clock.Since(began))
+
+	g, d = c.complete(ctx, key, e, g, d)
+	metrics.Passes.Observe(c.Clock.Since(began).Seconds())
+	logDecision(klog.FromContext(ctx), g, d)
+	e.state = d.State
+	if d.LookUp != decision.NoLookUp {
+		c.lookUp(ctx, key, e, g.Members, d.LookUp)
+	}
+	// That an edit is due is stored before the pods are renumbered, which wipes out its other traces.
+	next := earliest(d.Next, c.report(ctx, e, g, d))
+	if len(d.DryRun) > 0 {
+		next = began
+	}
+	next = earliest(next, c.act(ctx, e, actor{c.Client, g.Workload, g.Set}, g.Rule, d.Actions))
+	moving := len(g.Victims)+len(e.state.Evictions)+len(d.Actions) > 0
+	c.publish(key, status.ReportOf(g.Tally, d.Cause.Reason(), d.Cause.Message()), moving, rules)
+	return next
+}
+
+// complete runs the dry run and takes the turn that a decision asks for, and decides again with them.
+func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, g *decision.Group, d decision.Decision) (*decision.Group, decision.Decision) {
+	if len(d.DryRun) > 0 {
+		// From the dry run to the claim, no other group may count on the same room.
+		c.planner.mu.Lock()
+		defer c.planner.mu.Unlock()
+		began := c.Clock.Now()
+		trials := c.planner.try(ctx, key, g, d.DryRun)
+		c.roomLoop.Spend(c.Clock.Since(began))
+		// The group may have changed during the wait.
+		if members := c.index.Members(key, c.splits); members.Group != nil && members.Rule.Identity == g.Rule.Identity {
+			topology := c.nodes.borrow() // It is not given back, since the group holds on to it.
+			unsound := g.Unsound
+			g = c.observe(ctx, key, e, members, topology.Topology)
+			g.Trials, g.Unsound = trials, unsound
+			d = decision.Decide(g, d.State, c.Clock.Now())
+		}
+	}
+	if d.Cause.Kind != decision.AwaitingTurn {
+		c.pacer.leave(key)
+	} else if !g.HasTurn && c.pacer.take(key, c.Clock.Now()) {
+		e.turnUntil, g.HasTurn = c.Clock.Now().Add(turnLength), true
+		d = decision.Decide(g, d.State, c.Clock.Now())
+	}
+	var starting []spread.Move
+	for _, action := range d.Actions {
+		if action.Verb == decision.Release || action.Verb == decision.EvictFirst {
+			e.turnUntil = time.Time{}
+		}
+		if action.Verb == decision.Release { // An eviction is in the state already.
+			starting = append(starting, action.Move)
+		}
+	}
+	if d.Cause.Reason() != v1alpha1.ReasonRebalancing {
+		e.turnUntil = time.Time{}
+	}
+	c.claim(key, g.Members, g.Set, d.State, starting...)
+	return g, d
+}
+
+// claim keeps, from other groups' dry runs, the room of the replacements that have no node yet.
+func (c *Controller) claim(key spread.GroupKey, members spread.Members, set *appsv1.ReplicaSet, state decision.State, starting ...spread.Move) {
+	for _, m := range decision.MovesOf(members, set, state, c.Clock.Now()) {
+		if m.Replacement == nil || m.Replacement.Spec.NodeName == "" {
+			starting = append(starting, m.Move)
+		}
+	}
+	var claims []*v1.Pod
+	for _, move := range starting {
+		if set != nil {
+			pod := replacementOf(set, members.Representative)
+			pod.Spec.NodeName, claims = move.Node, append(claims, pod)
+		}
+	}
+	if c.planner.claim(key, claims) {
+		c.roomLoop.Poke()
+	}
+}
+
+// syncUnsplit clears up after a rule that is gone.
+func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members) time.Time {
+	e.state = decision.State{}
+	c.pacer.leave(key)
+	c.claim(key, spread.Members{}, nil, e.state)
+	members.Victims = slices.DeleteFunc(members.Victims, func(pod *v1.Pod) bool { return !c.serves(pod) })
+	set := c.setOf(key)
+	var next time.Time
+	if set != nil && set.UID == key.UID && (e.reported.stored || members.Representative != nil) {
+		next = c.storeConditions(ctx, e, set, decision.Cause{}, false)
+	}
+	if members.Invalid != nil {
+		c.warnOnce(e, members.Invalid.Workload, "InvalidSplit", members.Invalid.String())
+	} else {
+		e.reported.warning = ""
+	}
+	if len(members.Pods)+len(members.Victims) == 0 && next.IsZero() {
+		c.mu.Lock()
+		delete(c.entries, key)
+		c.mu.Unlock()
+	}
+	actions := decision.Undo(members, set, true, decision.Cause{Kind: decision.NoRule}, c.Clock.Now())
+	return earliest(next, c.act(ctx, e, actor{client: c.Client, set: set}, &spread.Rule{}, actions))
+}
+
+// act takes actions until one fails. It then returns when to try again.
+func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Rule, actions []decision.Action) time.Time {
+	for _, action := range actions {
+		err := a.do(ctx, action)
+		now := c.Clock.Now()
+		e.expected.add(action, err, now)
+		if err == nil {
+			c.announce(ctx, a, rule, action)
+			continue
+		}
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			klog.FromContext(ctx).Error(err, "Cannot rebalance", "action", action.Verb, "pod", action.Pod.Name)
+		}
+		var waits bool
+		if e.state, waits = e.state.Refused(action, refusalOf(err), err.Error(), now); waits {
+			return now // The next decision says so.
+		}
+		e.failures++
+		return now.Add(min(decision.RetryInterval*time.Duration(e.failures), maxRetryInterval))
+	}
+	e.failures = 0
+	return time.Time{}
+}
+
+// publish hands a group's report, which may be nil, to the board. It was made under this version of the rules.
+func (c *Controller) publish(key spread.GroupKey, report *status.Report, moving bool, rules int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.Board.Put(key, report)
+	if rules == c.rulesVersion {
+		c.behind.Delete(key)
+	}
+	c.offTarget.Delete(key)
+	if report != nil && report.Reason != v1alpha1.ReasonOnTarget {
+		c.offTarget.Insert(key)
+	}
+	c.moving.Delete(key)
+	if moving {
+		c.moving.Insert(key)
+	}
+}
+
+// restAfter keeps a large group that changes all the time from taking a core.
+func (e *entry) restAfter(began, ended time.Time) {
+	e.restUntil = ended.Add(min(max(restFactor*ended.Sub(began), minRest), maxRest))
+}
+
+// earliest takes zero for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

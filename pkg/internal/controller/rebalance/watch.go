@@ -1,0 +1,124 @@
+package rebalance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// ownerIndex files ReplicaSets under their controller's UID.
+const ownerIndex = "berth.dev/owner"
+
+// watchOwners registers what cannot be added to informers that have started.
+func (c *Controller) watchOwners() error {
+	c.Resolver.OnChange(func(func(*v1.Pod) bool) { c.rulesLoop.Poke() })
+	c.Informers.Policy().V1().PodDisruptionBudgets().Informer()
+	return c.Informers.Apps().V1().ReplicaSets().Informer().AddIndexers(cache.Indexers{ownerIndex: watch.IndexBy(func(set *appsv1.ReplicaSet) (string, bool) {
+		owner := metav1.GetControllerOfNoCopy(set)
+		return string(ptr.Deref(owner, metav1.OwnerReference{}).UID), owner != nil
+	})})
+}
+
+// watchCluster hears of every change that can move a group off target, and of most that can let it back.
+// It returns once the index holds every pod.
+func (c *Controller) watchCluster(ctx context.Context) error {
+	apps, core := c.Informers.Apps().V1(), c.Informers.Core().V1()
+	pods, err := core.Pods().Informer().AddEventHandler(watch.Everything(c.podChanged))
+	err = errors.Join(err,
+		watch.Changes(core.Nodes().Informer(), c.nodeChanged),
+		watch.Changes(apps.ReplicaSets().Informer(), c.replicaSetChanged),
+		watch.Changes(apps.Deployments().Informer(), c.deploymentChanged),
+		watch.Changes(apps.StatefulSets().Informer(), func(before, after *appsv1.StatefulSet) {
+			c.enqueueKnown(spread.KeyOfOwner(workload.StatefulSet, cmp.Or(after, before)))
+		}),
+		watch.Changes(c.Informers.Policy().V1().PodDisruptionBudgets().Informer(), c.budgetChanged))
+	if err == nil && !cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (c *Controller) podChanged(before, after *v1.Pod) {
+	// The planner comes first, so that a dry run knows at least what its group's decision does.
+	c.planner.podChanged(cmp.Or(after, before))
+	for _, key := range c.index.Update(before, after) {
+		if c.serves(cmp.Or(after, before)) {
+			c.queue.Add(key)
+		} else {
+			c.enqueueKnown(key)
+		}
+	}
+	if after == nil && before.Spec.NodeName != "" {
+		c.roomLoop.Poke()
+	}
+}
+
+func (c *Controller) enqueueKnown(key spread.GroupKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[key] != nil {
+		c.queue.Add(key)
+	}
+}
+
+func (c *Controller) nodeChanged(before, after *v1.Node) {
+	if before != nil && after != nil && !differs(before, after) {
+		return
+	}
+	c.nodes.version.Add(1)
+	c.enqueueIf(c.moving.Has) // A drain must not wait.
+	c.nodesLoop.Poke()
+	c.roomLoop.Poke()
+}
+
+// differs passes over heartbeats.
+func differs(before, after *v1.Node) bool {
+	return !maps.Equal(before.Labels, after.Labels) || platform.NodeOf(before) != platform.NodeOf(after) ||
+		!decision.ReadySince(before).Equal(decision.ReadySince(after)) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
+		!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) ||
+		len(before.Status.RuntimeHandlers) != len(after.Status.RuntimeHandlers)
+}
+
+func (c *Controller) replicaSetChanged(before, after *appsv1.ReplicaSet) {
+	set := cmp.Or(after, before)
+	c.enqueueKnown(spread.KeyOfOwner(workload.ReplicaSet, set))
+	if owner := metav1.GetControllerOfNoCopy(set); owner != nil {
+		c.enqueueOwnedBy(owner.UID)
+	}
+}
+
+func (c *Controller) deploymentChanged(before, after *appsv1.Deployment) {
+	deployment := cmp.Or(after, before)
+	c.enqueueOwnedBy(deployment.UID)
+	if deployment.Namespace == c.Namespace && deployment.Name == schedulerDeployment {
+		c.enqueueIf(c.offTarget.Has)
+	}
+}
+
+func (c *Controller) enqueueOwnedBy(owner types.UID) {
+	for _, set := range c.setsOf(owner) {
+		c.enqueueKnown(spread.KeyOfOwner(workload.ReplicaSet, set))
+	}
+}
+
+func (c *Controller) budgetChanged(before, after *policyv1.PodDisruptionBudget) {
+	namespace := cmp.Or(after, before).Namespace
+	edited := before == nil || after == nil || before.Generation != after.Generation
+	c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == namespace && (edited || c.offTarget.Has(key)) })
+}

@@ -1,0 +1,232 @@
+// Package status gathers what the rebalancer reports of each group into the status of policies, and into metrics.
+package status
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+const (
+	maxRest       = 2 * time.Second
+	retryInterval = 2 * time.Second
+)
+
+// Report is what was last decided of one group.
+type Report struct {
+	v1alpha1.GroupStatus
+	// Policy is empty for a split by annotation. Shadowed names the policies that lost to it.
+	Policy     string
+	Generation int64
+	Shadowed   []string
+	Pods, Skew int
+}
+
+// Writer is the part of a policy client that a Board uses.
+type Writer interface {
+	UpdateStatus(context.Context, *v1alpha1.SchedulePolicy, metav1.UpdateOptions) (*v1alpha1.SchedulePolicy, error)
+}
+
+// Source is what a Board asks of whoever reports to it.
+type Source interface {
+	// Behind returns the policies with a group that has not been reported since the rules changed.
+	Behind() sets.Set[string]
+	// Missing returns the values that a rule lists and no node has.
+	Missing(*spread.Rule) []string
+}
+
+// Board holds the latest report of each group. It is safe for concurrent use.
+type Board struct {
+	resolver *spread.Resolver
+	writer   Writer
+	events   events.EventRecorder
+	clock    clock.WithDelayedExecution
+	loop     *throttle.Loop
+
+	mu      sync.Mutex
+	reports map[spread.GroupKey]*Report
+	// byPolicy files each report under its own policy and those that it shadows.
+	byPolicy map[string]map[spread.GroupKey]*Report
+	dirty    sets.Set[string]
+
+	// written holds the policies as the last write returned them, which the cache may not show yet. Only Run uses it.
+	written map[string]*v1alpha1.SchedulePolicy
+}
+
+// NewBoard returns an empty board.
+func NewBoard(resolver *spread.Resolver, writer Writer, recorder events.EventRecorder, clock clock.WithDelayedExecution) *Board {
+	return &Board{
+		resolver: resolver, writer: writer, events: recorder, clock: clock, loop: throttle.New(clock, maxRest),
+		reports: map[spread.GroupKey]*Report{}, byPolicy: map[string]map[spread.GroupKey]*Report{},
+		dirty: sets.New(""), written: map[string]*v1alpha1.SchedulePolicy{},
+	}
+}
+
+// Put replaces a group's report. Nil removes it.
+func (b *Board) Put(key spread.GroupKey, report *Report) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last := b.reports[key]
+	if len(b.dirty) > 0 {
+		b.loop.Poke() // It may have been waiting for this group.
+	}
+	if reflect.DeepEqual(last, report) {
+		return
+	}
+	for _, name := range last.policies() {
+		delete(b.byPolicy[name], key)
+		b.dirty.Insert(name)
+	}
+	delete(b.reports, key)
+	for _, name := range report.policies() {
+		if b.byPolicy[name] == nil {
+			b.byPolicy[name] = map[spread.GroupKey]*Report{}
+		}
+		b.reports[key], b.byPolicy[name][key] = report, report
+		b.dirty.Insert(name)
+	}
+	b.loop.Poke()
+}
+
+func (r *Report) policies() []string {
+	if r == nil {
+		return nil
+	}
+	return append([]string{r.Policy}, r.Shadowed...)
+}
+
+// Refresh has every policy's status checked, as after a change to the policies or the nodes.
+func (b *Board) Refresh() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, policy := range b.resolver.Policies() {
+		b.dirty.Insert(policy.Name)
+	}
+	b.dirty.Insert(slices.Collect(maps.Keys(b.byPolicy))...)
+	b.loop.Poke()
+}
+
+// Run publishes what changes, until the context ends.
+func (b *Board) Run(ctx context.Context, source Source) {
+	b.Refresh()
+	b.loop.Run(ctx, func() { b.publish(ctx, source) })
+}
+
+func (b *Board) publish(ctx context.Context, source Source) {
+	began := b.clock.Now()
+	b.mu.Lock()
+	names := b.dirty.UnsortedList()
+	b.mu.Unlock()
+	// A policy whose rule applies before Behind is asked has no group that is unknown to it.
+	policies, rules := map[string]*v1alpha1.SchedulePolicy{}, map[string]*spread.Rule{}
+	for _, name := range names {
+		if policy := b.resolver.Policy(name); policy != nil {
+			policies[name], rules[name] = policy, b.resolver.RuleOf(policy)
+		}
+	}
+	behind := source.Behind()
+	var changed []change
+	for _, name := range names {
+		if behind.Has(name) || (policies[name] != nil && rules[name] == nil) {
+			continue
+		}
+		reports := b.take(name, policies[name] != nil)
+		if policy := b.latest(name, policies[name]); policy != nil && policy.Generation == rules[name].Generation {
+			missing := MissingMessage(rules[name], source.Missing(rules[name]))
+			changed = append(changed, change{policy, reports, missing})
+		}
+	}
+	b.loop.Spend(b.clock.Since(began))
+	for _, c := range changed {
+		if !b.write(ctx, c) {
+			b.clock.AfterFunc(retryInterval, func() { go b.Refresh() })
+		}
+	}
+}
+
+// take returns a policy's reports, and brings its metrics up to date.
+func (b *Board) take(name string, exists bool) []*Report {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.dirty.Delete(name)
+	reports, skew := slices.Collect(maps.Values(b.byPolicy[name])), 0
+	for _, report := range reports {
+		if report.Policy == name {
+			skew += report.Skew
+		}
+	}
+	if exists || name == "" {
+		metrics.Skew.WithLabelValues(name).Set(float64(skew))
+		if b.byPolicy[name] == nil {
+			b.byPolicy[name] = map[spread.GroupKey]*Report{} // So that Refresh notices when it is deleted.
+		}
+	} else if len(reports) == 0 {
+		delete(b.byPolicy, name)
+		metrics.ForgetPolicy(name)
+	}
+	return reports
+}
+
+// latest returns the cached policy, which may be nil, or what was written since.
+func (b *Board) latest(name string, cached *v1alpha1.SchedulePolicy) *v1alpha1.SchedulePolicy {
+	if last := b.written[name]; last != nil && cached != nil {
+		if order, err := resourceversion.CompareResourceVersion(last.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
+			return last
+		}
+	}
+	delete(b.written, name)
+	return cached
+}
+
+// change is all that a policy's status follows from.
+type change struct {
+	policy  *v1alpha1.SchedulePolicy
+	reports []*Report
+	missing string
+}
+
+// write reports whether the policy has its status now.
+func (b *Board) write(ctx context.Context, c change) bool {
+	// A group that was counted under another generation of the policy must not pass for this one's.
+	if slices.ContainsFunc(c.reports, func(r *Report) bool { return r.Policy == c.policy.Name && r.Generation != c.policy.Generation }) {
+		return true // Its next report brings another try.
+	}
+	changed := *c.policy
+	changed.Status = statusOf(c.policy, c.reports, c.missing)
+	if equality.Semantic.DeepEqual(c.policy.Status, changed.Status) {
+		return true
+	}
+	saved, err := b.writer.UpdateStatus(ctx, &changed, metav1.UpdateOptions{})
+	if err != nil {
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			klog.FromContext(ctx).Error(err, "Cannot write the status", "policy", changed.Name)
+		}
+		return false
+	}
+	b.written[saved.Name] = saved
+	before := meta.FindStatusCondition(c.policy.Status.Conditions, v1alpha1.ConditionDomainsMissing)
+	if c.missing != "" && (before == nil || before.Message != c.missing) {
+		ref := &v1.ObjectReference{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "SchedulePolicy", Name: saved.Name, UID: saved.UID, ResourceVersion: saved.ResourceVersion}
+		b.events.Eventf(ref, nil, v1.EventTypeWarning, v1alpha1.ConditionDomainsMissing, "Splitting", "%.1000s", c.missing)
+	}
+	return true
+}

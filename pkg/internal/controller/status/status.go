@@ -1,0 +1,107 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// These keep a status small. The first two are also bounds in the CRD.
+const (
+	maxListedGroups  = 20
+	maxListedDomains = 64
+	maxListedNames   = 10
+)
+
+// bySeverity is in order of how much a reason needs a person's attention. A policy reports its groups' first.
+var bySeverity = []string{
+	v1alpha1.ReasonNoRoom, v1alpha1.ReasonBlockedByBudget, v1alpha1.ReasonBackingOff, v1alpha1.ReasonNotMovable, v1alpha1.ReasonRebalanceOff,
+	v1alpha1.ReasonPodsUnavailable, v1alpha1.ReasonRebalancing, v1alpha1.ReasonSettling, v1alpha1.ReasonRollingOut, v1alpha1.ReasonOnTarget,
+}
+
+// ReportOf summarises a group.
+func ReportOf(tally *spread.Tally, reason, message string) *Report {
+	r := &Report{
+		GroupStatus: tally.Status(), Policy: tally.Rule.Policy, Generation: tally.Rule.Generation, Shadowed: tally.Shadowed,
+		Pods: len(tally.Pods), Skew: tally.Skew(),
+	}
+	r.Reason, r.Message = reason, message
+	if len(r.Domains) > maxListedDomains {
+		slices.SortStableFunc(r.Domains, func(a, b v1alpha1.DomainStatus) int { return cmp.Compare(spread.Miss(b), spread.Miss(a)) })
+		r.Domains = slices.Clone(r.Domains[:maxListedDomains])
+	}
+	return r
+}
+
+// MissingMessage names the values that a rule lists and no node has. It is empty if there are none.
+func MissingMessage(rule *spread.Rule, missing []string) string {
+	if len(missing) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("No eligible node has the label %s with the value %s", rule.TopologyKey, phrase.Some(missing, maxListedNames))
+}
+
+// statusOf takes the reports of the groups that a policy governs or loses.
+func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string) v1alpha1.SchedulePolicyStatus {
+	var groups []*Report
+	overlaps := sets.New[string]()
+	for _, r := range reports {
+		if r.Policy != policy.Name {
+			overlaps.Insert(r.Policy + " (wins)")
+			continue
+		}
+		groups = append(groups, r)
+		for _, loser := range r.Shadowed {
+			overlaps.Insert(loser + " (loses)")
+		}
+	}
+	slices.SortFunc(groups, func(a, b *Report) int {
+		return cmp.Or(cmp.Compare(slices.Index(bySeverity, a.Reason), slices.Index(bySeverity, b.Reason)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	status := v1alpha1.SchedulePolicyStatus{
+		ObservedGeneration: policy.Generation, GroupCount: int32(len(groups)), Conditions: slices.Clone(policy.Status.Conditions),
+	}
+	off := 0
+	for i, g := range groups {
+		status.PodCount += int32(g.Pods)
+		if g.Reason != v1alpha1.ReasonOnTarget {
+			off++
+		}
+		if i < maxListedGroups {
+			status.Groups = append(status.Groups, g.GroupStatus)
+		}
+	}
+	set := func(conditionType string, holds bool, reason, message string) {
+		condition := metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, Message: message, ObservedGeneration: policy.Generation}
+		if holds {
+			condition.Status = metav1.ConditionTrue
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	if off == 0 {
+		set(v1alpha1.ConditionBalanced, true, v1alpha1.ReasonOnTarget, "")
+	} else {
+		worst := groups[0]
+		set(v1alpha1.ConditionBalanced, false, worst.Reason, fmt.Sprintf("%d of %d group(s) are off target; %s in %s: %s",
+			off, len(groups), worst.Name, worst.Namespace, worst.Message))
+	}
+	if len(overlaps) == 0 {
+		set(v1alpha1.ConditionOverlapping, false, "NoOverlap", "")
+	} else {
+		set(v1alpha1.ConditionOverlapping, true, "SamePods", "Some pods are also selected by "+phrase.Some(sets.List(overlaps), maxListedNames))
+	}
+	if missing == "" {
+		set(v1alpha1.ConditionDomainsMissing, false, "AllFound", "")
+	} else {
+		set(v1alpha1.ConditionDomainsMissing, true, "NoSuchNode", missing)
+	}
+	return status
+}
