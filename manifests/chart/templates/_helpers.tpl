@@ -49,6 +49,24 @@ kind: KubeSchedulerConfiguration
 {{ if eq .Values.webhook.certificate.source "secret" }}{{ .Values.webhook.certificate.secretName }}{{ else }}berth-webhook-tls{{ end }}
 {{- end }}
 
+{{- define "berth.image" -}}
+image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $.Values.image.pullPolicy }}
+{{- end }}
+
+{{- define "berth.podSecurity" -}}
+runAsNonRoot: true
+runAsUser: 65532
+runAsGroup: 65532
+seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "berth.containerSecurity" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+{{- end }}
+
 {{- /* Takes (list $ component port args). */ -}}
 {{- define "berth.component" -}}
 {{- $ := index . 0 }}{{ $name := index . 1 }}{{ $port := index . 2 }}{{ $args := index . 3 }}
@@ -82,10 +100,7 @@ spec:
       serviceAccountName: berth-{{ $name }}
       priorityClassName: {{ $.Values.priorityClassName | default "berth" }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        {{- include "berth.podSecurity" $ | nindent 8 }}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
@@ -99,8 +114,7 @@ spec:
       {{- end }}
       containers:
       - name: {{ $name }}
-        image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
-        imagePullPolicy: {{ $.Values.image.pullPolicy }}
+        {{- include "berth.image" $ | nindent 8 }}
         args: {{- concat (list $name "--config=/etc/berth/config.yaml") $args $values.extraArgs | toYaml | nindent 8 }}
         {{- with $.Values.env }}
         env: {{- toYaml . | nindent 8 }}
@@ -125,9 +139,7 @@ spec:
         {{- end }}
         resources: {{- toYaml $values.resources | nindent 10 }}
         securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
+          {{- include "berth.containerSecurity" $ | nindent 10 }}
         volumeMounts:
         - {name: config, mountPath: /etc/berth, readOnly: true}
         - {name: tmp, mountPath: /tmp}

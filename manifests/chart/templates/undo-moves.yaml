@@ -1,0 +1,52 @@
+{{- /* A pod that is being moved has no controller, and nothing would return it once the scheduler is gone. */ -}}
+{{- define "berth.hookMetadata" -}}
+{{ include "berth.metadata" (list . "undo-moves") }}
+annotations:
+  helm.sh/hook: pre-delete
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "berth.hookMetadata" . | nindent 2 }}
+    helm.sh/hook-weight: "-2"
+rules:
+- {apiGroups: [apps], resources: [deployments], resourceNames: [berth-scheduler], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "berth.hookMetadata" . | nindent 2 }}
+    helm.sh/hook-weight: "-1"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-undo-moves}
+subjects:
+{{ include "berth.subject" (list . "scheduler") }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "berth.hookMetadata" . | nindent 2 }}
+spec:
+  backoffLimit: 2
+  template:
+    metadata:
+      labels: {{- include "berth.selector" (list . "undo-moves") | nindent 8 }}
+    spec:
+      restartPolicy: Never
+      serviceAccountName: berth-scheduler
+      priorityClassName: {{ .Values.priorityClassName | default "berth" }}
+      securityContext:
+        {{- include "berth.podSecurity" . | nindent 8 }}
+      {{- range $key := list "nodeSelector" "tolerations" "imagePullSecrets" }}
+      {{- with index $.Values $key }}
+      {{ $key }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+      - name: undo-moves
+        {{- include "berth.image" . | nindent 8 }}
+        args: [undo-moves, --namespace={{ .Release.Namespace }}]
+        resources:
+          requests: {cpu: 50m, memory: 96Mi}
+        securityContext:
+          {{- include "berth.containerSecurity" . | nindent 10 }}

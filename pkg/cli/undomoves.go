@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+)
+
+func newUndoMovesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "undo-moves",
+		Short: "Undo the moves under way, before removing or rolling back Berth",
+		Long: `Keep the scheduler from moving pods for a while, and return every pod that is being moved to its
+ReplicaSet. Scheduling goes on. It works whether or not the scheduler runs, and "helm uninstall" runs it.
+
+Exit status: 0 once no move is under way, 2 if that could not be brought about.`,
+		Example: `  berth undo-moves && helm rollback berth -n berth-system`,
+		Args:    cobra.NoArgs,
+		PreRun:  silenceLibraries,
+	}
+	kube := genericclioptions.NewConfigFlags(true)
+	kube.CacheDir, kube.Namespace = nil, nil
+	kube.AddFlags(cmd.Flags())
+	namespace := cmd.Flags().StringP("namespace", "n", live.InstallNamespace, "The namespace that Berth is installed in.")
+	hold := cmd.Flags().Duration("hold", 10*time.Minute, "How long the scheduler is to start no move. 0s ends an earlier hold.")
+	timeout := cmd.Flags().Duration("timeout", time.Minute, "How long to keep trying.")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		restConfig, err := kube.ToRESTConfig()
+		if err != nil {
+			return err
+		}
+		restConfig.QPS, restConfig.Burst = 50, 100
+		client, err := kubernetes.NewForConfig(restConfig)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
+		defer cancel()
+		out, until := render.NewPrinter(cmd.OutOrStdout()), time.Now().Add(*hold)
+		switch err := rebalance.HoldMoves(ctx, client, *namespace, until); {
+		case apierrors.IsNotFound(err):
+			warn(cmd, []string{fmt.Sprintf("Berth is not installed in %s, so a scheduler that runs elsewhere may start new moves (give -n, or stop it first)", *namespace)})
+		case err != nil:
+			return fmt.Errorf("holding the scheduler's moves: %w", err)
+		case *hold <= 0:
+			out.Linef(render.Good, "The scheduler may move pods again.")
+			return nil
+		default:
+			out.Linef(render.Plain, "The scheduler starts no move until %s.", until.Format(time.RFC3339))
+		}
+		err = rebalance.UndoMoves(ctx, client, func(action decision.Action) {
+			switch action.Verb {
+			case decision.Restore:
+				out.Linef(render.Plain, "Returned pod %s/%s to ReplicaSet %s.", action.Pod.Namespace, action.Pod.Name, action.Move.ReplicaSet)
+			case decision.Remove:
+				out.Linef(render.Plain, "Evicted pod %s/%s, whose ReplicaSet is gone.", action.Pod.Namespace, action.Pod.Name)
+			}
+		})
+		if err != nil {
+			return fmt.Errorf("moves may still be under way: %w", err)
+		}
+		out.Linef(render.Good, "No move is under way.")
+		return nil
+	}
+	return cmd
+}
