@@ -53,7 +53,7 @@ lint: bin/golangci-lint ## Type-check, vet and lint all code.
 generate: bin/controller-gen bin/helm ## Regenerate the deep copies, the CRD and install.yaml.
 	bin/controller-gen object crd paths=./pkg/apis/v1alpha1/... output:crd:dir=manifests/chart/files
 	{ echo '# Rendered from chart/ by "make generate". Berth may get Secrets in every namespace: see docs/installation.md.'; \
-	  bin/helm template berth manifests/chart --namespace berth-system --set createNamespace=true; } > manifests/install.yaml
+	  bin/helm template berth manifests/chart --namespace berth-system --set createNamespace=true --no-hooks; } > manifests/install.yaml
 
 verify: bin/apidiff bin/controller-gen bin/helm ## Check generated files, go.mod and the last release's Go interface.
 	@hack/verify-generated.sh
@@ -104,3 +104,9 @@ bin/%: hack/tools/%/go.mod
 	go -C hack/tools/$* build -o $(CURDIR)/bin/ tool
 
 bin/apidiff: hack/tools/apidiff/main.go
+
+# The last release, for the test of upgrades.
+bin/released/berth:
+	mkdir -p $(@D)
+	git archive $(RELEASED) | tar -x -C $(@D)
+	go -C $(@D) build -ldflags "$$($(@D)/hack/ldflags.sh $(RELEASED))" -o berth ./cmd/berth

@@ -199,7 +199,7 @@ func (e *env) expectEvictions(want int) {
 	}
 }
 
-// nudge makes the rebalancer go over every group a few more times, so that a test can show that it stays still.
+// nudge makes the rebalancer decide a few more times on each of the namespace's groups, so that a test can show that it stays still.
 func (e *env) nudge() {
 	e.Helper()
 	for i := range 3 {

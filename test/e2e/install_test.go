@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-scheduler/berth/manifests"
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/test/testbed"
 )
@@ -118,6 +120,11 @@ config:
 			t.Errorf("%s has the wrong rights to Secrets", account)
 		}
 	}
+	for _, right := range [][2]string{{"create", "pods"}, {"patch", "replicasets"}, {"patch", "deployments"}} {
+		if e.may("berth-scheduler", testbed.Namespace, right[0], right[1]) {
+			t.Errorf("the scheduler may %v", right)
+		}
+	}
 	if e.may("berth-webhook", "shop", "delete", "pods") || e.may("berth-scheduler", "shop", "update", "mutatingwebhookconfigurations/berth") {
 		t.Error("one component has the other's rights")
 	}
@@ -130,10 +137,20 @@ config:
 		t.Error("the upgrade lost the certificate")
 	}
 
-	for _, p := range append(replicas[:], upgraded, e.berth) {
+	for _, p := range append(replicas[:], upgraded) {
 		p.Stop()
 	}
-	e.expectExit(e.run("", "helm", "uninstall", "berth", "--namespace", testbed.Namespace), 0)
+	// The hook undoes a move under way, and the scheduler, which is still running, starts no other.
+	had := e.stuckMidMove(deployment("moving", 2, multi))
+	var hook errgroup.Group
+	hook.Go(func() error {
+		out, err := e.RunJob(e.ctx, "berth-undo-moves")
+		e.berth.Kill()
+		return errors.Join(err, contains(out, "starts no move until", "No move is under way"))
+	})
+	e.expectExit(e.run("", "helm", "uninstall", "berth", "--namespace", testbed.Namespace, "--timeout", "2m"), 0)
+	e.must(hook.Wait())
+	e.expectNothingLost("moving", had)
 	hooks := &registrationv1.MutatingWebhookConfigurationList{}
 	e.must(e.Objects.List(e.ctx, hooks))
 	if len(hooks.Items) > 0 {
@@ -157,6 +174,10 @@ volumes: [{name: providers, emptyDir: {}}]
 volumeMounts: [{name: providers, mountPath: /providers}]
 `, "template", "--kube-version", "1.34.0"), 0, "kind: Certificate", "kind: Issuer", "cert-manager.io/inject-ca-from: berth-system/berth-webhook", "--tls-cert-file=/etc/berth-tls/tls.crt",
 		"kind: ServiceMonitor", "    release: prometheus", "example.com/role: reader", "name: copy-provider", "mountPath: /providers")
+	e.expectExit(e.helm("scheduler: {readOwners: [{apiGroup: example.com, resource: widgets}]}", "template"), 0, `{apiGroups: ["example.com"], resources: ["widgets"], verbs: [get]}`)
+	if strings.Contains(string(manifests.Install), "undo-moves") {
+		t.Error("install.yaml has the hook, which would run on installing")
+	}
 	e.expectExit(e.helm("webhook: {certificate: {source: secret}}", "template"), 1, "secretName")
 	e.expectExit(e.helm("config: {leaderElection: {leaderElect: false}}", "template"), 1, "replicas must be 1")
 	e.expectExit(e.kubectl("", "apply", "--dry-run=server", "-f", "manifests/install.yaml", "-n", ""), 0, "deployment.apps/berth-scheduler created")

@@ -55,6 +55,7 @@ func TestAnEditMovesTheFewestPods(t *testing.T) {
 	e.scale(web, 5)
 	e.expectVerdict("web", "a:1 b:4", "OnTarget")
 	e.remove(edited)
+	e.apply(onto("a", deployment("other", 1, multi)))
 	e.nudge()
 	e.expectEvictions(3)
 }
@@ -166,7 +167,7 @@ func TestUnreadyPodsUnderABudgetHoldUpNobody(t *testing.T) {
 func TestTwoMovesAllowedAndRoomForOne(t *testing.T) {
 	e := setup(t, zoned("a1")[0], holding(3, zoned("b1")[0])).start()
 	halfAndHalf(e, 4)
-	e.apply(policy("web", "a=0,b=100", "rebalance: {maxUnavailable: 2}"))
+	e.apply(policy("web", "a=0,b=100", "rebalance: {maxSurge: 0, maxUnavailable: 2}"))
 	e.expectVerdict("web", "a:1 b:3", "NoRoom")
 	e.nudge()
 	e.expectEvictions(1)
@@ -189,7 +190,7 @@ func TestMaxUnavailable(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
 	web := halfAndHalf(e, 8)
 	e.editNewPods(web, func(t *v1.PodTemplateSpec) { t.Annotations = map[string]string{kubelet.AnnotationReady: "false"} })
-	e.apply(policy("web", "a=0,b=100", "rebalance: {maxUnavailable: 2}"))
+	e.apply(policy("web", "a=0,b=100", "rebalance: {maxSurge: 0, maxUnavailable: 2}"))
 	e.expectVerdict("web", "a:2 b:6", "Rebalancing")
 	e.nudge()
 	e.expectEvictions(2)
@@ -236,13 +237,23 @@ func TestTheDryRunKnowsTheWholeProfile(t *testing.T) {
 
 func TestAMoveThatGainsNothingIsNotRepeated(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
-	web := halfAndHalf(e, 4)
+	halfAndHalf(e, 4)
+	had := map[string]string{"web": e.owned("web")}
 	// New pods differ from the running ones in a way that no dry run can see.
-	e.editNewPods(web, func(t *v1.PodTemplateSpec) { t.Spec.NodeSelector = map[string]string{zone: "a"} })
+	limits := &v1.LimitRange{ObjectMeta: named("large"), Spec: v1.LimitRangeSpec{Limits: []v1.LimitRangeItem{{
+		Type: v1.LimitTypeContainer, DefaultRequest: v1.ResourceList{v1.ResourceCPU: resource.MustParse("2")},
+	}}}}
+	e.editStatus("b1", func(s *v1.NodeStatus) { s.Allocatable[v1.ResourceCPU] = resource.MustParse("1") })
+	e.apply(limits)
+	e.until(func() error {
+		return contains(fmt.Sprint(e.admitted(pod("p", multi)).Containers[0].Resources.Requests), "cpu")
+	})
 	e.apply(policy("web", "a=0,b=100"))
 	e.expectVerdict("web", "a:2 b:2", "BackingOff")
+	e.expectNothingLost("web", had)
 	e.nudge()
-	e.expectEvictions(1)
+	e.expectEvents("MoveUndone", 1, "landed on node a1")
+	e.expectEvictions(0)
 }
 
 func TestEqualDomainsAreNotShuffled(t *testing.T) {
@@ -264,7 +275,7 @@ func TestWhatIsNeverMoved(t *testing.T) {
 	e := setup(t, zoned("a1")...).start()
 	optedOut, rolling := deployment("opted-out", 2, multi), deployment("rolling", 2, multi)
 	optedOut.Annotations = map[string]string{apis.AnnotationRebalance: "never"}
-	e.apply(job("job", 2, multi), statefulSet("set", 2, multi), deployment("last", 1, multi), optedOut, rolling, deployment("disabled", 2, multi), deployment("moved", 2, multi),
+	e.apply(job("job", 2, multi), statefulSet("set", 2, multi), recreating(deployment("last", 1, multi)), optedOut, rolling, deployment("disabled", 2, multi), deployment("moved", 2, multi),
 		deployment("own", 2, multi, annotated(apis.AnnotationRebalance, "never")), deployment("foreign", 2, multi, stock, spec("nodeName: a1")),
 		deployment("autoscaler", 2, multi, annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")),
 		deployment("karpenter", 2, multi, annotated("karpenter.sh/do-not-disrupt", "true")))

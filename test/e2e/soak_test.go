@@ -21,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/images"
+	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
 
 var (
@@ -44,9 +45,9 @@ func newModel(e *env, seed uint64, image string) *model {
 	for _, node := range zoned(modelNodes...) {
 		e.apply(node)
 	}
-	for _, name := range []string{"one", "two"} {
+	for surge, name := range []string{"evicting", "surging"} {
 		m.reweigh(name)
-		d := deployment(name, 6, image, pulled(v1.PullAlways))
+		d := surging(surge, deployment(name, 6, image, pulled(v1.PullAlways), startingAfter("150ms")))
 		m.deployments = append(m.deployments, d)
 		e.apply(d)
 	}
@@ -104,6 +105,7 @@ func (m *model) settle() {
 	clear(m.lost)
 	for _, d := range m.deployments {
 		m.expectRolledOut(d)
+		m.until(func() error { return equal(strings.Contains(m.owned(d.Name), "(moving)"), false) })
 		m.until(func() error {
 			status := m.expectCondition(d.Name, "Balanced", "OnTarget")
 			counts, n := m.placement(d.Name, zone), int(*d.Spec.Replicas)
@@ -123,12 +125,30 @@ func (m *model) settle() {
 	m.expectEvictions(evictions)
 }
 
+// calmEdit edits the weights of groups that have settled, lets something happen, and wants that no move cost availability.
+func (m *model) calmEdit(meanwhile func()) {
+	m.Helper()
+	var measured []func() testbed.Extremes
+	for _, d := range m.deployments {
+		measured = append(measured, m.measure(d.Name, 0))
+		m.reweigh(d.Name)
+	}
+	meanwhile()
+	m.settle()
+	for surge, d := range m.deployments {
+		if got, n := measured[surge](), int(*d.Spec.Replicas); got.FewestAvailable < n-1+surge || got.MostPods > n+surge {
+			m.Errorf("%s has %d replicas, and went to %+v", d.Name, n, got)
+		}
+	}
+}
+
 func TestGroupsWithRoomAlwaysSettle(t *testing.T) {
 	e := setup(t).start()
 	m := newModel(e, *soakSeed, multi)
-	for range 15 {
+	for range 8 {
 		m.steps(1+m.rand.IntN(6), append(m.everyday(), e.restart))
 		m.settle()
+		m.calmEdit(func() { m.steps(1, []func(){func() {}, e.restart}) })
 	}
 	if e.writes("pods/eviction") < 10 {
 		t.Errorf("only %d moves: the model hardly tried the rebalancer", e.writes("pods/eviction"))
@@ -160,6 +180,16 @@ func (s *soak) supervise() error {
 	return errors.New("no leader")
 }
 
+// someLiveNode brings back the node that it picks, if that was deleted.
+func (s *soak) someLiveNode() string {
+	name := modelNodes[s.rand.IntN(len(modelNodes))]
+	if s.lost[name] {
+		s.apply(zoned(name)[0])
+		s.lost[name] = false
+	}
+	return name
+}
+
 func (s *soak) troubles() []func() {
 	return append(s.everyday(),
 		func() {
@@ -172,6 +202,10 @@ func (s *soak) troubles() []func() {
 			s.flaky.SetFault([]images.Fault{nil, images.Hang, images.Fail(http.StatusInternalServerError), images.Fail(http.StatusTooManyRequests)}[s.rand.IntN(4)])
 		},
 		func() {
+			s.annotateNode(s.someLiveNode(), kubelet.AnnotationFault, []string{kubelet.FaultPull, kubelet.FaultCrash}[s.rand.IntN(2)])
+		},
+		func() { s.must(s.SetReachable(s.ctx, s.someLiveNode(), false)) },
+		func() {
 			if s.mend == nil {
 				s.mend = s.failBindings("object.metadata.name.matches('[b-m]$')")
 			}
@@ -179,7 +213,7 @@ func (s *soak) troubles() []func() {
 }
 
 // round takes some steps, mends every fault, and wants the cluster to recover.
-func (s *soak) round(steps int, crash func()) {
+func (s *soak) round(steps int, crash func(), leaderDies bool) {
 	s.Helper()
 	s.steps(steps/2, s.troubles())
 	crash()
@@ -189,8 +223,20 @@ func (s *soak) round(steps int, crash func()) {
 		s.mend()
 		s.mend = nil
 	}
+	for _, name := range modelNodes {
+		if !s.lost[name] {
+			s.annotateNode(name, kubelet.AnnotationFault, "")
+			s.must(s.SetReachable(s.ctx, name, true))
+		}
+	}
 	s.until(s.supervise)
 	s.settle()
+	s.calmEdit(func() {
+		if leaderDies {
+			s.berth.Kill() // A restart of the API server would cut the measurement short.
+			s.until(s.supervise)
+		}
+	})
 }
 
 // footprint returns the leader's goroutines and its live heap.
@@ -233,13 +279,13 @@ func TestSoak(t *testing.T) {
 	crashes := []func(){func() { s.berth.Kill() }, func() { s.must(s.RestartAPIServer(s.ctx)) }}
 	rounds := max(*soakSteps/stepsPerRound, 3)
 	for i := range rounds * 2 / 3 {
-		s.round(stepsPerRound, crashes[i%len(crashes)])
+		s.round(stepsPerRound, crashes[i%len(crashes)], true)
 	}
 	// A new process would hide a leak, so the last third is all one leader's.
 	leader := s.berth
 	goroutines, heap := s.footprint()
 	for range rounds - rounds*2/3 {
-		s.round(stepsPerRound, func() {})
+		s.round(stepsPerRound, func() {}, false)
 	}
 	s.until(func() error {
 		// Each event is remembered for six minutes, to fold its repeats, and each image in the cache.

@@ -96,7 +96,7 @@ func TestDaemonSetsAndMirrorPodsAreNeverSplit(t *testing.T) {
 	e.apply(zoned("b2")[0], mirror)
 	e.expect("agent", host, "a1:1 b1:1 b2:1")
 	e.expect("static", host, "b1:1")
-	e.nudge()
+	e.applyPolicy(policy("agent", "a=0,b=100", strict, "resourceSelectors: {labelSelectors: [{}]}"))
 	if status := e.expectCondition("agent", "Balanced", "OnTarget"); status.GroupCount != 0 || e.writes("pods")+e.writes("pods/eviction") != 0 {
 		t.Errorf("status %+v, calls %v", status, e.calls())
 	}
@@ -105,7 +105,7 @@ func TestDaemonSetsAndMirrorPodsAreNeverSplit(t *testing.T) {
 func TestDemo(t *testing.T) {
 	e := setup(t)
 	out := e.run("", "berth-sandbox", "demo")
-	e.expectExit(out, 0, "FAIL (exec format error)", "FAIL (no match for platform)", "FAIL (no such runtime handler)", "after 3 moves", ", 0 under Berth.")
+	e.expectExit(out, 0, "FAIL (exec format error)", "FAIL (no match for platform)", "FAIL (no such runtime handler)", "after 3 moves", "fewest available: 10\n", ", 0 under Berth.")
 }
 
 func TestSandboxLeavesNothingBehind(t *testing.T) {

@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/kubelet"
+)
+
+// stuckMidMove starts Deployments in zone a, and a move of each whose replacement does not start.
+func (e *env) stuckMidMove(deployments ...*appsv1.Deployment) map[string]string {
+	e.Helper()
+	e.annotateNode("b1", kubelet.AnnotationStartAfter, "1h")
+	had := map[string]string{}
+	for _, d := range deployments {
+		maps.Copy(had, e.runInA(d))
+		e.apply(policy(d.Name, "b=100"))
+		e.expectMoving(d.Name, int(*d.Spec.Replicas))
+	}
+	return had
+}
+
+func TestAMoveThatIsCutShortLeavesNoPodBehind(t *testing.T) {
+	for _, leader := range []string{"the leader sees it", "a new leader finds it"} {
+		t.Run(leader, func(t *testing.T) {
+			e := setup(t, zoned("a1", "b1")...).start()
+			scaled, rolled, forgetful := deployment("scaled", 2, multi), deployment("rolled", 2, multi), deployment("forgetful", 2, multi)
+			deleted, orphaned, unruled := deployment("deleted", 2, multi), deployment("orphaned", 2, multi), deployment("unruled", 2, multi)
+			forgetful.Spec.RevisionHistoryLimit = ptr.To[int32](0)
+			had := e.stuckMidMove(scaled, rolled, forgetful, deleted, orphaned, unruled, deployment("switched", 1, multi))
+			if strings.Contains(leader, "new") {
+				e.berth.Kill()
+			}
+			e.scale(scaled, 0)
+			for _, d := range []*appsv1.Deployment{rolled, forgetful} {
+				e.edit(d, func() {
+					d.Spec.Strategy, d.Spec.Template.Spec.NodeName = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}, "a1"
+				})
+				e.expectRolledOut(d)
+			}
+			e.remove(deleted, policy("unruled", ""))
+			e.must(e.Objects.Delete(e.ctx, orphaned, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+			e.apply(policy("switched", "b=100", never))
+			if e.berth.Exited() {
+				e.start()
+			}
+			for _, app := range []string{"scaled", "deleted"} {
+				e.expect(app, zone, "")
+			}
+			for _, app := range []string{"rolled", "forgetful"} {
+				e.until(func() error {
+					pods := e.pods(app)
+					if len(pods) != 2 || slices.ContainsFunc(pods, func(pod v1.Pod) bool { return strings.Contains(had[app], pod.Name) }) {
+						return fmt.Errorf("%s has %s", app, e.owned(app))
+					}
+					return nil
+				})
+			}
+			for _, app := range []string{"unruled", "switched"} {
+				e.expectNothingLost(app, had)
+			}
+			// A bare ReplicaSet goes on by evicting first.
+			e.until(func() error {
+				return errors.Join(equal(len(e.pods("orphaned")), 2), equal(strings.Contains(e.owned("orphaned"), "(moving)"), false))
+			})
+		})
+	}
+}
+
+func TestADrainOrTheSwitchUndoesAMove(t *testing.T) {
+	e := setup(t, zoned("a1", "b1")...).start()
+	had := e.stuckMidMove(deployment("web", 1, multi))
+	e.expectReason("web", "Rebalancing")
+	e.editNode("a1", func(n *v1.Node) { n.Spec.Unschedulable = true })
+	e.expectNothingLost("web", had)
+	e.expectExit(e.kubectl("", "drain", "a1", "--dry-run=server"), 0)
+
+	// That was no failure, so it starts again at once.
+	e.editNode("a1", func(n *v1.Node) { n.Spec.Unschedulable = false })
+	e.expectMoving("web", 1)
+	e.settings.Spread.Rebalance.Enabled = false
+	e.restart()
+	e.expectNothingLost("web", had)
+
+	e.settings.Spread.Rebalance.Enabled = true
+	e.restart()
+	e.expectMoving("web", 1)
+	measured := e.measure("web", 0)
+	e.restart()
+	e.annotateNode("b1", kubelet.AnnotationStartAfter, "")
+	e.expectVerdict("web", "b:1", "OnTarget")
+	e.must(equal(measured(), testbed.Extremes{FewestAvailable: 1, MostPods: 2}))
+}
+
+func TestReturningPodsWithNoScheduler(t *testing.T) {
+	e := setup(t, zoned("a1", "b1")...).start()
+	byHand := e.in(e.namespace())
+	had := e.stuckMidMove(deployment("web", 3, multi))
+	maps.Copy(had, byHand.stuckMidMove(deployment("manual", 2, multi)))
+	e.berth.Kill()
+
+	// As docs/troubleshooting.md says.
+	name, hash, _ := strings.Cut(byHand.kubectl("", "get", "pods", "-l", apis.LabelMoving, "-o", `jsonpath={..metadata.name} {..labels.berth\.dev/moving}`).stdout, " ")
+	e.expectExit(byHand.kubectl("", "label", "pod", name, "pod-template-hash="+hash, apis.LabelMoving+"-"), 0)
+	byHand.expect("manual", zone, "a:2")
+
+	// The replacement is ready, so the ReplicaSet left to itself would remove an old pod.
+	e.annotateNode("b1", kubelet.AnnotationStartAfter, "")
+	e.expect("web", zone, "a:3 b:1")
+	e.expectExit(e.cli("undo-moves"), 0, "Returned pod "+e.ns+"/web-", "No move is under way", "not installed in berth-system")
+	e.expectNothingLost("web", had)
+
+	e.settings.Spread.Rebalance.Enabled = false
+	e.start()
+	byHand.expectNothingLost("manual", had)
+}
+
+// release returns a folder with the last release's files, and its program.
+func release(e *env) (dir, program string) {
+	e.Helper()
+	if out, err := exec.Command("make", "-C", root, "bin/released/berth").CombinedOutput(); err != nil {
+		e.Fatalf("building the last release: %v\n%s", err, out)
+	}
+	return filepath.Join(root, "bin/released"), filepath.Join(root, "bin/released/berth")
+}
+
+func TestAnUpgradeLeavesSplitsOnTargetAlone(t *testing.T) {
+	e := setupAlone(t)
+	dir, program := release(e)
+	manifest, err := os.ReadFile(filepath.Join(dir, "manifests/install.yaml"))
+	e.must(errors.Join(err, e.InstallFrom(e.ctx, manifest)))
+	e.UseBerth(program)
+	e.apply(zoned("a1")[0], zoned("b1")[0], holding(0, zoned("c1")[0]))
+	e.start()
+	e.applyPolicy(policy("web", "a=20,b=80"), policy("even", "", noSettle, "nodeSelector: {matchExpressions: [{key: "+zone+", operator: NotIn, values: [c]}]}"), policy("spilled", "c=100"))
+	e.apply(deployment("web", 10, multi), deployment("even", 5, multi), onto("a=7,b=3", deployment("annotated", 5, multi)), onto("a,b", statefulSet("set", 4, multi)),
+		deployment("spilled", 1, multi, spec("nodeSelector: {%s: a}", zone)))
+	versions := func() (all []string) {
+		for app, want := range map[string]int{"web": 10, "even": 5, "annotated": 5, "set": 4} {
+			e.until(func() error { counts := e.placement(app, zone); return equal(counts["a"]+counts["b"], want) })
+			for _, pod := range e.pods(app) {
+				all = append(all, pod.Name+"@"+pod.ResourceVersion)
+			}
+		}
+		slices.Sort(all)
+		return all
+	}
+	e.expectVerdict("web", "a:2 b:8", "OnTarget")
+	e.expect("spilled", zone, "a:1")
+	e.must(equal(e.pods("spilled")[0].Annotations[v1.PodDeletionCost], "-2147483648"))
+	before := versions()
+
+	e.berth.Kill()
+	e.UseBerth(options.Berth)
+	e.must(e.Install(e.ctx))
+	e.start()
+	e.until(func() error { return equal(e.pods("spilled")[0].Annotations[v1.PodDeletionCost], "-67108864") })
+	e.expectCondition("spilled", "Balanced", "NoRoom")
+	e.nudge()
+	e.expectVerdict("web", "a:2 b:8", "OnTarget")
+	if after := versions(); !slices.Equal(before, after) {
+		t.Errorf("pods were moved or rewritten:\n%v\n%v", before, after)
+	}
+	e.expectEvictions(0)
+}
