@@ -27,8 +27,7 @@ demo: build ## Run the walkthroughs under the stock scheduler and under Berth.
 sandbox: build ## Keep a mixed cluster up until Ctrl-C.
 	@bin/berth-sandbox
 
-test: build bin/helm ## Run the unit, property and end-to-end tests.
-	go test -count=1 -p 1 -timeout 40m ./...
+test: cover test-e2e ## Run the unit, property and end-to-end tests.
 
 cover: ## Run the unit tests alone, print their coverage, and fail under 75 %.
 	@hack/cover.sh 75
@@ -61,7 +60,7 @@ verify: bin/apidiff bin/controller-gen bin/helm ## Check generated files, go.mod
 	go -C hack/tools/apidiff test .
 	hack/verify-api.sh $(RELEASED)
 
-check: verify cover test-e2e race lint ## Run everything that CI runs.
+check: verify test race lint ## Run everything that CI runs.
 
 fuzz: ## Fuzz the index walk and the override patterns, a minute each.
 	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/image/registry
