@@ -261,7 +261,6 @@ func BenchmarkDecideAll(b *testing.B) {
 				// Every pod has spilled to zone 0, which is the lighter, and so the second.
 				sequence := split.New(set.Name, []split.Share{{Domain: "0", Weight: 20, Max: split.Unbounded}, {Domain: "1", Weight: 80, Max: split.Unbounded}})
 				set.Spec.Template.Annotations = map[string]string{apis.AnnotationSkipPlatformCheck: "*"}
-				set.Spec.Template.Spec.Containers[0].ImagePullPolicy = v1.PullIfNotPresent
 				for i := range int(*set.Spec.Replicas) {
 					pod := readyPod(set, fmt.Sprint(set.Name, "-", i), fmt.Sprint("node-", 2*placed%size.Nodes))
 					slot, _ := sequence.Slot(1, i)

@@ -54,6 +54,7 @@ func replacementOf(set *appsv1.ReplicaSet, peer *v1.Pod) *v1.Pod {
 	for _, term := range requiredPodTerms(pod) {
 		resolveLabelKeys(term, pod.Labels)
 	}
+	spec.SchedulingGroup = nil // A simulation judges the pods of a gang one by one.
 	// A replacement gets ephemeral volumes of its own, wherever it lands.
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil })
 	return pod
