@@ -70,6 +70,7 @@ const (
 	ReplacementMisplaced
 	Overdue
 	VictimStays
+	UndoRefused
 	RequestDenied
 )
 
@@ -125,6 +126,7 @@ var wording = [...]struct{ reason, message string }{
 	ReplacementMisplaced:     {v1alpha1.ReasonBackingOff, "the replacement {subject} landed on node {detail}, in a domain that was not short"},
 	Overdue:                  {v1alpha1.ReasonBackingOff, "a move did not finish within progressDeadlineSeconds: {detail}"},
 	VictimStays:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be evicted within progressDeadlineSeconds: {detail}"},
+	UndoRefused:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be returned to its ReplicaSet: {detail}"},
 	RequestDenied:            {v1alpha1.ReasonBackingOff, "the API server refused to move pod {subject}: {detail}"},
 }
 

@@ -128,6 +128,12 @@ func (d *decider) arrive() Cause {
 	switch {
 	case len(d.moves) > 0:
 		return Cause{Kind: Moving}
+	case d.Uncreated() < 0 && !s.DriftSince.IsZero():
+		// The counts are right for a size that will not last, as just after a move was undone.
+		if d.before(s.Rest.Until) {
+			return s.Rest.Cause
+		}
+		return Cause{Kind: Scaling}
 	case unproven && d.before(s.Rest.Until):
 		return s.Rest.Cause
 	case unproven:

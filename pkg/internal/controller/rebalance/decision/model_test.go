@@ -63,7 +63,7 @@ func (m *model) promises(d Decision) func() {
 		return slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == verb })
 	}
 	surge := min(m.rule.MaxSurge, m.deployment.Spec.Strategy.RollingUpdate.MaxSurge.IntValue())
-	if (has(Release) || has(EvictFirst) || has(Finish)) && m.minAvailable > 0 && len(m.live(podutil.IsPodReady)) <= m.minAvailable {
+	if (has(Release) || has(EvictFirst) || (has(Finish) && podutil.IsPodReady(d.Actions[len(d.Actions)-1].Pod))) && m.minAvailable > 0 && len(m.live(podutil.IsPodReady)) <= m.minAvailable {
 		m.t.Fatalf("a closed budget allowed %v", d.Actions[0].Verb)
 	}
 	if (has(Release) && surge == 0) || (has(EvictFirst) && surge > 0) {

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -32,7 +33,7 @@ func MovesOf(members spread.Members, set *appsv1.ReplicaSet, state State, now ti
 		moves = append(moves, Move{Move: record})
 	}
 	for _, pod := range members.Victims {
-		if record, _ := spread.MoveOf(pod); pod.DeletionTimestamp == nil {
+		if record, _ := spread.MoveOf(pod); pod.DeletionTimestamp == nil && !workload.Finished(pod) {
 			moves = append(moves, Move{Move: record, Victim: pod})
 		}
 	}
@@ -113,8 +114,11 @@ func (d *decider) followMoves() (cause Cause) {
 		cause = cmp.Or(cause, why)
 	}
 	d.moves = goingOn
+	if len(d.Actions) == 0 {
+		d.State.UndoRefusal = Cause{}
+	}
 	if len(goingOn)+len(d.Actions) > 0 {
-		return cmp.Or(cause, Cause{Kind: Moving})
+		return cmp.Or(d.State.UndoRefusal, cause, Cause{Kind: Moving})
 	}
 	return cause
 }
@@ -186,6 +190,9 @@ func (d *decider) wholeWithout(victim *v1.Pod) bool {
 func (d *decider) mayNotEvict(pod *v1.Pod) (Cause, bool) {
 	if d.before(d.State.Retry.Until) {
 		return d.State.Retry.Cause, true
+	}
+	if !podutil.IsPodReady(pod) {
+		return Cause{}, false // A budget may let it go though it allows no disruption, which only the API server can tell.
 	}
 	return d.budgetForbids(pod)
 }

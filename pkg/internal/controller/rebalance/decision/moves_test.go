@@ -429,8 +429,10 @@ func TestRefusedStarts(t *testing.T) {
 		w.run(time.Second)
 		w.expect(OnTarget, map[Verb]string{Release: "Release Finish", EvictFirst: "EvictFirst"}[tc.verb])
 	}
-	if state, waits := (State{}).Refused(Action{Verb: Restore, Pod: &v1.Pod{}}, Denied, "no", time.Now()); waits || state.Rest.Length > 0 {
-		t.Errorf("a refused Restore gives %+v", state)
+	for _, verb := range []Verb{Restore, Remove, Renumber} {
+		if state, waits := (State{}).Refused(Action{Verb: verb, Pod: &v1.Pod{}}, Denied, "no", time.Time{}); waits || state.Rest.Length > 0 {
+			t.Errorf("a refused %s gives %+v", verb, state)
+		}
 	}
 }
 
@@ -537,4 +539,59 @@ func TestDriftThatEvictsFirstIsFollowedToItsEnd(t *testing.T) {
 	w.startsAt[w.newest().Name] = w.now
 	w.run(0)
 	w.expect(OnTarget, times(2, "EvictFirst"))
+}
+
+// With the victim back the pods are 2/1 for a moment, which is on target for three.
+func TestAPodTooManyIsNoArrival(t *testing.T) {
+	for _, onto := range []string{"a=1,b=1", "a=1,c=1"} {
+		w := newWorld(t, 0)
+		w.edit("a")
+		w.scale(2)
+		w.run(0)
+		w.edit(onto)
+		w.act(w.decide().Actions)
+		w.minAvailable = 3
+		w.run(time.Second)
+		w.now = w.now.Add(time.Minute)
+		w.act(w.decide().Actions)
+		w.last = w.decide()
+		w.expect(VictimStays, undone)
+		w.run(time.Minute)
+		w.expect(VictimStays, undone)
+		if !w.state.Due {
+			t.Error("the edit is not due any more")
+		}
+	}
+}
+
+func TestABudgetDoesNotKeepAVictimThatIsNotReady(t *testing.T) {
+	w, victim := midMove(t)
+	w.minAvailable = 4
+	w.crash(victim)
+	w.run(30 * time.Second)
+	w.expect(OnTarget, "Release Finish")
+}
+
+func TestAVictimThatHasEndedIsNoMove(t *testing.T) {
+	w, victim := midMove(t)
+	victim.Status.Phase = v1.PodFailed
+	if actions := Undo(w.members(), w.set, true, Cause{}, w.now); len(actions) > 0 {
+		t.Errorf("it leads to %s", actions[0].Verb)
+	}
+}
+
+func TestARefusedUndoIsTold(t *testing.T) {
+	w, _ := midMove(t)
+	w.refuse, w.group.HeldUntil = map[Verb]Refusal{Restore: Denied}, w.now.Add(time.Hour)
+	w.act(w.decide().Actions)
+	w.last = w.decide()
+	w.expect(UndoRefused, "Release Demote", "could not be returned")
+	w.refuse = nil
+	w.run(0)
+	w.group.HeldUntil = time.Time{}
+	w.run(0)
+	w.group.HeldUntil = w.now.Add(time.Hour)
+	if cause := w.decide().Cause; cause.Kind != Moving {
+		t.Errorf("the next undo says %q", cause.Message())
+	}
 }

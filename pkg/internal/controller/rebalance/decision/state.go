@@ -1,7 +1,6 @@
 package decision
 
 import (
-	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
@@ -30,6 +29,8 @@ type State struct {
 	Evictions []spread.Move
 	// Rest follows a failed move, and Retry an eviction that was refused for the time being.
 	Rest, Retry Wait
+	// UndoRefusal stands for as long as the undoing of a move is tried again.
+	UndoRefusal Cause
 	Search      Search
 }
 
@@ -101,7 +102,11 @@ func (s State) Refused(action Action, refusal Refusal, detail string, now time.T
 	}
 	cause := Cause{Kind: RequestDenied, Subject: action.Pod.Name, Detail: detail}
 	switch {
-	case refusal == Transient || !slices.Contains([]Verb{Release, EvictFirst, Finish}, action.Verb):
+	case refusal == Transient || action.Verb == Renumber:
+		return s, false
+	case action.Verb == Restore || action.Verb == Remove:
+		cause.Kind = UndoRefused
+		s.UndoRefusal = cause
 		return s, false
 	case refusal == ByBudget:
 		cause.Kind = EvictionRefused

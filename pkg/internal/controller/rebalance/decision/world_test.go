@@ -392,6 +392,7 @@ func (w *world) run(d time.Duration) {
 				after = w.check(w.last)
 			}
 			w.act(w.last.Actions)
+			w.decideBeforeTheReplicaSetAnswers()
 			after()
 			continue
 		}
@@ -399,6 +400,13 @@ func (w *world) run(d time.Duration) {
 			return
 		}
 		w.now, spins = w.nextEvent(end), 0
+	}
+}
+
+// decideBeforeTheReplicaSetAnswers shows the rebalancer the pod too many that an undone move leaves for a moment.
+func (w *world) decideBeforeTheReplicaSetAnswers() {
+	if state := w.state; len(w.live(owned)) > int(*w.set.Spec.Replicas) && len(w.decide().Actions) > 0 {
+		w.state = state
 	}
 }
 
