@@ -21,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Result is the answer. Its JSON form is a public interface.
@@ -164,6 +165,9 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 	}
 	if pod.Spec.SchedulingGroup != nil {
 		say("It is in a PodGroup, which may hold it back until enough of its pods fit. What follows is about this pod alone.")
+	}
+	if move, moving := spread.MoveOf(pod); moving {
+		say("It is being moved to %s, and has left ReplicaSet %s until its replacement is available.", move.To, move.ReplicaSet)
 	}
 	if node := sim.Node(pod.Spec.NodeName); node != nil {
 		if reasons := sim.CannotRun(pod, images, node.Node()); len(reasons) > 0 {

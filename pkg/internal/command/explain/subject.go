@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Target names what to explain. An empty namespace stands for any.
@@ -110,6 +111,11 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 	})
 	pending := len(slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }))
 	s.remarks = []string{fmt.Sprintf("%s has %s: %d placed, %d Pending.", w, phrase.Count(len(pods), "pod"), len(pods)-pending, pending)}
+	for _, pod := range pods {
+		if move, moving := spread.MoveOf(pod); moving {
+			s.remarks = append(s.remarks, fmt.Sprintf("One of them, %s, is being moved to %s.", pod.Name, move.To))
+		}
+	}
 	return s
 }
 
