@@ -48,8 +48,8 @@ Exit status: 0 once no move is under way, 2 if that could not be brought about.`
 		defer cancel()
 		out, until := render.NewPrinter(cmd.OutOrStdout()), time.Now().Add(*hold)
 		switch err := rebalance.HoldMoves(ctx, client, *namespace, until); {
-		case apierrors.IsNotFound(err):
-			warn(cmd, []string{fmt.Sprintf("Berth is not installed in %s, so a scheduler that runs elsewhere may start new moves (give -n, or stop it first)", *namespace)})
+		case apierrors.IsNotFound(err) && *hold > 0:
+			warn(cmd, []string{fmt.Sprintf("Berth is not installed in %s, so a scheduler that runs elsewhere may start new moves (stop it first)", *namespace)})
 		case err != nil:
 			return fmt.Errorf("holding the scheduler's moves: %w", err)
 		case *hold <= 0:

@@ -14,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,6 +87,10 @@ func TestADrainOrTheSwitchUndoesAMove(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
 	had := e.stuckMidMove(deployment("web", 1, multi))
 	e.expectReason("web", "Rebalancing")
+	e.expectExit(e.cli("explain", "-n", e.ns, had["web"]), 0, "It is being moved to b")
+	e.expectExit(e.cli("explain", "-n", e.ns, "deploy/web"), 0, had["web"]+", is being moved to b")
+	e.expectExit(e.cli("undo-moves"), 2, "keeps starting them")
+	e.expectMoving("web", 1)
 	e.editNode("a1", func(n *v1.Node) { n.Spec.Unschedulable = true })
 	e.expectNothingLost("web", had)
 	e.expectExit(e.kubectl("", "drain", "a1", "--dry-run=server"), 0)
@@ -112,7 +117,12 @@ func TestReturningPodsWithNoScheduler(t *testing.T) {
 	byHand := e.in(e.namespace())
 	had := e.stuckMidMove(deployment("web", 3, multi))
 	maps.Copy(had, byHand.stuckMidMove(deployment("manual", 2, multi)))
+	e.stuckMidMove(deployment("ended", 1, multi, annotated(v1.PodDeletionCost, "100")))
 	e.berth.Kill()
+	pods := e.pods("ended")
+	dead := &pods[slices.IndexFunc(pods, func(pod v1.Pod) bool { return pod.Spec.NodeName == "a1" })]
+	e.must(e.Objects.Status().Patch(e.ctx, dead, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Failed"}}`))))
+	had["ended"] = e.owned("ended")
 
 	// As docs/troubleshooting.md says.
 	name, hash, _ := strings.Cut(byHand.kubectl("", "get", "pods", "-l", apis.LabelMoving, "-o", `jsonpath={..metadata.name} {..labels.berth\.dev/moving}`).stdout, " ")
@@ -124,6 +134,9 @@ func TestReturningPodsWithNoScheduler(t *testing.T) {
 	e.expect("web", zone, "a:3 b:1")
 	e.expectExit(e.cli("undo-moves"), 0, "Returned pod "+e.ns+"/web-", "No move is under way", "not installed in berth-system")
 	e.expectNothingLost("web", had)
+	e.must(equal(e.owned("ended"), had["ended"]))
+	e.apply(deployment("berth-scheduler", 0, multi))
+	e.expectExit(e.cli("undo-moves"), 2, "installed in the namespace "+e.ns)
 
 	e.settings.Spread.Rebalance.Enabled = false
 	e.start()

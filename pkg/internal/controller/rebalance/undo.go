@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -26,28 +27,48 @@ const (
 	// The cluster must be seen with no move under way this many times in a row, since the leader hears of a hold a moment late.
 	quietLooks   = 3
 	lookInterval = 500 * time.Millisecond
+	// A pod that must be returned more often than maxReturns is being moved again and again.
+	maxReturns = 2
 )
 
 // HoldMoves keeps the scheduler that is installed in a namespace from moving pods until a time.
 func HoldMoves(ctx context.Context, client kubernetes.Interface, namespace string, until time.Time) error {
 	patch := metadataPatch{Annotations: nullIfEmpty(map[string]string{apis.AnnotationHoldMoves: until.UTC().Format(time.RFC3339)})}
 	_, err := client.AppsV1().Deployments(namespace).Patch(ctx, schedulerDeployment, types.MergePatchType, patch.bytes(), metav1.PatchOptions{})
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	// Whoever may not list Deployments learns only that it is not here.
+	elsewhere, listErr := client.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + schedulerDeployment})
+	if listErr == nil && len(elsewhere.Items) > 0 {
+		return fmt.Errorf("it is installed in the namespace %s, not in %s", elsewhere.Items[0].Namespace, namespace)
+	}
 	return err
 }
 
 // UndoMoves ends every move in the cluster with nothing lost, whether or not a scheduler runs, and tells of each
 // action. It tries until the context ends.
 func UndoMoves(ctx context.Context, client kubernetes.Interface, done func(decision.Action)) error {
-	quiet := 0
+	quiet, returned, fought := 0, map[types.UID]int{}, false
+	tell := func(action decision.Action) {
+		if action.Verb == decision.Restore {
+			returned[action.Pod.UID]++
+			fought = fought || returned[action.Pod.UID] > maxReturns
+		}
+		done(action)
+	}
 	var failure error
 	err := wait.PollUntilContextCancel(ctx, lookInterval, true, func(ctx context.Context) (bool, error) {
-		found, err := undoOnce(ctx, client, done)
+		found, err := undoOnce(ctx, client, tell)
 		quiet++
 		if found > 0 || err != nil {
 			quiet = 0
 		}
 		if ctx.Err() == nil {
 			failure = err
+		}
+		if fought {
+			return false, errors.New("a scheduler that is not held keeps starting them: stop it, or switch its rebalancing off")
 		}
 		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 			return false, err
@@ -69,7 +90,7 @@ func undoOnce(ctx context.Context, client kubernetes.Interface, done func(decisi
 	victims, found := map[types.NamespacedName][]*v1.Pod{}, 0
 	for i := range labelled.Items {
 		pod := &labelled.Items[i]
-		if move, ok := spread.MoveOf(pod); ok && pod.DeletionTimestamp == nil {
+		if move, ok := spread.MoveOf(pod); ok && pod.DeletionTimestamp == nil && !workload.Finished(pod) {
 			set := types.NamespacedName{Namespace: pod.Namespace, Name: move.ReplicaSet}
 			victims[set], found = append(victims[set], pod), found+1
 		}
