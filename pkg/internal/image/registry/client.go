@@ -302,7 +302,7 @@ func (c *Client) update(ctx context.Context, q *question, route *route, f *fligh
 	}
 	if last.Digest == "" || !e.referenceFresh(q, began) {
 		answer, served, failures := l.read(ctx, last)
-		if !failures.unanswered() {
+		if served != nil || failures.answered() {
 			c.answers.note(q.host())
 		}
 		if served == nil {

@@ -58,9 +58,13 @@ func (all failures) nowhere() bool {
 		!slices.ContainsFunc(all, func(f failed) bool { return !all.notFoundAt(f.endpoint.host) })
 }
 
-// unanswered reports whether some session ended without the registry's word.
-func (all failures) unanswered() bool {
-	return slices.ContainsFunc(all, func(f failed) bool { return isPassing(f.err) || classify(f.err) == Timeout })
+func (f failed) unanswered() bool {
+	return isPassing(f.err) || classify(f.err) == Timeout
+}
+
+// answered reports whether the last host has given its word. What a mirror before it does says nothing of the registry.
+func (all failures) answered() bool {
+	return slices.ContainsFunc(all, func(f failed) bool { return f.endpoint.host == all[len(all)-1].endpoint.host && !f.unanswered() })
 }
 
 func (all failures) steps() int {
@@ -141,7 +145,7 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 		}
 		l.flight.soFar.CompareAndSwap(nil, &Answer{Failure: all.failure()})
 		// A registry that answers in part, answers others or says when to come back is busy, and not down.
-		if all.steps() > steps || l.client.answers.since(l.question.host(), since) {
+		if all.steps() > steps || (!all.answered() && l.client.answers.since(l.question.host(), since)) {
 			retries, pause = 0, minPause
 		}
 		asked, passing := all.retryIn()
@@ -230,7 +234,7 @@ func (l *lookup) checkChildren(ctx context.Context, image platform.Image, served
 				_, err := s.digestOf(ctx, digest)
 				return err
 			})
-			if failures.unanswered() && !failures.nowhere() {
+			if slices.ContainsFunc(failures, failed.unanswered) && !failures.nowhere() {
 				settled = false
 			} else {
 				l.client.answers.note(l.question.host())
