@@ -49,6 +49,8 @@ type session struct {
 	documents map[string][]byte
 	// tagMoved is true once a HEAD has failed to confirm the last digest.
 	tagMoved bool
+	// asked is the host of the latest request: the endpoint's, its token service's, or one that it redirects to.
+	asked string
 	// steps counts the gains.
 	steps int
 }
@@ -160,17 +162,18 @@ func (s *session) send(ctx context.Context, method, url string) (*http.Response,
 }
 
 func (s *session) quietKey() quietKey {
-	return quietKey{s.endpoint.host, fingerprint(s.login)}
+	return quietKey{s.asked, fingerprint(s.login)}
 }
 
-// quietFor returns how much longer the registry has asked this credential to wait.
+// quietFor returns how much longer the host of the latest request has asked this credential to wait.
 func (s *session) quietFor() time.Duration {
 	until, _ := s.client.quiet.Get(s.quietKey())
 	return max(until.Sub(s.client.clock.Now()), 0)
 }
 
-// RoundTrip sends a request through the guard, unless the registry has asked this credential to wait.
+// RoundTrip sends a request through the guard, unless its host has asked this credential to wait.
 func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.asked = req.URL.Host
 	if s.quietFor() > 0 {
 		return nil, RateLimited
 	}

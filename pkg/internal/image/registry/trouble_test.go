@@ -3,11 +3,22 @@ package registry
 import (
 	"maps"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/berth-scheduler/berth/test/testbed/images"
 )
+
+// only limits a fault to the requests whose path holds a text. The others take 0.3 s.
+func only(text string, fault images.Fault) images.Fault {
+	return func(w http.ResponseWriter, req *http.Request) bool {
+		if strings.Contains(req.URL.Path, text) {
+			return fault(w, req)
+		}
+		return images.Slow(300*time.Millisecond)(w, req)
+	}
+}
 
 func TestOnlyTheRegistryCountsAsAnswering(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -29,4 +40,24 @@ func TestOnlyTheRegistryCountsAsAnswering(t *testing.T) {
 			}
 		}, origin, mirror)
 	}
+}
+
+func TestRetryAfterSilencesOnlyTheHostThatSaidIt(t *testing.T) {
+	registry, store := startRegistry(t, images.Open, false), startRegistry(t, images.Open, false)
+	request := pushMany(registry, 2, images.Single(arm64))
+	good, _ := registry.Push("good:1", images.Single(arm64))
+	registry.SetFault(only("/app-", func(w http.ResponseWriter, req *http.Request) bool {
+		http.Redirect(w, req, store.URL()+req.URL.Path, http.StatusTemporaryRedirect)
+		return true
+	}))
+	store.SetFault(limited(0, "3600"))
+	inVirtualTime(t, func(t *testing.T, r *rig) {
+		began := time.Now()
+		r.expect(request(0), "RateLimited")
+		r.expect(request(1), "RateLimited")
+		if asked := len(store.Requests()); asked != 1 || time.Since(began) > 0 {
+			t.Errorf("the store got %d requests in %v", asked, time.Since(began))
+		}
+		r.expect(Request{Image: good}, arm64)
+	}, registry, store)
 }
