@@ -301,10 +301,7 @@ func (c *Client) update(ctx context.Context, q *question, route *route, f *fligh
 		last = Answer{} // The child that is missing may be one that has to be read.
 	}
 	if last.Digest == "" || !e.referenceFresh(q, began) {
-		answer, served, failures := l.read(ctx, last)
-		if served != nil || failures.answered() {
-			c.answers.note(q.host())
-		}
+		answer, served := l.read(ctx, last)
 		if served == nil {
 			metrics.Lookups.WithLabelValues(string(answer.Failure)).Inc()
 			klog.FromContext(ctx).V(2).Info("Image look-up failed", "registry", q.ref.host, "repository", q.ref.repository, "failure", string(answer.Failure))

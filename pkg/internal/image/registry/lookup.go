@@ -141,6 +141,7 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 	for retries, pause, since := 0, minPause, time.Now(); ; pause = min(2*pause, maxPause) {
 		steps := all.steps()
 		if s := all.round(ctx, ask); s != nil {
+			l.client.answers.note(l.question.host())
 			return s, nil
 		}
 		l.flight.soFar.CompareAndSwap(nil, &Answer{Failure: all.failure()})
@@ -154,6 +155,9 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 		}
 		wait := max(pause, asked)
 		if !passing || !l.flight.retries.Load() || retries > maxRetries || !clock.Now().Add(wait).Before(l.retryUntil) {
+			if all.answered() {
+				l.client.answers.note(l.question.host())
+			}
 			return nil, all
 		}
 		since = time.Now()
@@ -162,7 +166,7 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 }
 
 // read returns the image's platforms, which are the last ones if its tag has not moved, and the session that served them.
-func (l *lookup) read(ctx context.Context, last Answer) (Answer, *session, failures) {
+func (l *lookup) read(ctx context.Context, last Answer) (Answer, *session) {
 	var answer Answer
 	identifier := l.question.ref.identifier()
 	served, failures := l.first(ctx, l.sessions, func(ctx context.Context, s *session) (err error) {
@@ -180,7 +184,7 @@ func (l *lookup) read(ctx context.Context, last Answer) (Answer, *session, failu
 	if served == nil {
 		answer = Answer{Failure: failures.failure()}
 	}
-	return answer, served, failures
+	return answer, served
 }
 
 // anyHost is a session that gets the children it lacks from the image's other hosts, as containerd does.
@@ -229,17 +233,16 @@ func (l *lookup) checkChildren(ctx context.Context, image platform.Image, served
 		key := childKey{l.question.tenant, digest}
 		known, ok := l.client.children.Get(key)
 		if !ok || (known.missing && l.client.clock.Since(known.at) >= childMaxAge) {
-			_, failures := l.first(ctx, sessions, func(ctx context.Context, s *session) error {
+			served, failures := l.first(ctx, sessions, func(ctx context.Context, s *session) error {
 				s.doubts404 = false
 				_, err := s.digestOf(ctx, digest)
 				return err
 			})
-			if slices.ContainsFunc(failures, failed.unanswered) && !failures.nowhere() {
-				settled = false
-			} else {
-				l.client.answers.note(l.question.host())
-				known = child{failures.nowhere(), l.client.clock.Now()}
+			if served != nil || failures.nowhere() {
+				known = child{served == nil, l.client.clock.Now()}
 				l.client.children.Add(key, known)
+			} else {
+				settled = false
 			}
 		}
 		if known.missing {

@@ -61,3 +61,13 @@ func TestRetryAfterSilencesOnlyTheHostThatSaidIt(t *testing.T) {
 		r.expect(Request{Image: good}, arm64)
 	}, registry, store)
 }
+
+func TestARefusalDoesNotProveThatAChildIsThere(t *testing.T) {
+	registry := startRegistry(t, images.Open, false)
+	image, _ := registry.Push("app:1", images.IndexOf(entryFor(amd64), entryFor(arm64).Gone()))
+	registry.SetFault(images.Times(2, "sha256", images.Fail(http.StatusForbidden)))
+	r := newRig(t, trusting(registry))
+	r.expectRuns(image, amd64, arm64)
+	r.time.Step(childMaxAge)
+	r.expectRuns(image, amd64)
+}
