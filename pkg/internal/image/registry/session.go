@@ -39,8 +39,8 @@ type session struct {
 
 	// grants holds what to show each host: the endpoint's, and those that it redirects to.
 	grants map[string]authn.Authenticator
-	// inherited is true while the endpoint's grant is a token from an earlier look-up.
-	inherited bool
+	// used is true while the endpoint's grant is a token that has served a request, here or in an earlier look-up.
+	used bool
 	// doubts404 is true if a 404 may be that token's fault, as where a registry hides what it refuses.
 	doubts404 bool
 	// challenge is the 401 that has yet to be answered, if any.
@@ -61,7 +61,7 @@ func (c *Client) newSession(a attempt, again bool) *session {
 	s := &session{client: c, endpoint: a.endpoint, login: a.login, grants: map[string]authn.Authenticator{}, documents: map[string][]byte{}}
 	if kept, ok := c.grants.Get(s.grantKey()); ok {
 		s.grants[s.endpoint.host] = kept.Authenticator
-		_, s.inherited = kept.Authenticator.(*authn.Bearer)
+		_, s.used = kept.Authenticator.(*authn.Bearer)
 		s.doubts404 = !again || c.clock.Since(kept.at) >= tokenTrusted
 	}
 	return s
@@ -128,13 +128,16 @@ func (s *session) do(ctx context.Context, method, url string) (*http.Response, e
 			return nil, err
 		}
 		switch host := resp.Request.URL.Host; {
-		case s.inherited && host == s.endpoint.host && s.mayBeRefusal(resp):
+		case s.used && host == s.endpoint.host && s.mayBeRefusal(resp):
 			s.dropToken()
 		case resp.StatusCode == http.StatusUnauthorized && !answered.Has(host) && len(answered) <= maxRedirects:
 			s.challenge = &challenge{host, resp.Header}
 			s.steps++
 		default:
-			s.doubts404 = s.doubts404 && resp.StatusCode != http.StatusOK
+			if resp.StatusCode == http.StatusOK {
+				_, s.used = s.grants[s.endpoint.host].(*authn.Bearer)
+				s.doubts404 = false
+			}
 			return resp, nil
 		}
 		resp.Body.Close()

@@ -57,7 +57,7 @@ func (s *session) mayBeRefusal(resp *http.Response) bool {
 }
 
 func (s *session) dropToken() {
-	s.inherited = false
+	s.used = false
 	delete(s.grants, s.endpoint.host)
 	s.client.grants.Remove(s.grantKey())
 }
@@ -75,7 +75,7 @@ func (s *session) answerChallenge(ctx context.Context) error {
 	s.grants[host], s.challenge = granted, nil
 	s.steps++
 	if host == s.endpoint.host {
-		s.inherited = false
+		s.used = false
 		s.client.grants.Add(s.grantKey(), grant{granted, s.client.clock.Now()})
 	}
 	return nil

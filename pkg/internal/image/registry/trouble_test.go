@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,6 +61,22 @@ func TestRetryAfterSilencesOnlyTheHostThatSaidIt(t *testing.T) {
 		}
 		r.expect(Request{Image: good}, arm64)
 	}, registry, store)
+}
+
+func TestATokenThatExpiresDuringALookUpIsReplaced(t *testing.T) {
+	for _, status := range []int{400, 401, 403} {
+		registry := startRegistry(t, images.Bearer, false)
+		image, _ := registry.Push("app:1", images.Single(arm64))
+		var first atomic.Value
+		registry.SetFault(func(w http.ResponseWriter, req *http.Request) bool {
+			shown := req.Header.Get("Authorization")
+			if shown != "" {
+				first.CompareAndSwap(nil, shown)
+			}
+			return shown == first.Load() && strings.Contains(req.URL.Path, "/blobs/") && images.Fail(status)(w, req)
+		})
+		newRig(t, trusting(registry)).expect(Request{Image: image}, arm64)
+	}
 }
 
 func TestARefusalDoesNotProveThatAChildIsThere(t *testing.T) {
