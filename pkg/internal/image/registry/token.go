@@ -15,7 +15,8 @@ import (
 )
 
 // tokenTrusted is how long a pod that keeps asking for a missing image does so with the same token.
-const tokenTrusted = time.Minute
+// It is under two of maxBackoff, so an image that only a new token can see is found within half a minute.
+const tokenTrusted = 20 * time.Second
 
 var nowhere = name.MustParseReference("registry.invalid/none").Context().Registry
 

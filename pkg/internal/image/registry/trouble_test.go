@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -76,6 +77,31 @@ func TestATokenThatExpiresDuringALookUpIsReplaced(t *testing.T) {
 			return shown == first.Load() && strings.Contains(req.URL.Path, "/blobs/") && images.Fail(status)(w, req)
 		})
 		newRig(t, trusting(registry)).expect(Request{Image: image}, arm64)
+	}
+}
+
+func TestAnImageThatOldTokensCannotSeeIsFoundWithinHalfAMinute(t *testing.T) {
+	for pushed := time.Minute; pushed < 2*time.Minute; pushed += 7 * time.Second {
+		registry := startRegistry(t, images.Bearer, false)
+		image, _ := registry.Push("app:1", images.Single(arm64))
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			var blind sync.Map
+			began := time.Now()
+			registry.SetFault(func(w http.ResponseWriter, req *http.Request) bool {
+				shown := req.Header.Get("Authorization")
+				if shown != "" && time.Since(began) < pushed {
+					blind.Store(shown, true)
+				}
+				_, hidden := blind.Load(shown)
+				return hidden && images.Fail(http.StatusNotFound)(w, req)
+			})
+			for req := (Request{Image: image}); r.Lookup(t.Context(), req).Failure != ""; req.Again = true {
+				time.Sleep(time.Second)
+			}
+			if late := time.Since(began) - pushed; late < 0 || late > 30*time.Second {
+				t.Errorf("pushed after %v, and found %v later", pushed, late)
+			}
+		}, registry)
 	}
 }
 
