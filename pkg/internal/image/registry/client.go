@@ -287,11 +287,9 @@ func (c *Client) start(ctx context.Context, q *question, route *route, release f
 
 // update runs a look-up and returns the entry that follows e.
 func (c *Client) update(ctx context.Context, q *question, route *route, f *flight, e entry) entry {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
 	began := c.clock.Now()
 	defer func() { metrics.LookupDuration.Observe(c.clock.Since(began).Seconds()) }()
-	l := &lookup{client: c, question: q, flight: f, retryUntil: began.Add(c.patience(e.known()))}
+	l := &lookup{client: c, question: q, flight: f, retryUntil: began.Add(c.patience(e.known())), deadline: time.Now().Add(c.timeout)}
 	for _, a := range route.attempts {
 		l.sessions = append(l.sessions, c.newSession(a, q.Again))
 	}

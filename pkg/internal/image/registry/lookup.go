@@ -15,6 +15,8 @@ const (
 	minPause   = 250 * time.Millisecond
 	maxPause   = 2 * time.Second
 	maxRetries = 4
+	// maxReprieves is how often a look-up's time stops while it waits for the quota of a registry that answers.
+	maxReprieves = 4
 )
 
 // lookup is one question to an image's mirrors and registry, with its retries.
@@ -26,6 +28,9 @@ type lookup struct {
 	sessions []*session
 	// retryUntil is the time, on the client's clock, after which no retry starts.
 	retryUntil time.Time
+	// deadline ends the requests under way.
+	deadline  time.Time
+	reprieves int
 }
 
 // failures holds the error of each session that was tried, in the route's order.
@@ -140,7 +145,10 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 	all, clock := untried(sessions), l.client.clock
 	for retries, pause, since := 0, minPause, time.Now(); ; pause = min(2*pause, maxPause) {
 		steps := all.steps()
-		if s := all.round(ctx, ask); s != nil {
+		bounded, cancel := context.WithDeadline(ctx, l.deadline)
+		s := all.round(bounded, ask)
+		cancel()
+		if s != nil {
 			l.client.answers.note(l.question.host())
 			return s, nil
 		}
@@ -152,6 +160,8 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 		asked, passing := all.retryIn()
 		if asked == 0 {
 			retries++
+		} else {
+			l.reprieve(asked)
 		}
 		wait := max(pause, asked)
 		if !passing || !l.flight.retries.Load() || retries > maxRetries || !clock.Now().Add(wait).Before(l.retryUntil) {
@@ -162,6 +172,15 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 		}
 		since = time.Now()
 		clock.Sleep(wait)
+	}
+}
+
+// reprieve leaves a wait that the registry asked for out of the look-up's time, if others are using up its quota.
+func (l *lookup) reprieve(wait time.Duration) {
+	timeout := l.client.timeout
+	if l.reprieves < maxReprieves && wait < timeout && l.client.answers.since(l.question.host(), time.Now().Add(-timeout)) {
+		l.retryUntil, l.deadline = l.retryUntil.Add(wait), l.deadline.Add(wait)
+		l.reprieves++
 	}
 }
 

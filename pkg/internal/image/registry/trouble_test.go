@@ -64,6 +64,30 @@ func TestRetryAfterSilencesOnlyTheHostThatSaidIt(t *testing.T) {
 	}, registry, store)
 }
 
+func TestWaitingForAQuotaThatOthersUseIsNotTimed(t *testing.T) {
+	for refusals, want := range map[int]string{3: arm64, 100: "RateLimited"} {
+		registry := startRegistry(t, images.Open, false)
+		registry.SetPassword("ann", "pw")
+		image, _ := registry.Push("unlucky:1", images.Single(arm64))
+		other := pushMany(registry, 60, images.Single(amd64))
+		registry.SetFault(images.Times(refusals, "/unlucky", limited(0, "6")))
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			r.setSecret("ann/pull", registry.Host, "ann", "pw")
+			var others sync.WaitGroup
+			others.Go(func() {
+				for i := range 60 {
+					r.expect(Request{Image: other(i).Image, Namespace: "ann", PullSecrets: []string{"pull"}}, amd64)
+					time.Sleep(time.Second)
+				}
+			})
+			if got, took := r.burst(1, func(int) Request { return Request{Image: image} }); got[want] != 1 || took > time.Minute {
+				t.Errorf("after %d refusals: %v in %v", refusals, got, took)
+			}
+			others.Wait()
+		}, registry)
+	}
+}
+
 func TestATokenThatExpiresDuringALookUpIsReplaced(t *testing.T) {
 	for _, status := range []int{400, 401, 403} {
 		registry := startRegistry(t, images.Bearer, false)
