@@ -1,9 +1,9 @@
 // Package registry turns an image reference into the image's platforms.
 //
 // Client is the front, and cache.go says how long its answers last. Behind it credentials.go finds the logins that
-// a kubelet would try, turns.go shares out each host's capacity, lookup.go goes through mirrors and retries,
-// session.go and token.go authenticate, walk.go reads manifests, and guard.go limits where a request may go and
-// how much may come back.
+// a kubelet would try, turns.go and probes.go share out each host's capacity, lookup.go goes through mirrors and
+// retries, session.go and token.go authenticate, walk.go reads manifests, and guard.go limits where a request may
+// go and how much may come back.
 package registry
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	lru "github.com/hashicorp/golang-lru/v2"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -81,6 +82,7 @@ type Client struct {
 	nodes       func() []platform.Node
 	credentials *credentials
 	turns       turns
+	probes      probes
 	// answers is by registry.
 	answers  progress
 	guard    *guard
@@ -127,6 +129,7 @@ func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
 		nodes:       opts.Nodes,
 		credentials: credentials,
 		turns:       turns{lines: map[lineKey]*line{}},
+		probes:      probes{waiting: map[string][]*caller{}, running: sets.New[string]()},
 		answers:     newProgress(),
 		guard:       newGuard(hosts, opts.dial),
 		grants:      newLRU[grantKey, grant](cacheSize / 10),
@@ -237,7 +240,7 @@ func (c *Client) refresh(ctx context.Context, q *question, route *route, hasAnsw
 	f := c.flights[cacheKey{q.ref, route.logins}]
 	c.mu.Unlock()
 	if f == nil {
-		release, err := c.turns.take(ctx, q.host(), q.Namespace)
+		release, err := c.turnOrProbe(ctx, q.host(), q.Namespace)
 		if err != nil {
 			return nil, false
 		}

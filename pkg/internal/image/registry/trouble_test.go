@@ -1,12 +1,14 @@
 package registry
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/berth-scheduler/berth/test/testbed/images"
@@ -19,6 +21,34 @@ func only(text string, fault images.Fault) images.Fault {
 			return fault(w, req)
 		}
 		return images.Slow(300*time.Millisecond)(w, req)
+	}
+}
+
+// behind looks up good images that arrive after some called bad, and returns the outcomes of the good ones.
+func (r *rig) behind(bad int, host string, good int, request func(int) Request) map[string]int {
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	ahead.Go(func() {
+		r.burst(bad, func(i int) Request { return Request{Image: fmt.Sprintf("%s/bad-%d:1", host, i)} })
+	})
+	synctest.Wait()
+	got, _ := r.burst(good, request)
+	return got
+}
+
+func TestBadImagesAtTheHeadOfALineDoNotFreeIt(t *testing.T) {
+	for name, fault := range map[string]images.Fault{"hung": images.Hang, "failing": images.Fail(http.StatusInternalServerError)} {
+		registry := startRegistry(t, images.Open, false)
+		request := pushMany(registry, 40, images.Single(arm64))
+		registry.SetFault(only("/bad-", fault))
+		inVirtualTime(t, func(t *testing.T, r *rig) {
+			if got := r.behind(40, registry.Host, 40, request); got[arm64] != 40 {
+				t.Errorf("behind %s images: %v", name, got)
+			}
+			if len(r.probes.waiting)+len(r.probes.running) > 0 {
+				t.Errorf("left over: %v, %v", r.probes.waiting, r.probes.running)
+			}
+		}, registry)
 	}
 }
 
