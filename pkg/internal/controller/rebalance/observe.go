@@ -87,12 +87,20 @@ type topology struct {
 }
 
 func (t *topologies) borrow() *topology {
-	version := t.version.Load()
-	if spare, ok := t.spare.Get().(*topology); ok && spare.version == version {
-		return spare
+	spare, ok := t.spare.Get().(*topology)
+	if !ok {
+		spare = &topology{}
 	}
-	nodes, _ := t.lister.List(labels.Everything()) // Listers do not fail.
-	return &topology{spread.NewTopology(nodes), version}
+	t.renew(spare)
+	return spare
+}
+
+// renew brings a borrowed topology up to date.
+func (t *topologies) renew(borrowed *topology) {
+	if version := t.version.Load(); borrowed.Topology == nil || borrowed.version != version {
+		nodes, _ := t.lister.List(labels.Everything()) // Listers do not fail.
+		*borrowed = topology{spread.NewTopology(nodes), version}
+	}
 }
 
 func (t *topologies) giveBack(borrowed *topology) {

@@ -48,7 +48,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	e.restAfter(began, c.Clock.Now())
 	c.nodesLoop.Spend(c.Clock.Since(began))
 
-	g, d = c.complete(ctx, key, e, g, d)
+	g, d = c.complete(ctx, key, e, topology, g, d)
 	metrics.Passes.Observe(c.Clock.Since(began).Seconds())
 	logDecision(klog.FromContext(ctx), g, d)
 	e.state = d.State
@@ -67,7 +67,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 }
 
 // complete runs the dry run and takes the turn that a decision asks for, and decides again with them.
-func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, g *decision.Group, d decision.Decision) (*decision.Group, decision.Decision) {
+func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, topology *topology, g *decision.Group, d decision.Decision) (*decision.Group, decision.Decision) {
 	if len(d.DryRun) > 0 {
 		// From the dry run to the claim, no other group may count on the same room.
 		c.planner.mu.Lock()
@@ -77,7 +77,7 @@ func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry
 		c.roomLoop.Spend(c.Clock.Since(began))
 		// The group may have changed during the wait.
 		if members := c.index.Members(key, c.splits); members.Group != nil && members.Rule.Identity == g.Rule.Identity {
-			topology := c.nodes.borrow() // It is not given back, since the group holds on to it.
+			c.nodes.renew(topology)
 			unsound := g.Unsound
 			g = c.observe(ctx, key, e, members, topology.Topology)
 			g.Trials, g.Unsound = trials, unsound
