@@ -476,3 +476,11 @@ func TestASearchDoesNotOutliveItsQuestion(t *testing.T) {
 	w.run(0)
 	w.expect(OnTarget, "EvictFirst")
 }
+
+func TestAScaleDownIsNoDrift(t *testing.T) {
+	w := newWorld(t, 4)
+	w.scale(2)
+	if d := Decide(w.observe(), w.state, w.now); d.Cause.Kind != OnTarget || len(d.Actions) > 0 {
+		t.Errorf("with 2/2 that is about to be 1/1: %+v", d)
+	}
+}
