@@ -26,6 +26,7 @@ func TestUpstreamReadsWhatItDid(t *testing.T) {
 		{"framework/plugins/tainttoleration/*.go", "shortlist: local, and shapeOf keeps what it reads", "9b59d1406e94"},
 		{"backend/cache/*.go", "both: a node's generation changes with it and its pods, and the list is made anew when nodes come or go", "a7d01905c29f"},
 		{"framework/runtime/framework.go", "both: a Skip goes by the name of a plugin, and the state holds the sets of those that skip", "024019d3c858"},
+		{"framework/sorted_nodes.go", "shortlist: of equal scores, the highest Randomizer wins", "c8e16e69bb08"},
 		{"schedule_one.go", "shortlist: sampleSize, and the calls that Search overrides", "f433bed1da82"},
 	} {
 		paths, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(out)), tc.files))

@@ -131,6 +131,18 @@ func (s *Search) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, p
 	return s.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
 }
 
+// RunScorePlugins has lots drawn among a shortlist's equals. Upstream takes the first that a set
+// of names yields, and a small set mostly yields the same one first, which would favour its zone.
+func (s *Search) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
+	scores, status := s.Framework.RunScorePlugins(ctx, state, pod, nodes)
+	if s.Shortlisted() {
+		for i := range scores {
+			scores[i].Randomizer = rand.Int()
+		}
+	}
+	return scores, status
+}
+
 // sampleSize is how many feasible nodes upstream scores by default.
 func sampleSize(nodes int) int {
 	return max(smallCluster, nodes*max(50-nodes/125, 5)/100)

@@ -111,6 +111,27 @@ func TestPodsAreNotHeapedOnARoomyNodeMoreThanUnderStock(t *testing.T) {
 	}
 }
 
+// evenCluster has empty nodes of one size in the zones a, b and c.
+func evenCluster(t *testing.T, nodes int) *cluster {
+	t.Helper()
+	c := newCluster(t, f.BerthRig(t), 0, 0)
+	for i := range nodes {
+		c.apply(f.Node(fmt.Sprintf("%c%d", 'a'+i%3, i)))
+	}
+	return c
+}
+
+func TestTiesFavourNoZone(t *testing.T) {
+	c := evenCluster(t, 900)
+	placed := c.fill(c.replica("web", 300, asJob), 300)
+	for _, zone := range []byte("abc") {
+		// Fair lots give a zone 100, with a standard deviation of 8.
+		if got := len(slices.DeleteFunc(slices.Clone(placed), func(node string) bool { return node[0] != zone })); got < 50 {
+			t.Fatalf("a Job's pods went to %s", zonesOf(placed))
+		}
+	}
+}
+
 type stranger struct{}
 
 func (stranger) Name() string { return "Stranger" }
