@@ -10,6 +10,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
+// attractiveChoice is how many more nodes than its share a pod is offered when other pods attract it. With
+// fewer, BenchmarkPlacement finds its zones less even than under stock. With more, a Job's pods heap up on the roomiest.
+const attractiveChoice = 5
+
 // cycle is what the choice of one pod's shortlist works with. Nodes are known by their place in the snapshot's list.
 type cycle struct {
 	framework.Framework
@@ -125,7 +129,7 @@ func (c *cycle) pick(ctx context.Context, classes []class) list {
 	// To round the share up would heap replicas on a roomy node, which upstream's sample holds only now and then.
 	share := (len(contenders)*c.sample + rand.IntN(known)) / known
 	if attracts {
-		share++
+		share += attractiveChoice
 	}
 	for _, i := range contenders {
 		if share > 0 && admit(i, 1) {

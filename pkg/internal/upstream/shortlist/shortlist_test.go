@@ -132,6 +132,22 @@ func TestTiesFavourNoZone(t *testing.T) {
 	}
 }
 
+func TestAPodThatOthersAttractHasAChoiceOfZones(t *testing.T) {
+	c := evenCluster(t, 5000)
+	for i := range 9 {
+		c.put(f.Pod("cache", f.Multi, f.Label("app", "cache")), fmt.Sprintf("%c%d", 'a'+i%3, i))
+	}
+	for n := range 4 {
+		c.fill(c.replica(fmt.Sprint("plain", n), 10), 10) // These outlast the memory of recent nodes.
+		placed := c.fill(c.replica(fmt.Sprint("web", n), 9, soft("podAffinity", v1.LabelHostname, "cache")), 9)
+		for three := range slices.Chunk(placed, 3) {
+			if zonesOf(three) != "a:1 b:1 c:1" || slices.ContainsFunc(three, func(node string) bool { return len(node) > 2 }) {
+				t.Fatalf("they went to %s, and the cache is on the nodes 0 to 8", placed)
+			}
+		}
+	}
+}
+
 type stranger struct{}
 
 func (stranger) Name() string { return "Stranger" }
