@@ -27,14 +27,19 @@ var kinds = []workloads{
 	{"soft-anti-affinity", 1, 250, func(app string, _ int) string { return soft("podAntiAffinity", v1.LabelHostname, app) }},
 	{"hard-anti-affinity", 1, 250, func(app string, _ int) string { return hard("podAntiAffinity", v1.LabelHostname, app) }},
 	{"soft-affinity", 12, 20, func(_ string, n int) string { return soft("podAffinity", v1.LabelHostname, fmt.Sprint("resident-", n)) }},
+	{"job-with-soft-affinity", 12, 20, func(_ string, n int) string {
+		return asJob + "\n" + soft("podAffinity", v1.LabelHostname, fmt.Sprint("resident-", n))
+	}},
 }
 
 // BenchmarkPlacement reports how good the chosen nodes are. Each iteration has another cluster. Its time means nothing.
 func BenchmarkPlacement(b *testing.B) {
+	// To score all nodes is dear, and zones differ so much by chance that the time is better spent on more clusters.
+	const rankEvery = 7
 	for _, kind := range kinds {
 		for _, name := range []string{"stock", "Berth"} {
 			b.Run(kind.name+"/"+name, func(b *testing.B) {
-				var pods, scored, better, besidePeers, skew int
+				var pods, ranked, scored, better, besidePeers, skew int
 				for seed := uint64(1); b.Loop(); seed++ {
 					rig := f.StockRig(b)
 					if name == "Berth" {
@@ -45,17 +50,24 @@ func BenchmarkPlacement(b *testing.B) {
 						app := fmt.Sprint("web", n)
 						pod, hosts, zones := c.replica(app, int32(kind.replicas), kind.patch(app, n)), map[string]bool{}, map[byte]int{'a': 0, 'b': 0, 'c': 0}
 						for range kind.replicas {
-							node, own, preferred := c.rank(pod)
-							c.put(pod, node)
-							pods, scored, better, hosts[node] = pods+1, scored+own, better+preferred, true
+							var node string
+							if pods++; pods%rankEvery == 0 {
+								var own, preferred int
+								node, own, preferred = c.rank(pod)
+								c.put(pod, node)
+								ranked, scored, better = ranked+1, scored+own, better+preferred
+							} else {
+								node = c.fill(pod, 1)[0]
+							}
+							hosts[node] = true
 							zones[node[0]]++
 						}
 						counts := slices.Sorted(maps.Values(zones))
 						besidePeers, skew = besidePeers+kind.replicas-len(hosts), skew+counts[2]-counts[0]
 					}
 				}
-				b.ReportMetric(float64(scored)/float64(pods), "scored/pod")
-				b.ReportMetric(1+float64(better)/float64(pods), "rank")
+				b.ReportMetric(float64(scored)/float64(ranked), "scored/pod")
+				b.ReportMetric(1+float64(better)/float64(ranked), "rank")
 				b.ReportMetric(100*float64(besidePeers)/float64(pods), "%-beside-a-peer")
 				b.ReportMetric(float64(skew*kind.replicas)/float64(pods), "zone-skew")
 			})
