@@ -233,6 +233,9 @@ func (s *Simulator) openTo(c *cycle) []fwk.NodeInfo {
 			return nodes
 		}
 	}
+	if s.Hurry || len(s.Nodes()) > sampleSize {
+		return s.Shuffled()
+	}
 	return s.Nodes()
 }
 

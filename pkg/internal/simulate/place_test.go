@@ -8,8 +8,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	gatetesting "k8s.io/component-base/featuregate/testing"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -69,9 +71,39 @@ func TestEachSearchSamplesFromWhereTheLastStopped(t *testing.T) {
 		nodes = append(nodes, f.Node(fmt.Sprintf("n%03d", i)))
 	}
 	sim := f.Open(t, f.Cluster(nodes))
-	for _, want := range []string{"n000", "n100", "n200"} {
-		if got := outcome(t, sim, f.Pod("p", f.Multi)); got != want {
-			t.Errorf("got %s, want %s", got, want)
+	scored := sets.New[fwk.NodeInfo]()
+	for _, want := range []int{100, 200, 250} {
+		placement, err := sim.Place(f.Context(t), f.Pod("p", f.Multi), nil)
+		f.Must(t, err)
+		if got := scored.Insert(placement.Candidates...).Len(); got != want {
+			t.Errorf("%d nodes have been scored, want %d", got, want)
+		}
+	}
+}
+
+func TestASampleIsOfTheWholeClusterThoughNamesGoByZone(t *testing.T) {
+	for size, hurry := range map[int]bool{900: false, 90: true} {
+		objects := f.Objects{f.ReplicaSet("web", 3, f.Multi)}
+		for i := range size {
+			objects = append(objects, f.Node(fmt.Sprintf("%c%d", 'a'+i%3, i)))
+		}
+		place := func() (nodes []string) {
+			sim := f.Open(t, f.Cluster(objects))
+			sim.Hurry = hurry
+			for i := range 3 {
+				pod := f.Pod(fmt.Sprint("web-", i), f.Multi, f.Label("app", "web"), `metadata: {ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}]}`)
+				pod.Spec.NodeName = outcome(t, sim, pod)
+				f.Must(t, sim.Add(pod))
+				nodes = append(nodes, pod.Spec.NodeName)
+			}
+			return nodes
+		}
+		nodes := place()
+		if sets.New(nodes[0][0], nodes[1][0], nodes[2][0]).Len() != 3 {
+			t.Errorf("on %d nodes, three replicas went to %s", size, nodes)
+		}
+		if again := place(); !slices.Equal(nodes, again) {
+			t.Errorf("on %d nodes, they went to %s and then to %s", size, nodes, again)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ import (
 type Snapshot struct {
 	inner *schedcache.Snapshot
 	// nodes is in order of name.
-	nodes []fwk.NodeInfo
+	nodes, shuffled []fwk.NodeInfo
 }
 
 // NewSnapshot returns an empty snapshot.
@@ -41,12 +42,20 @@ func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) error {
 	}
 	listed, err := s.inner.List()
 	s.nodes = slices.SortedFunc(slices.Values(listed), func(a, b fwk.NodeInfo) int { return cmp.Compare(a.Node().Name, b.Node().Name) })
+	s.shuffled = slices.Clone(s.nodes)
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(s.shuffled), func(i, j int) { s.shuffled[i], s.shuffled[j] = s.shuffled[j], s.shuffled[i] })
 	return err
 }
 
 // Nodes returns the nodes and what is on them, in order of name.
 func (s *Snapshot) Nodes() []fwk.NodeInfo {
 	return s.nodes
+}
+
+// Shuffled returns the same nodes, always in the same order for the same names. Names often go by pool or
+// zone, so only here is a run of nodes a fair sample.
+func (s *Snapshot) Shuffled() []fwk.NodeInfo {
+	return s.shuffled
 }
 
 // Node returns a node of the copy, or nil.
