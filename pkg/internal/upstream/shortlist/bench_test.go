@@ -11,25 +11,16 @@ import (
 	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 )
 
-type workloads struct {
-	name            string
-	count, replicas int
-	patch           func(app string, n int) string
-}
+var kinds = slices.Concat(f.CommonNewcomers, []f.Newcomers{
+	{Name: "threes-of-all-sizes", Count: 80, Replicas: 3, Patch: func(_ string, n int) string { return f.Requesting(fmt.Sprint(500+n, "m")) }},
+	{Name: "job", Count: 1, Replicas: 250, Patch: func(string, int) string { return asJob }},
+	{Name: "soft-host-spread", Count: 1, Replicas: 250, Patch: func(app string, _ int) string { return f.SpreadOver(v1.LabelHostname, "ScheduleAnyway", app) }},
+	{Name: "soft-affinity", Count: 12, Replicas: 20, Patch: nearResidents},
+	{Name: "job-with-soft-affinity", Count: 12, Replicas: 20, Patch: func(app string, n int) string { return asJob + "\n" + nearResidents(app, n) }},
+})
 
-var kinds = []workloads{
-	{"plain", 1, 250, func(string, int) string { return "{}" }},
-	{"threes", 80, 3, func(string, int) string { return "{}" }},
-	{"threes-of-all-sizes", 80, 3, func(_ string, n int) string { return f.Requesting(fmt.Sprint(500+n, "m")) }},
-	{"job", 1, 250, func(string, int) string { return asJob }},
-	{"hard-zone-spread", 1, 250, func(app string, _ int) string { return spreadOver(v1.LabelTopologyZone, "DoNotSchedule", app) }},
-	{"soft-host-spread", 1, 250, func(app string, _ int) string { return spreadOver(v1.LabelHostname, "ScheduleAnyway", app) }},
-	{"soft-anti-affinity", 1, 250, func(app string, _ int) string { return soft("podAntiAffinity", v1.LabelHostname, app) }},
-	{"hard-anti-affinity", 1, 250, func(app string, _ int) string { return hard("podAntiAffinity", v1.LabelHostname, app) }},
-	{"soft-affinity", 12, 20, func(_ string, n int) string { return soft("podAffinity", v1.LabelHostname, fmt.Sprint("resident-", n)) }},
-	{"job-with-soft-affinity", 12, 20, func(_ string, n int) string {
-		return asJob + "\n" + soft("podAffinity", v1.LabelHostname, fmt.Sprint("resident-", n))
-	}},
+func nearResidents(_ string, n int) string {
+	return f.Soft("podAffinity", v1.LabelHostname, f.ResidentApp(n))
 }
 
 // BenchmarkPlacement reports how good the chosen nodes are. Each iteration has another cluster. Its time means nothing.
@@ -38,7 +29,7 @@ func BenchmarkPlacement(b *testing.B) {
 	const rankEvery = 7
 	for _, kind := range kinds {
 		for _, name := range []string{"stock", "Berth"} {
-			b.Run(kind.name+"/"+name, func(b *testing.B) {
+			b.Run(kind.Name+"/"+name, func(b *testing.B) {
 				var pods, ranked, scored, better, besidePeers, skew int
 				for seed := uint64(1); b.Loop(); seed++ {
 					rig := f.StockRig(b)
@@ -46,10 +37,10 @@ func BenchmarkPlacement(b *testing.B) {
 						rig = f.BerthRig(b)
 					}
 					c := drawCluster(b, rig, 5000, 4, seed)
-					for n := range kind.count {
+					for n := range kind.Count {
 						app := fmt.Sprint("web", n)
-						pod, hosts, zones := c.replica(app, int32(kind.replicas), kind.patch(app, n)), map[string]bool{}, map[byte]int{'a': 0, 'b': 0, 'c': 0}
-						for range kind.replicas {
+						pod, hosts, zones := c.replica(app, int32(kind.Replicas), kind.Patch(app, n)), map[string]bool{}, map[byte]int{'a': 0, 'b': 0, 'c': 0}
+						for range kind.Replicas {
 							var node string
 							if pods++; pods%rankEvery == 0 {
 								var own, preferred int
@@ -63,13 +54,13 @@ func BenchmarkPlacement(b *testing.B) {
 							zones[node[0]]++
 						}
 						counts := slices.Sorted(maps.Values(zones))
-						besidePeers, skew = besidePeers+kind.replicas-len(hosts), skew+counts[2]-counts[0]
+						besidePeers, skew = besidePeers+kind.Replicas-len(hosts), skew+counts[2]-counts[0]
 					}
 				}
 				b.ReportMetric(float64(scored)/float64(ranked), "scored/pod")
 				b.ReportMetric(1+float64(better)/float64(ranked), "rank")
 				b.ReportMetric(100*float64(besidePeers)/float64(pods), "%-beside-a-peer")
-				b.ReportMetric(float64(skew*kind.replicas)/float64(pods), "zone-skew")
+				b.ReportMetric(float64(skew*kind.Replicas)/float64(pods), "zone-skew")
 			})
 		}
 	}
@@ -80,14 +71,14 @@ func BenchmarkSearch(b *testing.B) {
 	for _, residents := range []int{4, 40} {
 		c := newCluster(b, f.BerthRig(b), 5000, residents)
 		for _, kind := range kinds {
-			b.Run(fmt.Sprintf("%s/residents=%d", kind.name, residents), func(b *testing.B) {
+			b.Run(fmt.Sprintf("%s/residents=%d", kind.Name, residents), func(b *testing.B) {
 				var pod *v1.Pod
 				var placed []*v1.Pod
 				for i := 0; b.Loop(); i++ {
-					if i%kind.replicas == 0 {
+					if i%kind.Replicas == 0 {
 						b.StopTimer()
 						app := fmt.Sprint("web", c.made)
-						pod = c.replica(app, int32(kind.replicas), kind.patch(app, i/kind.replicas))
+						pod = c.replica(app, int32(kind.Replicas), kind.Patch(app, i/kind.Replicas))
 						b.StartTimer()
 					}
 					result, err := c.Choose(pod)

@@ -2,12 +2,10 @@ package shortlist_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -22,7 +20,7 @@ type cluster struct {
 	made  int
 }
 
-// newCluster has nodes of four sizes in the zones a, b and c, each with some pods that use a random part of it.
+// newCluster fills a rig with a busy cluster.
 func newCluster(t testing.TB, rig *f.Rig, nodes, residents int) *cluster {
 	t.Helper()
 	return drawCluster(t, rig, nodes, residents, 1)
@@ -30,27 +28,13 @@ func newCluster(t testing.TB, rig *f.Rig, nodes, residents int) *cluster {
 
 func drawCluster(t testing.TB, rig *f.Rig, nodes, residents int, seed uint64) *cluster {
 	t.Helper()
-	c, random := &cluster{Rig: rig, t: t, nodes: map[string]*v1.Node{}}, rand.New(rand.NewPCG(seed, 1))
-	model := f.Node("a")
-	for i := range nodes {
-		node, cores := model.DeepCopy(), int64(8<<random.IntN(4))
-		node.Name = fmt.Sprintf("%c%d", 'a'+i%3, i)
-		node.Labels[v1.LabelHostname], node.Labels[v1.LabelTopologyZone] = node.Name, node.Name[:1]
-		node.Status.Allocatable[v1.ResourceCPU], node.Status.Allocatable[v1.ResourceMemory] = *resource.NewQuantity(cores, resource.DecimalSI), *resource.NewQuantity(cores<<32, resource.BinarySI)
-		c.apply(node)
-		busy := random.Float64() * 0.9 / float64(residents)
-		for range residents {
-			pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Labels: map[string]string{"app": fmt.Sprint("resident-", random.IntN(nodes*residents/20))}}}
-			pod.Spec.Containers = []v1.Container{{Resources: v1.ResourceRequirements{Requests: v1.ResourceList{
-				v1.ResourceCPU:    *resource.NewMilliQuantity(int64(busy*float64(cores)*1000), resource.DecimalSI),
-				v1.ResourceMemory: *resource.NewQuantity(int64(busy*(0.5+random.Float64()/2)*float64(cores<<32)), resource.BinarySI),
-			}}}}
-			if random.IntN(4) == 0 {
-				pod.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []v1.WeightedPodAffinityTerm{{
-					Weight: 100, PodAffinityTerm: v1.PodAffinityTerm{TopologyKey: v1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(pod.Labels)},
-				}}}}
-			}
-			c.put(pod, node.Name)
+	c := &cluster{Rig: rig, t: t, nodes: map[string]*v1.Node{}}
+	for _, obj := range f.Busy(nodes, residents, seed) {
+		switch obj := obj.(type) {
+		case *v1.Node:
+			c.apply(obj)
+		case *v1.Pod:
+			c.put(obj, obj.Spec.NodeName)
 		}
 	}
 	return c
@@ -78,7 +62,7 @@ func (c *cluster) put(model *v1.Pod, node string) *v1.Pod {
 func (c *cluster) replica(app string, replicas int32, patches ...string) *v1.Pod {
 	set := f.ReplicaSet(app, replicas, f.Multi)
 	f.Must(c.t, c.Informers.Apps().V1().ReplicaSets().Informer().GetStore().Add(set))
-	pod := f.Pod(app, f.Multi, `spec: {containers: [{name: main, image: multi, resources: {requests: {cpu: 500m, memory: 1Gi}}}]}`, f.Label("app", app))
+	pod := f.Pod(app, f.Multi, f.Modest, f.Label("app", app))
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
 	return f.With(pod, patches...)
 }
@@ -103,17 +87,4 @@ func (c *cluster) rank(pod *v1.Pod) (node string, scored, better int) {
 		}
 	}
 	return result.SuggestedHost, result.FeasibleNodes, better
-}
-
-// The ways in which a pod can depend on those of an app.
-func spreadOver(key, when, app string) string {
-	return fmt.Sprintf(`spec: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: %s, labelSelector: {matchLabels: {app: %s}}}]}`, key, when, app)
-}
-
-func soft(affinity, key, app string) string {
-	return fmt.Sprintf(`spec: {affinity: {%s: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: {topologyKey: %s, labelSelector: {matchLabels: {app: %s}}}}]}}}`, affinity, key, app)
-}
-
-func hard(affinity, key, app string) string {
-	return fmt.Sprintf(`spec: {affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: %s, labelSelector: {matchLabels: {app: %s}}}]}}}`, affinity, key, app)
 }

@@ -97,7 +97,7 @@ func TestEveryChangeThatCouldAlterAnAnswerDropsIt(t *testing.T) {
 
 func TestPodsAreNotHeapedOnARoomyNodeMoreThanUnderStock(t *testing.T) {
 	for name, patch := range map[string]string{
-		"a Job's": asJob, "bare pods": `metadata: {ownerReferences: []}`, "under a spread of their own": spreadOver("disk", "ScheduleAnyway", "web"),
+		"a Job's": asJob, "bare pods": `metadata: {ownerReferences: []}`, "under a spread of their own": f.SpreadOver("disk", "ScheduleAnyway", "web"),
 	} {
 		heaped := func(rig *f.Rig) int {
 			c := newCluster(t, rig, 1000, 1)
@@ -139,7 +139,7 @@ func TestAPodThatOthersAttractHasAChoiceOfZones(t *testing.T) {
 	}
 	for n := range 4 {
 		c.fill(c.replica(fmt.Sprint("plain", n), 10), 10) // These outlast the memory of recent nodes.
-		placed := c.fill(c.replica(fmt.Sprint("web", n), 9, soft("podAffinity", v1.LabelHostname, "cache")), 9)
+		placed := c.fill(c.replica(fmt.Sprint("web", n), 9, f.Soft("podAffinity", v1.LabelHostname, "cache")), 9)
 		for three := range slices.Chunk(placed, 3) {
 			if zonesOf(three) != "a:1 b:1 c:1" || slices.ContainsFunc(three, func(node string) bool { return len(node) > 2 }) {
 				t.Fatalf("they went to %s, and the cache is on the nodes 0 to 8", placed)
@@ -164,8 +164,8 @@ func TestWhoGetsAShortlist(t *testing.T) {
 		want         bool
 	}{
 		"a plain pod":                   {want: true},
-		"one with anti-affinity":        {pod: hard("podAntiAffinity", v1.LabelHostname, "web"), want: true},
-		"one with its own spread":       {pod: spreadOver(v1.LabelTopologyZone, "DoNotSchedule", "web"), want: true},
+		"one with anti-affinity":        {pod: f.Hard("podAntiAffinity", v1.LabelHostname, "web"), want: true},
+		"one with its own spread":       {pod: f.SpreadOver(v1.LabelTopologyZone, "DoNotSchedule", "web"), want: true},
 		"one with a disk":               {pod: `spec: {volumes: [{name: data, iscsi: {iqn: disk}}]}`},
 		"on a small cluster":            {nodes: 100},
 		"under a set percentage":        {profile: `percentageOfNodesToScore: 70`},
@@ -226,12 +226,12 @@ func TestNoNodeThatAPodNeedsIsLeftOut(t *testing.T) {
 		count    func([]string) string
 		want     string
 	}{
-		"one to a host":        {pod: hard("podAntiAffinity", v1.LabelHostname, "web"), replicas: 200, count: zonesOf, want: "a:50 b:50 c:50 d:1"},
-		"one to a zone":        {pod: hard("podAntiAffinity", v1.LabelTopologyZone, "web"), replicas: 9, count: zonesOf, want: "a:1 b:1 c:1 d:1"},
-		"even over hosts":      {pod: spreadOver(v1.LabelHostname, "DoNotSchedule", "web"), replicas: 151, count: zonesOf, want: "a:50 b:50 c:50 d:1"},
-		"even until d is full": {pod: spreadOver(v1.LabelTopologyZone, "DoNotSchedule", "web"), replicas: 99, count: zonesOf, want: "a:4 b:4 c:4 d:3"},
-		"beside the database":  {pod: hard("podAffinity", v1.LabelHostname, "db"), replicas: 5, count: f.Count, want: onlyDB},
-		"rather beside it":     {pod: soft("podAffinity", v1.LabelHostname, "db"), replicas: 1, count: f.Count, want: "a0:1"},
+		"one to a host":        {pod: f.Hard("podAntiAffinity", v1.LabelHostname, "web"), replicas: 200, count: zonesOf, want: "a:50 b:50 c:50 d:1"},
+		"one to a zone":        {pod: f.Hard("podAntiAffinity", v1.LabelTopologyZone, "web"), replicas: 9, count: zonesOf, want: "a:1 b:1 c:1 d:1"},
+		"even over hosts":      {pod: f.SpreadOver(v1.LabelHostname, "DoNotSchedule", "web"), replicas: 151, count: zonesOf, want: "a:50 b:50 c:50 d:1"},
+		"even until d is full": {pod: f.SpreadOver(v1.LabelTopologyZone, "DoNotSchedule", "web"), replicas: 99, count: zonesOf, want: "a:4 b:4 c:4 d:3"},
+		"beside the database":  {pod: f.Hard("podAffinity", v1.LabelHostname, "db"), replicas: 5, count: f.Count, want: onlyDB},
+		"rather beside it":     {pod: f.Soft("podAffinity", v1.LabelHostname, "db"), replicas: 1, count: f.Count, want: "a0:1"},
 		"split":                {policy: []v1alpha1.SchedulePolicy{*f.Policy("web", "a=20", "b=70", "d=10")}, replicas: 20, count: zonesOf, want: "a:4 b:14 d:2"},
 		"split, and d is full": {policy: []v1alpha1.SchedulePolicy{*f.Policy("web", "a=50", "d=50")}, replicas: 20, count: zonesOf, want: "a:17 d:3"},
 	} {
