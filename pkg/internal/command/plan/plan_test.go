@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
@@ -38,6 +39,24 @@ func BenchmarkPlanReplicas(b *testing.B) {
 		}
 		return objects
 	}, 1)
+}
+
+// BenchmarkOnABusyCluster includes the making of the copy.
+func BenchmarkOnABusyCluster(b *testing.B) {
+	busy := f.Busy(5000, 4, 1)
+	f.Compare(b, func(b *testing.B, config *configfile.Config, workloads []*appsv1.Deployment) {
+		for b.Loop() {
+			b.StopTimer()
+			in := Input{Cluster: f.Cluster(busy), Config: config, Progress: f.NoProgress}
+			for _, d := range workloads {
+				in.Manifests = append(in.Manifests, manifest.Object{Object: d.DeepCopy()})
+			}
+			b.StartTimer()
+			if result, err := Run(b.Context(), in); err != nil || !result.Fits() {
+				b.Fatalf("the plan is wrong: %v", err)
+			}
+		}
+	})
 }
 
 func benchmarkPlan(b *testing.B, objects func() []runtime.Object, groups int) {

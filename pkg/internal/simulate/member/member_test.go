@@ -189,3 +189,29 @@ func TestImagesFollowTheProfileAndTheAccount(t *testing.T) {
 		t.Errorf("got the images %v and the secrets %v", got, pod.Spec.ImagePullSecrets)
 	}
 }
+
+// BenchmarkOnABusyCluster times the hub's trials of some workloads in a member that it has a copy of.
+func BenchmarkOnABusyCluster(b *testing.B) {
+	busy := f.Busy(5000, 4, 1)
+	f.Compare(b, func(b *testing.B, config *configfile.Config, workloads []*appsv1.Deployment) {
+		copied, err := member.Open(f.Context(b), config)
+		f.Must(b, err)
+		for _, obj := range busy {
+			copied.Put(obj)
+		}
+		tryAll := func() {
+			for _, d := range workloads {
+				w, _ := workload.Of(d)
+				trial := copied.Try(f.Context(b), keyOf(d), w, nil)
+				if obstacle := trial.Room(int(*d.Spec.Replicas)); obstacle != nil {
+					b.Fatal(obstacle)
+				}
+				trial.End(0, now)
+			}
+		}
+		tryAll()
+		for b.Loop() {
+			tryAll()
+		}
+	})
+}
