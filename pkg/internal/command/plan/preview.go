@@ -166,9 +166,9 @@ func changeOf(sim *simulate.Simulator, after *spread.Tally, before []*v1.Pod) re
 // replacedBy returns the running pods that a group's planned pods stand for.
 func (w *world) replacedBy(sim *simulate.Simulator, t *spread.Tally, planned func(*v1.Pod) bool) []*v1.Pod {
 	var pods []*v1.Pod
-	seen := sets.New[string]()
+	seen := sets.New[workloadName]()
 	for _, pod := range t.Pods {
-		if name := pod.Namespace + "/" + sim.Resolver.WorkloadOf(pod).String(); planned(pod) && !seen.Has(name) {
+		if name := (workloadName{pod.Namespace, sim.Resolver.WorkloadOf(pod).String()}); planned(pod) && !seen.Has(name) {
 			seen.Insert(name)
 			pods = append(pods, w.replaced[name]...)
 		}

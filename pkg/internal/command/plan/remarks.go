@@ -49,7 +49,7 @@ func (w *world) onRules(sim *simulate.Simulator, batches []*batch) []string {
 		judge(pod, false, true)
 	}
 	for _, b := range batches {
-		judge(b.Model, true, len(w.replaced[b.Model.Namespace+"/"+b.String()]) > 0)
+		judge(b.Model, true, len(w.replaced[workloadName{b.Model.Namespace, b.String()}]) > 0)
 	}
 
 	var notes []string

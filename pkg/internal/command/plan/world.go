@@ -61,17 +61,20 @@ type world struct {
 	origins map[runtime.Object]string
 	secrets map[identity]*v1.Secret
 	notes   []string
-	// policies holds the keys of the manifests' policies, and replaced the running pods of their workloads, by namespace/Kind/name.
+	// policies holds the keys of the manifests' policies, and replaced the running pods of their workloads.
 	policies sets.Set[string]
-	replaced map[string][]*v1.Pod
+	replaced map[workloadName][]*v1.Pod
 	// earlier holds all policies as they were before the manifests.
 	earlier []v1alpha1.SchedulePolicy
 }
 
+// workloadName is a namespace, and Kind/name.
+type workloadName struct{ namespace, name string }
+
 func newWorld(base *simulate.Cluster, manifests []manifest.Object) (*world, error) {
 	w := &world{
 		cluster: &simulate.Cluster{}, origins: map[runtime.Object]string{}, secrets: map[identity]*v1.Secret{},
-		policies: sets.New[string](), replaced: map[string][]*v1.Pod{}, earlier: base.Policies,
+		policies: sets.New[string](), replaced: map[workloadName][]*v1.Pod{}, earlier: base.Policies,
 	}
 	running := base.Objects()
 	families := simulate.Families(running)
@@ -126,8 +129,8 @@ func newWorld(base *simulate.Cluster, manifests []manifest.Object) (*world, erro
 			dropped[member] = goes || replaced[identityOf(member)]
 		}
 		if goes {
-			name = family.GetNamespace() + "/" + name
-			w.replaced[name] = append(w.replaced[name], slices.DeleteFunc(slices.Clone(family.Pods), func(pod *v1.Pod) bool { return !spread.Counts(pod) })...)
+			key := workloadName{family.GetNamespace(), name}
+			w.replaced[key] = append(w.replaced[key], slices.DeleteFunc(slices.Clone(family.Pods), func(pod *v1.Pod) bool { return !spread.Counts(pod) })...)
 		}
 	}
 	for _, obj := range latest(slices.DeleteFunc(slices.Concat(running, applied), func(obj runtime.Object) bool { return dropped[obj] })) {
