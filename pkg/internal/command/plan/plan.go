@@ -126,7 +126,8 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	if err := placeAll(ctx, sim, batches); err != nil {
 		return nil, err
 	}
-	w.notes = append(w.notes, w.onRules(sim, batches)...)
+	rulings := w.rulings(sim, batches)
+	w.notes = append(w.notes, w.onRules(sim, rulings)...)
 	for _, b := range batches {
 		if len(b.victims) > 0 {
 			w.notes = append(w.notes, fmt.Sprintf("%s would preempt %d pod(s) for its split, unless a PodDisruptionBudget forbids it: %s", b, len(b.victims), phrase.Some(b.victims, 5)))
@@ -134,7 +135,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	}
 
 	planned := func(pod *v1.Pod) bool { _, ok := imagesOf[pod.UID]; return ok }
-	before, err := w.preview(ctx, sim, planned)
+	before, err := w.preview(ctx, sim, rulings, planned)
 	if err != nil {
 		return nil, err
 	}

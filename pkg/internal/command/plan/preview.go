@@ -19,13 +19,17 @@ import (
 )
 
 // preview moves, in the copy, the running pods that the manifests' policies would have moved. It returns what each group had before.
-func (w *world) preview(ctx context.Context, sim *simulate.Simulator, planned func(*v1.Pod) bool) (map[spread.GroupKey][]*v1.Pod, error) {
-	before := map[spread.GroupKey][]*v1.Pod{}
-	if len(w.policies) == 0 {
+func (w *world) preview(ctx context.Context, sim *simulate.Simulator, rulings []ruling, planned func(*v1.Pod) bool) (map[spread.GroupKey][]*v1.Pod, error) {
+	before, affected := map[spread.GroupKey][]*v1.Pod{}, sets.New[types.UID]()
+	for _, r := range rulings {
+		if !r.planned && r.group != nil && (r.wasTheirs || w.policies.Has(r.group.Rule.Policy)) {
+			affected.Insert(r.pod.UID)
+		}
+	}
+	if len(affected) == 0 {
 		return before, nil
 	}
 	imagesOf := func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }
-	affected := w.affected(sim)
 	for _, tally := range sim.Tallies(ctx, func(pod *v1.Pod) bool { return affected.Has(pod.UID) }, imagesOf) {
 		before[tally.Key] = slices.DeleteFunc(slices.Clone(tally.Pods), planned)
 		switch {
@@ -44,30 +48,6 @@ func (w *world) preview(ctx context.Context, sim *simulate.Simulator, planned fu
 		}
 	}
 	return before, nil
-}
-
-// previewed returns the running pods that a policy of the manifests could affect.
-func (w *world) previewed(sim *simulate.Simulator) []*v1.Pod {
-	if len(w.policies) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(w.cluster.Pods), func(pod *v1.Pod) bool { return !spread.Counts(pod) || !sim.Config.Serves(pod.Spec.SchedulerName) })
-}
-
-// states reports whether a rule, which may be nil, is that of a policy of the manifests.
-func (w *world) states(rule *spread.Rule) bool {
-	return rule != nil && w.policies.Has(rule.Policy)
-}
-
-// affected returns the running pods that a policy of the manifests splits, or split until now.
-func (w *world) affected(sim *simulate.Simulator) sets.Set[types.UID] {
-	affected, ruleBefore := sets.New[types.UID](), sim.Resolver.RuleUnder(w.earlier)
-	for _, pod := range w.previewed(sim) {
-		if group, _ := sim.Resolver.GroupOf(pod); group != nil && (w.states(group.Rule) || w.states(ruleBefore(pod))) {
-			affected.Insert(pod.UID)
-		}
-	}
-	return affected
 }
 
 // wouldMove reports whether a pod is of those that the rebalancer moves.

@@ -26,30 +26,20 @@ func (r remarks) add(pod *v1.Pod, text string) {
 
 // onRules describes the rules that do not do what they say, the workloads that the manifests' policies lose, and the
 // policies that select nothing.
-func (w *world) onRules(sim *simulate.Simulator, batches []*batch) []string {
-	r, ruleBefore := remarks{sim.Resolver, map[string]sets.Set[string]{}}, sim.Resolver.RuleUnder(w.earlier)
-	selecting := sets.New[string]()
-	judge := func(pod *v1.Pod, planned, runs bool) {
-		group, err := sim.Resolver.GroupOf(pod)
-		if group == nil {
-			switch lost := runs && w.states(ruleBefore(pod)); {
-			case lost && err != nil:
-				r.add(pod, "its new pods would stay Pending: "+err.Error())
-			case lost:
-				r.add(pod, "it would no longer be split, and its pods would stay where they are")
+func (w *world) onRules(sim *simulate.Simulator, rulings []ruling) []string {
+	r, selecting := remarks{sim.Resolver, map[string]sets.Set[string]{}}, sets.New[string]()
+	for _, ruled := range rulings {
+		switch group := ruled.group; {
+		case group != nil:
+			policies := append([]string{group.Rule.Policy}, group.Shadowed...)
+			if selecting.Insert(policies...); ruled.planned || w.policies.HasAny(policies...) {
+				r.onIdleRules(ruled.pod, group)
 			}
-			return
+		case ruled.wasTheirs && ruled.err != nil:
+			r.add(ruled.pod, "its new pods would stay Pending: "+ruled.err.Error())
+		case ruled.wasTheirs:
+			r.add(ruled.pod, "it would no longer be split, and its pods would stay where they are")
 		}
-		policies := append([]string{group.Rule.Policy}, group.Shadowed...)
-		if selecting.Insert(policies...); planned || w.policies.HasAny(policies...) {
-			r.onIdleRules(pod, group)
-		}
-	}
-	for _, pod := range w.previewed(sim) {
-		judge(pod, false, true)
-	}
-	for _, b := range batches {
-		judge(b.Model, true, len(w.replaced[workloadName{b.Model.Namespace, b.String()}]) > 0)
 	}
 
 	var notes []string
