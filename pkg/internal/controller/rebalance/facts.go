@@ -23,12 +23,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-const (
-	// lookUpTimeout bounds a look-up that waits in a registry's line.
-	lookUpTimeout = 30 * time.Second
-	// layoutMaxAge is how long a group that is off target believes the images from which its domains follow.
-	layoutMaxAge = 2 * time.Minute
-)
+// lookUpTimeout bounds a look-up that waits in a registry's line.
+const lookUpTimeout = 30 * time.Second
 
 // OwnerReader returns the annotations of an object of any kind.
 type OwnerReader func(ctx context.Context, namespace string, ref metav1.OwnerReference) (map[string]string, error)
@@ -112,18 +108,6 @@ func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, 
 		cache.fetching.Store(false)
 		c.queue.Add(key)
 	}()
-}
-
-// layoutExpiry returns when the images that decide a group's domains are to be looked up again, or zero. A StatefulSet
-// or a pool keeps its key when its images change, and a registry that was down leaves domains in which no pod can run.
-func layoutExpiry(facts decision.Facts, representative *v1.Pod, onTarget bool) time.Time {
-	switch {
-	case facts.Question != image.Question(representative):
-		return facts.At
-	case onTarget:
-		return time.Time{}
-	}
-	return facts.At.Add(layoutMaxAge)
 }
 
 // pullAlways makes a look-up revalidate the pod's tags.

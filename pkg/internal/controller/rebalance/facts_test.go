@@ -2,13 +2,9 @@ package rebalance
 
 import (
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
-
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
-	"github.com/berth-scheduler/berth/pkg/internal/image"
 )
 
 func TestEveryImageThatMayBePulledIsRevalidated(t *testing.T) {
@@ -24,24 +20,6 @@ func TestEveryImageThatMayBePulledIsRevalidated(t *testing.T) {
 		pullAlways(got)
 		if diff := cmp.Diff(pod(want), got); diff != "" {
 			t.Errorf("%q (-want +got):\n%s", policy, diff)
-		}
-	}
-}
-
-func TestWhenTheImagesBehindALayoutExpire(t *testing.T) {
-	running := func(name string) *v1.Pod { return &v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Image: name}}}} }
-	facts := decision.Facts{At: time.Unix(1, 0), Question: image.Question(running("app:1"))}
-	for name, tc := range map[string]struct {
-		image    string
-		onTarget bool
-		want     time.Time
-	}{
-		"on target":     {"app:1", true, time.Time{}},
-		"off target":    {"app:1", false, time.Unix(121, 0)},
-		"another image": {"app:2", true, facts.At},
-	} {
-		if got := layoutExpiry(facts, running(tc.image), tc.onTarget); !got.Equal(tc.want) {
-			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}
 }

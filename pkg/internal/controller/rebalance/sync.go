@@ -57,17 +57,13 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	if d.LookUp != decision.NoLookUp {
 		c.lookUp(ctx, key, e, d.Subject.Members, d.LookUp)
 	}
+	if d.LayoutExpired {
+		c.lookUp(ctx, key, e, g.Members, decision.Cached)
+	}
 	var next time.Time
 	d.Cause, next = c.showAutoscalers(ctx, key, g, d)
 	// That an edit is due is stored before the pods are renumbered, which wipes out its other traces.
 	next = earliest(earliest(next, d.Next), c.report(ctx, e, g, d))
-	if g.Rule.DependsOnUsableNodes() {
-		if expiry := layoutExpiry(g.Facts, g.Representative, g.OnTarget()); expiry.IsZero() || expiry.After(began) {
-			next = earliest(next, expiry)
-		} else {
-			c.lookUp(ctx, key, e, g.Members, decision.Cached)
-		}
-	}
 	if len(d.DryRun) > 0 {
 		next = began
 	}

@@ -31,6 +31,8 @@ type Decision struct {
 	// LookUp asks for newer Facts, and DryRun for the Trials of these victims, in order until one passes Judge.
 	LookUp LookUp
 	DryRun []*v1.Pod
+	// LayoutExpired asks for newer Facts of the whole group, whichever the Subject is.
+	LayoutExpired bool
 
 	// Subject is the group that the actions, the look-up and the dry run are for. In a pool that is one of its ReplicaSets.
 	Subject *Group
@@ -78,6 +80,7 @@ func Decide(g *Group, state State, now time.Time) Decision {
 	}
 	d.timeNoRoom()
 	d.askForRoom()
+	d.expireLayout()
 	if len(d.moves)+len(d.Actions) == 0 && d.Cause.Reason() != v1alpha1.ReasonRebalancing {
 		d.renumber()
 	}
