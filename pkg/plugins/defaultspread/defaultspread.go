@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -75,7 +76,7 @@ type scoreState struct {
 
 func (s *scoreState) Clone() fwk.StateData { return s }
 
-// PreFilter only tells a shortlist where the pod's peers are.
+// PreFilter only tells a shortlist where the pod's peers are, or else how to break ties.
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	survey := shortlist.SurveyOf(state)
 	if survey == nil {
@@ -89,9 +90,29 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	relation := shortlist.Relation{TopologyKeys: []string{v1.LabelHostname, v1.LabelTopologyZone}}
 	if peers != nil {
 		relation.Nodes = maps.Keys(peers.OnNode)
+	} else if err := p.breakTies(survey, state, pod); err != nil {
+		return nil, fwk.AsStatus(err)
 	}
 	survey.Relate(Name, relation)
 	return nil, fwk.NewStatus(fwk.Skip)
+}
+
+// breakTies evens out the zones of a workload that the default constraints pass over, such as a Job. Upstream
+// does that by accident: it takes the first of equals, from a list of nodes in which the zones take turns.
+func (p *plugin) breakTies(survey *shortlist.Survey, state fwk.CycleState, pod *v1.Pod) error {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	if controller == nil {
+		return nil
+	}
+	if _, err := p.index.Follow(p.handle, state); err != nil {
+		return err
+	}
+	siblings := p.index.ControlledBy(controller.UID).Ask(upstream.Query{
+		Matches:  func(sibling *v1.Pod) bool { return sibling.DeletionTimestamp == nil },
+		DomainOf: func(node *v1.Node) (string, bool) { return node.Labels[v1.LabelTopologyZone], true },
+	})
+	survey.BreakTies(func(node *v1.Node) int { return len(siblings.InDomain[node.Labels[v1.LabelTopologyZone]]) })
+	return nil
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }

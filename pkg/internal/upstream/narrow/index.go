@@ -9,8 +9,10 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
@@ -24,6 +26,7 @@ type Index struct {
 
 // key stands for the pods that have a label, or that are in a namespace. With term set it stands for those
 // that have a term which requires the label in the namespace. There, an empty namespace or label is any.
+// A key with nothing but a value stands for the pods whose controller has that UID.
 type key struct {
 	term                    bool
 	namespace, label, value string
@@ -37,6 +40,9 @@ func NewIndex() *Index {
 func keysOf(info fwk.PodInfo, file func(key)) {
 	pod := info.GetPod()
 	file(key{namespace: pod.Namespace})
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		file(key{value: string(controller.UID)})
+	}
 	for label, value := range pod.Labels {
 		file(key{label: label, value: value})
 	}
@@ -88,6 +94,11 @@ func (x *Index) Rarest(namespace string, selector labels.Selector) *upstream.Buc
 		}
 	}
 	return rarest
+}
+
+// ControlledBy returns the pods of one controller.
+func (x *Index) ControlledBy(controller types.UID) *upstream.Bucket {
+	return x.Bucket(key{value: string(controller)})
 }
 
 // selectedBy returns buckets that hold all the pods which a selector matches in some namespaces. It returns

@@ -67,8 +67,11 @@ func (c *cluster) replica(app string, replicas int32, patches ...string) *v1.Pod
 	return f.With(pod, patches...)
 }
 
-// asJob makes a replica one that the default spread passes over.
-const asJob = `metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: job, uid: job, controller: true}]}`
+// These make a replica one that the default spread passes over.
+const (
+	asJob     = `metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: job, uid: job, controller: true}]}`
+	asBarePod = `metadata: {ownerReferences: []}`
+)
 
 // rank returns the node that is chosen for a pod, how many were scored, and how many a scoring of all would prefer.
 func (c *cluster) rank(pod *v1.Pod) (node string, scored, better int) {

@@ -69,6 +69,7 @@ type Search struct {
 	framework.Framework
 	shortlister *Shortlister
 	list        list
+	survey      *Survey
 }
 
 // Search returns the profile to search with in one cycle.
@@ -85,7 +86,7 @@ func (s *Search) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, 
 	if err != nil || len(nodes) <= smallCluster || len(s.Extenders()) > 0 {
 		return s.Framework.RunPreFilterPlugins(ctx, state, pod)
 	}
-	survey := &Survey{facts: map[string]string{}, relating: sets.New[string]()}
+	survey := &Survey{facts: map[string]string{}, relating: sets.New[string](), crowding: func(*v1.Node) int { return 0 }}
 	state.Write(surveyKey, survey)
 	result, status, narrowers := s.Framework.RunPreFilterPlugins(ctx, state, pod)
 	state.Delete(surveyKey)
@@ -99,7 +100,7 @@ func (s *Search) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, 
 	if !s.Shortlisted() {
 		return result, status, narrowers
 	}
-	result = &fwk.PreFilterResult{NodeNames: make(sets.Set[string], len(s.list.nodes))}
+	s.survey, result = survey, &fwk.PreFilterResult{NodeNames: make(sets.Set[string], len(s.list.nodes))}
 	for _, node := range s.list.nodes {
 		result.NodeNames.Insert(node.Node().Name)
 	}
@@ -131,13 +132,14 @@ func (s *Search) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, p
 	return s.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
 }
 
-// RunScorePlugins has lots drawn among a shortlist's equals. Upstream takes the first that a set
-// of names yields, and a small set mostly yields the same one first, which would favour its zone.
+// RunScorePlugins settles a shortlist's ties, by crowding and then by lot. It changes no score. Upstream would take
+// the first that a set of names yields, and a small set mostly yields the same one first, which would favour its zone.
 func (s *Search) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
 	scores, status := s.Framework.RunScorePlugins(ctx, state, pod, nodes)
 	if s.Shortlisted() {
+		const lots = 1000
 		for i := range scores {
-			scores[i].Randomizer = rand.Int()
+			scores[i].Randomizer = rand.IntN(lots) - lots*s.survey.crowding(nodes[i].Node())
 		}
 	}
 	return scores, status

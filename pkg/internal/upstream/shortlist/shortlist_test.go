@@ -97,7 +97,7 @@ func TestEveryChangeThatCouldAlterAnAnswerDropsIt(t *testing.T) {
 
 func TestPodsAreNotHeapedOnARoomyNodeMoreThanUnderStock(t *testing.T) {
 	for name, patch := range map[string]string{
-		"a Job's": asJob, "bare pods": `metadata: {ownerReferences: []}`, "under a spread of their own": f.SpreadOver("disk", "ScheduleAnyway", "web"),
+		"a Job's": asJob, "bare pods": asBarePod, "under a spread of their own": f.SpreadOver("disk", "ScheduleAnyway", "web"),
 	} {
 		heaped := func(rig *f.Rig) int {
 			c := newCluster(t, rig, 1000, 1)
@@ -123,11 +123,26 @@ func evenCluster(t *testing.T, nodes int) *cluster {
 
 func TestTiesFavourNoZone(t *testing.T) {
 	c := evenCluster(t, 900)
-	placed := c.fill(c.replica("web", 300, asJob), 300)
+	placed := c.fill(c.replica("web", 300, asBarePod), 300)
 	for _, zone := range []byte("abc") {
 		// Fair lots give a zone 100, with a standard deviation of 8.
 		if got := len(slices.DeleteFunc(slices.Clone(placed), func(node string) bool { return node[0] != zone })); got < 50 {
-			t.Fatalf("a Job's pods went to %s", zonesOf(placed))
+			t.Fatalf("bare pods went to %s", zonesOf(placed))
+		}
+	}
+}
+
+func TestTiesGoToTheZoneWithFewestOfAWorkloadsPods(t *testing.T) {
+	for name, patch := range map[string]string{"a Job's": asJob, "spread over hosts": f.SpreadOver(v1.LabelHostname, "ScheduleAnyway", "web")} {
+		c := evenCluster(t, 900)
+		pod := c.replica("web", 90, patch)
+		for i := range 30 {
+			c.put(pod, fmt.Sprint("a", 3*i))
+			c.put(f.With(pod.DeepCopy(), f.Terminating), fmt.Sprint("b", 3*i+1))
+			c.put(f.Pod("stranger", f.Multi, f.OwnedBy("batch/v1", "Job", "another")), fmt.Sprint("c", 3*i+2))
+		}
+		if got := zonesOf(c.fill(pod, 60)); got != "b:30 c:30" {
+			t.Errorf("%s: beside 30 in a, they went to %s", name, got)
 		}
 	}
 }
@@ -138,7 +153,7 @@ func TestAPodThatOthersAttractHasAChoiceOfZones(t *testing.T) {
 		c.put(f.Pod("cache", f.Multi, f.Label("app", "cache")), fmt.Sprintf("%c%d", 'a'+i%3, i))
 	}
 	for n := range 4 {
-		c.fill(c.replica(fmt.Sprint("plain", n), 10), 10) // These outlast the memory of recent nodes.
+		c.fill(c.replica(fmt.Sprint("plain", n), 10), 10) // After these, every node has been asked about, and none of the cache's is recent.
 		placed := c.fill(c.replica(fmt.Sprint("web", n), 9, f.Soft("podAffinity", v1.LabelHostname, "cache")), 9)
 		for three := range slices.Chunk(placed, 3) {
 			if zonesOf(three) != "a:1 b:1 c:1" || slices.ContainsFunc(three, func(node string) bool { return len(node) > 2 }) {

@@ -19,6 +19,7 @@ type Survey struct {
 	// relating holds the plugins whose answers depend on other nodes.
 	relating  sets.Set[string]
 	relations []Relation
+	crowding  func(*v1.Node) int
 }
 
 // Relation says what a plugin's answer for a node depends on. It must be the same on any two nodes that are not in Nodes,
@@ -55,6 +56,13 @@ func (s *Survey) Relate(plugin string, relation Relation) {
 	if s != nil {
 		s.relating.Insert(plugin)
 		s.relations = append(s.relations, relation)
+	}
+}
+
+// BreakTies has the least crowded win among nodes of equal score. Crowding must go by the TopologyKeys of a relation.
+func (s *Survey) BreakTies(crowding func(*v1.Node) int) {
+	if s != nil {
+		s.crowding = crowding
 	}
 }
 
