@@ -35,7 +35,7 @@ func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv
 func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {
 	const holding = `status: {images: [{names: [multi]}]}`
 	p, try := dryRun(t, f.Config(t), f.Objects{f.Node("a0"), f.Node("a3"), f.Node("b1", holding)}, f.Deployment("web", 2, f.Multi))
-	if trial := try(); len(trial.Node.Status.Images) != 1 {
+	if trial := try(); trial.Node == nil || len(trial.Node.Status.Images) != 1 {
 		t.Fatalf("the replacement would go to %v", trial.Node)
 	}
 	f.Must(t, p.sim.Informers().Core().V1().Nodes().Informer().GetStore().Update(f.Node("b1")))

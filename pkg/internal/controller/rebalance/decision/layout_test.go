@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -33,5 +34,17 @@ func TestWhenTheImagesBehindALayoutExpire(t *testing.T) {
 		if waits := d.Next.Equal(g.Facts.At.Add(layoutMaxAge)); d.LayoutExpired != tc.expired || waits != tc.waits {
 			t.Errorf("%s: expired is %t, and the next decision is at %v", name, d.LayoutExpired, d.Next)
 		}
+	}
+}
+
+func TestAPoolsLayoutExpiresWhileOneOfItsSetsIsTheSubject(t *testing.T) {
+	p := newPool(t, rand.New(rand.NewPCG(1, 1)), 4, 4)
+	p.edit("a=1,b=3")
+	p.editRule(func(r *spread.Rule) { r.EvenAcross = "rack" })
+	p.settle()
+	g := p.observe()
+	g.Facts = Facts{At: p.now.Add(-layoutMaxAge), Question: image.Question(g.Representative)}
+	if d := Decide(g, p.state, p.now); !d.LayoutExpired || d.Subject == g {
+		t.Errorf("expired is %t, and the subject is %s", d.LayoutExpired, d.Subject.Workload)
 	}
 }
