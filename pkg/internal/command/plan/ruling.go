@@ -22,13 +22,12 @@ type ruling struct {
 // rulings returns one for each planned workload and, if the manifests have a policy, for each running pod of Berth's.
 func (w *world) rulings(sim *simulate.Simulator, batches []*batch) []ruling {
 	var all []ruling
-	ruleBefore := func(*v1.Pod) *spread.Rule { return nil }
+	ruleBefore := sim.Resolver.RuleUnder(w.earlier)
 	add := func(pod *v1.Pod, planned bool, before *spread.Rule) {
 		group, err := sim.Resolver.GroupOf(pod)
 		all = append(all, ruling{pod, planned, group, err, before != nil && w.policies.Has(before.Policy)})
 	}
 	if len(w.policies) > 0 {
-		ruleBefore = sim.Resolver.RuleUnder(w.earlier)
 		for _, pod := range w.cluster.Pods {
 			if spread.Counts(pod) && sim.Config.Serves(pod.Spec.SchedulerName) {
 				add(pod, false, ruleBefore(pod))
