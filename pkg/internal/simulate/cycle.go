@@ -221,6 +221,7 @@ func (s *Simulator) search(ctx context.Context, c *cycle) (Placement, error) {
 }
 
 // openTo returns the nodes worth filtering: all, unless PreFilter named some that exist, as for a DaemonSet's pod.
+// If all will be scored they stay in order of name, so that of equals a reader finds the first.
 func (s *Simulator) openTo(c *cycle) []fwk.NodeInfo {
 	for _, plugin := range slices.Sorted(maps.Keys(c.narrowed)) {
 		var nodes []fwk.NodeInfo

@@ -18,7 +18,7 @@ import (
 // Snapshot is a copy of a cluster's nodes and pods that pipelines read. It is not safe for concurrent use.
 type Snapshot struct {
 	inner *schedcache.Snapshot
-	// nodes is in order of name.
+	// nodes is in order of name, and shuffled holds the same.
 	nodes, shuffled []fwk.NodeInfo
 }
 
