@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -20,9 +21,10 @@ type installation struct {
 	namespace string
 }
 
-func newInstallation(cmd *cobra.Command) *installation {
+// newInstallation takes the default of --request-timeout, where 0 is none.
+func newInstallation(cmd *cobra.Command, timeout time.Duration) *installation {
 	i := &installation{kube: genericclioptions.NewConfigFlags(true)}
-	i.kube.CacheDir, i.kube.Namespace = nil, nil
+	i.kube.CacheDir, i.kube.Namespace, *i.kube.Timeout = nil, nil, timeout.String()
 	i.kube.AddFlags(cmd.Flags())
 	cmd.Flags().StringVarP(&i.namespace, "namespace", "n", live.InstallNamespace, "The namespace that Berth is installed in.")
 	return i

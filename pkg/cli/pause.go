@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -37,17 +38,19 @@ func newResumeCommand() *cobra.Command {
 }
 
 func withPause(paused bool, cmd *cobra.Command) *cobra.Command {
-	berth := newInstallation(cmd)
+	berth := newInstallation(cmd, requestTimeout)
 	cmd.Args, cmd.PreRun = cobra.NoArgs, silenceLibraries
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := berth.client()
 		if err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), requestTimeout)
-		defer cancel()
+		ctx := cmd.Context()
 		// The annotation is written first, so that nobody can prevent a pause with a Deployment of Berth's name.
 		said, err := setPaused(ctx, client, berth.namespace, paused)
+		if utilnet.IsTimeout(err) {
+			return fmt.Errorf("%w; it is not known whether moves are paused, so run it again, perhaps with a longer --request-timeout", err)
+		}
 		switch installed := spread.InstalledIn(ctx, client, berth.namespace); {
 		case installed != "" && installed != berth.namespace:
 			if paused && err == nil {

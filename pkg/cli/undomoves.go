@@ -28,7 +28,7 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		Args:    cobra.NoArgs,
 		PreRun:  silenceLibraries,
 	}
-	berth := newInstallation(cmd)
+	berth := newInstallation(cmd, 0)
 	hold := cmd.Flags().Duration("hold", 10*time.Minute, "How long the scheduler is to start no move. 0s ends an earlier hold.")
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "How long to keep trying.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
@@ -64,4 +66,12 @@ func TestAnEditIsPreviewedAndObservedBeforeItIsMade(t *testing.T) {
 	e.expectEvictions(0)
 	e.apply(policy("web", "a=20,b=80"))
 	e.expectVerdict("web", "a:2 b:10", v1alpha1.ReasonOnTarget)
+}
+
+func TestAPauseThatTimesOutSaysWhatIsNotKnown(t *testing.T) {
+	silent := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer silent.Close()
+	e := setup(t)
+	e.expectExit(e.cli("pause", "--server", silent.URL, "--insecure-skip-tls-verify", "--request-timeout", "200ms"), 2, "not known whether moves are paused", "--request-timeout")
+	e.expectExit(e.cli("pause", "--help"), 0, `(default "10s")`)
 }
