@@ -55,8 +55,10 @@ func withPause(paused bool, cmd *cobra.Command) *cobra.Command {
 		case installed != "" && installed != berth.namespace:
 			if paused && err == nil {
 				warn(cmd, []string{fmt.Sprintf("%s is marked as paused all the same, until %s", berth.namespace, resumeIn(berth.namespace))})
+			} else if said == resumed && err == nil {
+				warn(cmd, []string{"the mark on " + berth.namespace + " is cleared"})
 			}
-			return fmt.Errorf("the scheduler is installed in the namespace %s, and does not look at %s: run berth %s -n %[1]s", installed, berth.namespace, cmd.Name())
+			return fmt.Errorf("the scheduler is installed in the namespace %s, and does not look at %s: if its moves are to %s, run berth %[3]s -n %[1]s", installed, berth.namespace, cmd.Name())
 		case err != nil:
 			return err
 		case installed == "" && berth.namespace != live.InstallNamespace:
@@ -75,10 +77,12 @@ func resumeIn(namespace string) string {
 	return "berth resume -n " + namespace
 }
 
+const resumed = "Moves are allowed again."
+
 // setPaused returns what to tell the user.
 func setPaused(ctx context.Context, client kubernetes.Interface, name string, paused bool) (string, error) {
 	namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-	value, said := "null", "Moves are allowed again."
+	value, said := "null", resumed
 	switch {
 	case apierrors.IsNotFound(err):
 		return "", fmt.Errorf("the namespace %s does not exist: name Berth's own with -n, or create it if Berth runs outside the cluster", name)

@@ -42,7 +42,7 @@ func TestAPauseInTheWrongNamespaceIsNoSuccess(t *testing.T) {
 	e.expectExit(e.cli("status", "-n", e.ns), 0, "Moves have been paused since")
 	e.expectExit(e.cli("pause", "-n", "no-such-namespace"), 2, "run berth pause -n "+e.ns)
 	e.expectExit(e.cli("pause"), 2, "run berth pause -n "+e.ns, "berth-system is marked as paused all the same")
-	e.expectExit(e.cli("resume"), 2, "run berth resume -n "+e.ns)
+	e.expectExit(e.cli("resume"), 2, "the mark on berth-system is cleared", "if its moves are to resume, run berth resume -n "+e.ns)
 	e.expectExit(e.cli("resume", "-n", e.ns), 0, "allowed again")
 }
 
