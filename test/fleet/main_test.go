@@ -68,7 +68,7 @@ func setup(t *testing.T) *env {
 			e.must(m.Restore())
 			e.must(m.AwaitReady(e.ctx, true))
 		}
-		e.must(e.Hub.Empty(e.ctx, e.ns))
+		e.must(e.Empty(e.ctx, e.ns))
 		for _, m := range e.Members {
 			e.until(func() error { return e.runs(m.Name, "", 0) })
 		}
