@@ -15,23 +15,52 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 )
 
+// kubeFlags are kubectl's flags. The timeout is kept from client-go until it has found the cluster, since it
+// would take one for a kubeconfig, and not try a pod's service account.
+type kubeFlags struct {
+	*genericclioptions.ConfigFlags
+	timeout string
+}
+
+// newKubeFlags takes the default of --request-timeout, where 0 is none.
+func newKubeFlags(timeout time.Duration) *kubeFlags {
+	k := &kubeFlags{ConfigFlags: genericclioptions.NewConfigFlags(true), timeout: timeout.String()}
+	k.CacheDir, k.Timeout = nil, nil // Nothing here is cached.
+	return k
+}
+
+func (k *kubeFlags) addTo(cmd *cobra.Command) {
+	k.AddFlags(cmd.Flags())
+	cmd.Flags().StringVar(&k.timeout, "request-timeout", k.timeout, "How long one request to the API server may take, such as 30s or 2m. 0 is no limit.")
+}
+
+func (k *kubeFlags) restConfig() (*rest.Config, error) {
+	config, err := k.ToRESTConfig()
+	if err != nil || k.timeout == "" {
+		return config, err
+	}
+	if config.Timeout, err = clientcmd.ParseTimeout(k.timeout); err != nil {
+		return nil, fmt.Errorf("--request-timeout: %w", err)
+	}
+	return config, nil
+}
+
 // installation holds the flags of a command that acts on an installed Berth.
 type installation struct {
-	kube      *genericclioptions.ConfigFlags
+	kube      *kubeFlags
 	namespace string
 }
 
-// newInstallation takes the default of --request-timeout, where 0 is none.
 func newInstallation(cmd *cobra.Command, timeout time.Duration) *installation {
-	i := &installation{kube: genericclioptions.NewConfigFlags(true)}
-	i.kube.CacheDir, i.kube.Namespace, *i.kube.Timeout = nil, nil, timeout.String()
-	i.kube.AddFlags(cmd.Flags())
+	i := &installation{kube: newKubeFlags(timeout)}
+	i.kube.Namespace = nil
+	i.kube.addTo(cmd)
 	cmd.Flags().StringVarP(&i.namespace, "namespace", "n", live.InstallNamespace, "The namespace that Berth is installed in.")
 	return i
 }
 
 func (i *installation) client() (*kubernetes.Clientset, error) {
-	config, err := i.kube.ToRESTConfig()
+	config, err := i.kube.restConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
@@ -77,16 +76,15 @@ func silenceLibraries(*cobra.Command, []string) {
 // question is what the commands that ask about a cluster have in common: kubectl's flags, and Berth's configuration.
 type question struct {
 	output
-	kube          *genericclioptions.ConfigFlags
+	kube          *kubeFlags
 	configFile    string
 	allNamespaces bool
 }
 
 func newQuestion(cmd *cobra.Command) *question {
-	q := &question{kube: genericclioptions.NewConfigFlags(true)}
+	q := &question{kube: newKubeFlags(0)}
 	cmd.GroupID, cmd.PreRun = groupQuestions, silenceLibraries
-	q.kube.CacheDir = nil // Nothing here is cached.
-	q.kube.AddFlags(cmd.Flags())
+	q.kube.addTo(cmd)
 	q.addTo(cmd)
 	cmd.Flags().StringVar(&q.configFile, "config", "", "A scheduler configuration to use in place of the installed Berth's.")
 	cmd.Flags().BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "Look in every namespace.")
@@ -147,7 +145,7 @@ func (q *question) connect() (*live.Reader, error) {
 	if !q.hasCluster() {
 		return nil, errors.New("no cluster is configured: set KUBECONFIG or give --kubeconfig (plan can do without one, given --nodes)")
 	}
-	config, err := q.kube.ToRESTConfig()
+	config, err := q.kube.restConfig()
 	if err != nil {
 		return nil, err
 	}
