@@ -48,7 +48,7 @@ func withPause(paused bool, cmd *cobra.Command) *cobra.Command {
 		ctx := cmd.Context()
 		// The annotation is written first, so that nobody can prevent a pause with a Deployment of Berth's name.
 		said, err := setPaused(ctx, client, berth.namespace, paused)
-		if utilnet.IsTimeout(err) {
+		if utilnet.IsTimeout(err) || apierrors.IsTimeout(err) {
 			return fmt.Errorf("%w; it is not known whether moves are paused, so run it again, perhaps with a longer --request-timeout", err)
 		}
 		switch installed := spread.InstalledIn(ctx, client, berth.namespace); {

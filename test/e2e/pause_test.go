@@ -71,7 +71,11 @@ func TestAnEditIsPreviewedAndObservedBeforeItIsMade(t *testing.T) {
 func TestAPauseThatTimesOutSaysWhatIsNotKnown(t *testing.T) {
 	silent := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer silent.Close()
+	late := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) }))
+	defer late.Close()
 	e := setup(t)
-	e.expectExit(e.cli("pause", "--server", silent.URL, "--insecure-skip-tls-verify", "--request-timeout", "200ms"), 2, "not known whether moves are paused", "--request-timeout")
+	for server, timeout := range map[string]string{silent.URL: "200ms", late.URL: "1m"} {
+		e.expectExit(e.cli("pause", "--server", server, "--insecure-skip-tls-verify", "--request-timeout", timeout), 2, "not known whether moves are paused", "--request-timeout")
+	}
 	e.expectExit(e.cli("pause", "--help"), 0, `(default "10s")`)
 }
