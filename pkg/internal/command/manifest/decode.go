@@ -23,6 +23,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/quantity"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
@@ -156,7 +157,7 @@ func unmarshalStrict(value json.RawMessage, into runtime.Object) error {
 // unmarshal fills in what a pointer points to, and returns the fields that its type lacks. An error names its field.
 func unmarshal[P any](value json.RawMessage, into P) (unknown []error, err error) {
 	t := reflect.TypeOf(into).Elem()
-	if err := checkQuantities(value, t); err != nil {
+	if err := quantity.Check(value, t); err != nil {
 		return nil, err
 	}
 	if unknown, err = kjson.UnmarshalStrict(value, into, kjson.DisallowUnknownFields); err == nil {

@@ -31,6 +31,7 @@ import (
 
 	"github.com/berth-scheduler/berth/manifests"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/quantity"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
@@ -88,7 +89,7 @@ func validatePod(w workload.Workload) field.ErrorList {
 		workload.MountClaims(pod, set)
 	}
 	scheme.Default(pod)
-	errs := validateTotals(pod, spec)
+	errs := quantity.ValidateTotals(pod, spec)
 	var internal core.Pod
 	if err := scheme.Convert(pod, &internal, nil); err != nil {
 		return append(errs, field.InternalError(spec, err))

@@ -1,4 +1,5 @@
-package manifest
+// Package quantity refuses the resource quantities that would take minutes to parse, or that the scheduler cannot count.
+package quantity
 
 import (
 	"bytes"
@@ -26,9 +27,9 @@ var (
 	quantityType = reflect.TypeFor[resource.Quantity]()
 )
 
-// checkQuantities refuses the absurd quantities in a value that is about to be decoded into a type. It follows the
+// Check refuses the absurd quantities in a value that is about to be decoded into a type. It follows the
 // type, since the same text is harmless as a label or a variable. Any other fault it leaves to the decoder.
-func checkQuantities(value json.RawMessage, into reflect.Type) error {
+func Check(value json.RawMessage, into reflect.Type) error {
 	return quantityWalk{json.NewDecoder(bytes.NewReader(value))}.next(into, nil, "")
 }
 
@@ -102,8 +103,8 @@ func largest(name v1.ResourceName) resource.Quantity {
 	return *resource.NewQuantity(math.MaxInt64, resource.DecimalSI)
 }
 
-// validateTotals holds the sum of a pod's requests to the limit of each.
-func validateTotals(pod *v1.Pod, path *field.Path) field.ErrorList {
+// ValidateTotals holds the sum of a pod's requests to the limit of each.
+func ValidateTotals(pod *v1.Pod, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	totals := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(totals)) {
