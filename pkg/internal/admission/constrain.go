@@ -126,7 +126,7 @@ func (s *server) imagesOf(ctx context.Context, w workload.Workload, originals ma
 	if w.Kind != workload.Pod && len(pod.Spec.ImagePullSecrets) == 0 {
 		pod.Spec.ImagePullSecrets = s.cluster.pullSecretsOf(ctx, pod)
 	}
-	return checkRenamed(ctx, s.checkers[s.Config.Profile(pod.Spec.SchedulerName).SchedulerName], pod, originals)
+	return checkRenamed(ctx, s.checkers, pod, originals)
 }
 
 func (s *server) warnOfNode(ctx context.Context, c *change, images image.Images) {

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
@@ -70,7 +71,7 @@ func originals(spec *v1.PodSpec, current bool, carried, stored *record) map[stri
 }
 
 // checkRenamed looks up both names of each image at once, so that a mirror that hangs takes no time from the original.
-func checkRenamed(ctx context.Context, checker *image.Checker, pod *v1.Pod, originals map[string]string) (image.Images, map[string]string) {
+func checkRenamed(ctx context.Context, checker *configfile.Checkers, pod *v1.Pod, originals map[string]string) (image.Images, map[string]string) {
 	if len(originals) == 0 {
 		return checker.Check(ctx, pod), nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -14,12 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 )
 
 // Options configures the webhook.
@@ -40,10 +36,9 @@ type Options struct {
 
 type server struct {
 	Options
-	cluster *cluster
-	nodes   *nodeCache
-	// checkers is by profile.
-	checkers map[string]*image.Checker
+	cluster  *cluster
+	nodes    *nodeCache
+	checkers *configfile.Checkers
 }
 
 func newServer(opts Options, client kubernetes.Interface) (*server, error) {
@@ -52,18 +47,11 @@ func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Options: opts, cluster: newCluster(client), nodes: nodes, checkers: map[string]*image.Checker{}}
-	for i := range opts.Config.Profiles {
-		profile := &opts.Config.Profiles[i]
-		args, err := config.DecodeImagePlatformArgs(configfile.Args(profile, imageplatform.Name))
-		if err == nil {
-			s.checkers[profile.SchedulerName], err = image.NewChecker(args, registry.Options{Secrets: registry.SecretsFrom(client)})
-		}
-		if err != nil {
-			return nil, fmt.Errorf("profile %q: %w", profile.SchedulerName, err)
-		}
+	checkers, err := opts.Config.Checkers(registry.Options{Secrets: registry.SecretsFrom(client)})
+	if err != nil {
+		return nil, err
 	}
-	return s, nil
+	return &server{Options: opts, cluster: newCluster(client), nodes: nodes, checkers: checkers}, nil
 }
 
 // Run serves until the context ends, and then finishes the requests under way.
