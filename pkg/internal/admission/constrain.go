@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -126,7 +127,12 @@ func (s *server) imagesOf(ctx context.Context, w workload.Workload, originals ma
 	if w.Kind != workload.Pod && len(pod.Spec.ImagePullSecrets) == 0 {
 		pod.Spec.ImagePullSecrets = s.cluster.pullSecretsOf(ctx, pod)
 	}
-	return checkRenamed(ctx, s.checkers, pod, originals)
+	images, renamed := checkRenamed(ctx, s.checkers, pod, originals)
+	// The webhook may not read RuntimeClasses, and leaves Windows builds to the scheduler. So any class may be Hyper-V's.
+	if ptr.Deref(pod.Spec.RuntimeClassName, "") != "" {
+		images = images.Under(platform.HyperV)
+	}
+	return images, renamed
 }
 
 func (s *server) warnOfNode(ctx context.Context, c *change, images image.Images) {

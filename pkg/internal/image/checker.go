@@ -158,7 +158,7 @@ func list(pod *v1.Pod) Images {
 	for _, containers := range [][]v1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
 			c := &containers[i]
-			add(c.Name, Image{Name: c.Image, pullPolicy: c.ImagePullPolicy, start: startOf(pod, c)})
+			add(c.Name, Image{Name: c.Image, pullPolicy: c.ImagePullPolicy, start: startOf(pod, c), isolation: isolationOf(pod, c)})
 		}
 	}
 	for i := range pod.Spec.Volumes {
@@ -185,15 +185,15 @@ func startOf(pod *v1.Pod, container *v1.Container) start {
 // sameUse reports whether two entries ask the same question, whatever the answers.
 func sameUse(a, b Image) bool {
 	return a.Name == b.Name && a.Volume == b.Volume && a.pullPolicy == b.pullPolicy && a.os == b.os && a.start == b.start &&
-		(a.Source == Skipped) == (b.Source == Skipped)
+		a.isolation == b.isolation && (a.Source == Skipped) == (b.Source == Skipped)
 }
 
 // Question returns a text that is the same for any two pods whose images get the same verdicts.
 func Question(pod *v1.Pod) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s %q %v", pod.Namespace, requestFor(pod, Image{}).PullSecrets, osOf(pod))
+	fmt.Fprintf(&b, "%s %q %v %s", pod.Namespace, requestFor(pod, Image{}).PullSecrets, osOf(pod), ptr.Deref(pod.Spec.RuntimeClassName, ""))
 	for _, image := range list(pod) {
-		fmt.Fprintf(&b, " %q %t %s %s %v", image.Name, image.Volume, image.pullPolicy, image.Source, image.start)
+		fmt.Fprintf(&b, " %q %t %s %s %v %d", image.Name, image.Volume, image.pullPolicy, image.Source, image.start, image.isolation)
 	}
 	return b.String()
 }

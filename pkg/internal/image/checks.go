@@ -67,7 +67,7 @@ func (c *Checks) Check(ctx context.Context, pod *v1.Pod) Images {
 	if c.Checker == nil {
 		return nil
 	}
-	return c.Checker.Check(ctx, pod)
+	return c.inClass(pod, c.Checker.Check(ctx, pod))
 }
 
 const imagesKey fwk.StateKey = "berth.dev/images"
@@ -84,7 +84,7 @@ func Pin(state fwk.CycleState, images Images) {
 // Images returns the pod's images, the same for every plugin in a cycle, or false while they are being looked up.
 func (c *Checks) Images(state fwk.CycleState, pod *v1.Pod) (Images, bool) {
 	if pinned, err := upstream.Read[imagesState](state, imagesKey); err == nil {
-		return Images(pinned), true
+		return c.inClass(pod, Images(pinned)), true
 	}
 	if c.Tracker == nil {
 		return nil, true
@@ -94,7 +94,7 @@ func (c *Checks) Images(state fwk.CycleState, pod *v1.Pod) (Images, bool) {
 	if ok {
 		Pin(state, images)
 	}
-	return images, ok
+	return c.inClass(pod, images), ok
 }
 
 // Shim returns what the pod needs of a node's runtime, or nil if any will do. The error is a reason.Refusal.
@@ -116,7 +116,7 @@ func (c *Checks) Shim(pod *v1.Pod, images Images) (*shim.Need, error) {
 func (c *Checks) Usable(logger klog.Logger, pod *v1.Pod, images Images) func(*v1.Node) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	need, _ := c.Shim(pod, images)
-	verdicts := images.Verdicts()
+	verdicts := c.inClass(pod, images).Verdicts()
 	return func(node *v1.Node) bool {
 		if matches, _ := affinity.Match(node); !matches || len(upstream.Untolerated(logger, pod, node)) > 0 {
 			return false

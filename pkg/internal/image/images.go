@@ -45,6 +45,7 @@ type Image struct {
 	// os is the same for all of a pod's images.
 	os             podOS
 	start          start
+	isolation      platform.Isolation
 	stale, missing bool
 	// versions holds other images of the repository, one of which a node may hold under this name.
 	versions []registry.Version
@@ -80,7 +81,7 @@ func (i Image) Fits(node platform.Node) bool {
 	if own := i.Platforms.Entries; i.startsModule() && own[0].Platform.OS == node.OS() {
 		return true
 	}
-	return i.Platforms.RunsOn(node)
+	return i.Platforms.RunsOn(node.Under(i.isolation))
 }
 
 // Images is all the images of one pod.

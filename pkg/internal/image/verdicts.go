@@ -126,5 +126,5 @@ func (i Image) whyNot(node platform.Node) reason.Reason {
 			return UnstatedEntry{i.Name, node}
 		}
 	}
-	return Mismatch{i, node}
+	return Mismatch{i, node.Under(i.isolation)}
 }

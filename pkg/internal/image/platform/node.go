@@ -22,6 +22,8 @@ type Node struct {
 	extra string
 	// x86Level is the highest level that node-feature-discovery found, such as v3, or empty.
 	x86Level string
+	// isolation is that of the container in question.
+	isolation Isolation
 }
 
 const x86LevelLabel = "feature.node.kubernetes.io/cpu-cpuid.X86_64_V"
@@ -169,6 +171,9 @@ func (n Node) executes(p Platform) bool {
 		p.OS = cmp.Or(p.OS, cpu.OS)
 		if p.Arch == "" {
 			p.Arch, p.Variant = cpu.Arch, cpu.Variant
+		}
+		if n.isolation.waives(cpu, p) {
+			p.OSVersion = ""
 		}
 		// containerd's matcher lets arm64 run 32-bit ARM, which many servers cannot.
 		return (cpu.Arch != arm64 || p.Arch != arm) && platforms.Only(cpu.spec()).Match(p.spec())
