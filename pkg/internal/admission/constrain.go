@@ -73,7 +73,7 @@ func (s *server) constrain(ctx context.Context, c *change, how style) {
 	}
 	r, fits := commonGround(c, images, earlier)
 	r.require(c.PodSpec, images.Systems(), how == asJeopardy)
-	r.leaveOpen(c, s.nodes.exceptions(), func(node *v1.Node) bool { return fits(node) && (how != forAutoscalers || image.IsUnlabelled(node)) })
+	r.leaveOpen(c, s.nodes.exceptions(), func(node *v1.Node) bool { return fits(node) && (how != forAutoscalers || image.IsOddlyLabelled(node)) })
 	if s.TolerateArchTaints {
 		r.tolerate(ctx, c.PodSpec, images, earlier)
 	}

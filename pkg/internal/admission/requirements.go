@@ -68,7 +68,7 @@ func commonGround(c *change, images image.Images, earlier *record) (*record, fun
 	}
 	// The record does not say whether an image is an index, from which a node that emulates would pick nothing.
 	return r, func(node *v1.Node) bool {
-		if image.IsUnlabelled(node) {
+		if image.IsOddlyLabelled(node) {
 			return fits(node) && platform.Of(recalled...).RunsOn(platform.NodeOf(node))
 		}
 		return fits(node) && slices.Contains(earlier.Nodes, node.Name)
@@ -168,7 +168,7 @@ func (r *record) leaveOpen(c *change, exceptions []*v1.Node, fits func(*v1.Node)
 			continue
 		}
 		reachable = true
-		if !image.IsUnlabelled(node) {
+		if !image.IsOddlyLabelled(node) {
 			r.Nodes = append(r.Nodes, node.Name)
 			continue
 		}

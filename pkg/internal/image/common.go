@@ -54,14 +54,17 @@ func (all Images) Systems() []string {
 	return slices.Compact(systems)
 }
 
-// IsUnlabelled reports whether a node lacks its OS or its architecture, as some virtual nodes do.
-func IsUnlabelled(node *v1.Node) bool {
-	return node.Labels[v1.LabelOSStable] == "" || node.Labels[v1.LabelArchStable] == ""
+// IsOddlyLabelled reports whether a node lacks its OS or its architecture, as some virtual nodes do, or spells one
+// unlike a kubelet, as in Linux or aarch64.
+func IsOddlyLabelled(node *v1.Node) bool {
+	kind := platform.NodeOf(node)
+	os, arch := node.Labels[v1.LabelOSStable], node.Labels[v1.LabelArchStable]
+	return os == "" || arch == "" || os != kind.OS() || arch != kind.Arch()
 }
 
 // IsException reports whether a node may run more than its labels for OS and architecture say.
 func IsException(node *v1.Node) bool {
-	return IsUnlabelled(node) || node.Annotations[apis.AnnotationExtraPlatforms] != ""
+	return IsOddlyLabelled(node) || node.Annotations[apis.AnnotationExtraPlatforms] != ""
 }
 
 // Fitting returns Fit as a test for many nodes, which judges each kind of node once.

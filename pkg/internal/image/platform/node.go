@@ -28,7 +28,12 @@ type Node struct {
 
 const x86LevelLabel = "feature.node.kubernetes.io/cpu-cpuid.X86_64_V"
 
-// NodeOf reads a node. It runs in Filter, so it leaves all parsing for later.
+// isUsual is a quick test for names that need no normalising.
+func isUsual(os, arch string) bool {
+	return (os == linux || os == windows) && (arch == amd64 || arch == arm64 || slices.Contains(knownArch, arch))
+}
+
+// NodeOf reads a node. It runs in Filter, so it parses nothing but odd spellings, such as Linux or aarch64.
 func NodeOf(node *v1.Node) Node {
 	info := &node.Status.NodeInfo
 	n := Node{
@@ -37,11 +42,15 @@ func NodeOf(node *v1.Node) Node {
 		runtime: info.ContainerRuntimeVersion,
 		extra:   node.Annotations[apis.AnnotationExtraPlatforms],
 	}
+	if !isUsual(n.os, n.arch) {
+		normal := New(n.os, n.arch, "", "")
+		n.os, n.arch, n.variant = normal.OS, normal.Arch, normal.Variant
+	}
 	if n.os == windows {
 		n.build = node.Labels[v1.LabelWindowsBuild]
 	}
 	if n.arch != amd64 {
-		n.variant = node.Labels[apis.LabelArchVariant]
+		n.variant = cmp.Or(node.Labels[apis.LabelArchVariant], n.variant)
 		return n
 	}
 	switch "true" {
@@ -68,6 +77,11 @@ func NodeFor(p Platform) Node {
 // OS returns the node's OS, or "" if it states none.
 func (n Node) OS() string {
 	return n.os
+}
+
+// Arch returns the node's architecture, or "" if it states none.
+func (n Node) Arch() string {
+	return n.arch
 }
 
 // Platform returns the node's own platform.
