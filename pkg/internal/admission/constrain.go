@@ -146,12 +146,18 @@ func (r *record) tolerate(ctx context.Context, spec *v1.PodSpec, images image.Im
 	if !images.Known() && (len(earlier.Tolerations) == 0 || !r.covers(images)) {
 		return
 	}
-	_, all := r.architectures()
-	for _, arch := range all {
+	add := func(operator v1.TolerationOperator, arch string) {
 		taint := &v1.Taint{Key: v1.LabelArchStable, Value: arch, Effect: v1.TaintEffectNoSchedule}
 		if !corehelpers.TolerationsTolerateTaint(klog.FromContext(ctx), spec.Tolerations, taint, false) {
-			r.Tolerations = append(r.Tolerations, v1.Toleration{Key: taint.Key, Operator: v1.TolerationOpEqual, Value: arch, Effect: taint.Effect})
+			r.Tolerations = append(r.Tolerations, v1.Toleration{Key: taint.Key, Operator: operator, Value: arch, Effect: taint.Effect})
 		}
+	}
+	_, all := r.architectures()
+	for _, arch := range all {
+		add(v1.TolerationOpEqual, arch)
+	}
+	if len(all) == 0 && len(images) > 0 && images.Facts().FitAnyCPU() && (images.Known() || earlier.Tolerations[0].Operator == v1.TolerationOpExists) {
+		add(v1.TolerationOpExists, "")
 	}
 }
 

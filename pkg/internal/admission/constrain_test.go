@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 
@@ -150,7 +151,7 @@ func TestOptions(t *testing.T) {
 		spec := w.create(object).PodSpec
 		text := ptr.Deref(spec.RuntimeClassName, "")
 		for _, toleration := range spec.Tolerations {
-			text += toleration.Value + ";"
+			text += cmp.Or(toleration.Value, "any") + ";"
 		}
 		return text
 	}
@@ -161,15 +162,15 @@ func TestOptions(t *testing.T) {
 	for want, object := range map[string]workload.Workload{
 		"amd64;arm;arm64;": pod(multi),
 		"":                 pod(multi, beside(unreadable)),
-		"spin":             pod(wasm),
-		"own":              pod(wasm, spec("runtimeClassName: own")),
+		"spinany;":         pod(wasm),
+		"ownany;":          pod(wasm, spec("runtimeClassName: own")),
 	} {
 		if got := added(object); got != want {
 			t.Errorf("added %q, want %q", got, want)
 		}
 	}
 	w.WasmRuntimeClass = "absent"
-	if got := added(pod(wasm)); got != "" {
+	if got := added(pod(wasm)); got != "any;" {
 		t.Errorf("added %q", got)
 	}
 	w.expectWarning(`"absent", does not exist`)

@@ -36,6 +36,14 @@ func (all Images) Common() ([]platform.Platform, bool) {
 	return common, true
 }
 
+// FitAnyCPU reports whether no image names an architecture that a node must have, as Wasm does not.
+func (all Images) FitAnyCPU() bool {
+	return !slices.ContainsFunc(all, func(image Image) bool {
+		unstated := slices.ContainsFunc(image.Platforms.Entries, func(e platform.Entry) bool { return e.Platform.Arch == "" })
+		return !image.Platforms.Direct || (!image.Volume && !image.IsWasm() && !unstated)
+	})
+}
+
 // canBeLabelled reports whether a node could have the platform. Registries choose these strings.
 func canBeLabelled(p platform.Platform) bool {
 	return len(validation.IsValidLabelValue(p.OS))+len(validation.IsValidLabelValue(p.Arch)) == 0
