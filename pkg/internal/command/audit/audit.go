@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -182,7 +183,7 @@ func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, image
 
 // gather returns the workloads that have pods or will make some, and their revisions.
 func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
-	admitter := simulate.NewAdmission(cluster)
+	admitter, exempt := simulate.NewAdmission(cluster), admission.Exempt(cluster.Others, live.InstallNamespace)
 	var revisions []*revision
 	var workloads []*Workload
 	byName := map[[2]string]*Workload{}
@@ -206,6 +207,9 @@ func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
 			workloads, byName[[2]string{w.Namespace, name}] = append(workloads, w), w
 		}
 		own, namespace := revisionsOf(w, family, model, first), admitter.Namespaces[w.Namespace]
+		if exempt.Has(w.Namespace) {
+			namespace = nil
+		}
 		// A DaemonSet is constrained in its template or not at all.
 		own[0].constrained = family.Kind != workload.DaemonSet && admission.Constrains(namespace, family.Workload)
 		own[0].adopted = admission.Schedules(namespace, family.Workload)

@@ -41,6 +41,8 @@ func (b *batch) narrowDaemonSet(sim *simulate.Simulator) []string {
 	switch {
 	case kept == 0:
 		return []string{b.String() + " may use no node, and so makes no pod"}
+	case barred > 0 && b.exempt:
+		return []string{fmt.Sprintf("%s makes pods for nodes that cannot run them, and the webhook never acts in %s: give it a nodeSelector", b, b.GetNamespace())}
 	case barred > 0 && !b.constrained && !b.IsTemplated():
 		return []string{fmt.Sprintf("%s makes pods for nodes that cannot run them, unless its namespace is labelled %s=enabled", b, apis.LabelConstrain)}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
@@ -75,8 +76,9 @@ type batch struct {
 	images image.Images
 	// constrained is true if the webhook would give the workload node affinity.
 	constrained bool
-	// namespace holds the labels of its namespace.
+	// namespace holds the labels of its namespace, unless that is exempt from the webhook.
 	namespace map[string]string
+	exempt    bool
 	pods      []*v1.Pod
 	// results is parallel to pods.
 	results []Pod
@@ -203,7 +205,7 @@ func (w *world) checkSize() error {
 }
 
 func (w *world) expand(logger klog.Logger, config *configfile.Config) []*batch {
-	admitter := simulate.NewAdmission(w.cluster)
+	admitter, exempt := simulate.NewAdmission(w.cluster), admission.Exempt(w.cluster.Others, live.InstallNamespace)
 	var batches []*batch
 	var foreign, unmade, gangs []string
 	taken := map[types.NamespacedName]bool{}
@@ -212,12 +214,15 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) []*batch {
 	}
 	for _, planned := range w.planned {
 		namespace := admitter.Namespaces[planned.GetNamespace()]
+		if exempt.Has(planned.GetNamespace()) {
+			namespace = nil
+		}
 		// The webhook constrains a DaemonSet in its template, and sees the template of no other kind that runs on every node.
 		constrained := admission.Constrains(namespace, planned) && (!planned.IsTemplated() || !planned.OnEveryNode())
 		if constrained {
 			admission.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
 		}
-		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained, namespace: namespace}
+		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained, namespace: namespace, exempt: exempt.Has(planned.GetNamespace())}
 		w.cluster.Others = append(w.cluster.Others, b.Created...)
 		if b.Model.Spec.SchedulingGroup != nil { // The copy of the cluster has no PodGroups.
 			b.Model.Spec.SchedulingGroup, gangs = nil, append(gangs, planned.String())
