@@ -3,6 +3,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -27,6 +30,7 @@ type Checker struct {
 	nodes     func() []platform.Node
 	overrides []override
 	assumed   platform.Image
+	copies    copies
 }
 
 // NewChecker returns a checker for validated arguments.
@@ -36,6 +40,7 @@ func NewChecker(args *config.ImagePlatformArgs, opts registry.Options) (*Checker
 		return nil, err
 	}
 	c := &Checker{Args: args, registry: client, nodes: opts.Nodes}
+	c.copies.unread = cache.NewLRUExpireCacheWithClock(unreadKept, cmp.Or[clock.Clock](opts.Clock, clock.RealClock{}))
 	if c.nodes == nil {
 		c.nodes = func() []platform.Node { return nil }
 	}
@@ -72,7 +77,9 @@ func (c *Checker) Peek(pod *v1.Pod) (Images, bool) {
 			if !ok {
 				return nil, false
 			}
-			c.record(&images[i], answer)
+			if c.record(&images[i], answer); len(c.peekCopies(pod, &images[i])) > 0 {
+				return nil, false
+			}
 		}
 	}
 	return images, true
@@ -91,6 +98,7 @@ func (c *Checker) check(ctx context.Context, pod *v1.Pod, again bool) Images {
 			req := requestFor(pod, *image)
 			req.Again = again
 			c.record(image, c.registry.Lookup(ctx, req))
+			c.readCopies(ctx, pod, image)
 		}
 	}
 	var lookups sync.WaitGroup

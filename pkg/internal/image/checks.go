@@ -24,6 +24,8 @@ type Checks struct {
 	// Checker is nil if images are not checked, and Tracker also where no scheduling queue runs.
 	Checker *Checker
 	Tracker *Tracker
+	// Listings, if it is set before the plugins are built, has the digests that nodes list looked up.
+	Listings *Listings
 
 	shims    *shim.Rules
 	classes  nodelisters.RuntimeClassLister
@@ -39,7 +41,9 @@ func NewChecks(classes nodelisters.RuntimeClassLister, pods corelisters.PodListe
 // EnablePlatforms turns the look-up of images on, unless it is on already.
 func (c *Checks) EnablePlatforms(args *config.ImagePlatformArgs) (err error) {
 	if c.Checker == nil {
-		c.Checker, err = NewChecker(args, c.registry)
+		if c.Checker, err = NewChecker(args, c.registry); err == nil {
+			c.Checker.copies.listings = c.Listings
+		}
 	}
 	return err
 }

@@ -49,6 +49,8 @@ type Image struct {
 	stale, missing bool
 	// versions holds other images of the repository, one of which a node may hold under this name.
 	versions []registry.Version
+	// listed holds the other digests that nodes listed with its tag when it was looked up.
+	listed []string
 }
 
 // Known reports whether the image's platforms are a fact.

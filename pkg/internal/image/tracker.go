@@ -76,6 +76,9 @@ func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 		entry, refresh = &tracked{uses: uses}, true
 		t.pods[pod.UID] = entry
 	}
+	if entry.stop == nil && t.checker.copies.listMore(entry.images) {
+		entry.images, refresh = nil, true
+	}
 	if refresh && entry.stop == nil {
 		nodes := t.checker.nodes()
 		images, fresh := t.checker.Peek(pod)

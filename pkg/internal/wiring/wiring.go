@@ -69,11 +69,19 @@ func (p *Parts) Init(logger klog.Logger, factory informers.SharedInformerFactory
 	if opts.Nodes, err = image.NodeKinds(factory.Core().V1().Nodes().Informer()); err != nil {
 		return fmt.Errorf("watching nodes: %w", err)
 	}
+	listings, err := image.NewListings(factory.Core().V1().Nodes().Informer())
+	if err != nil {
+		return fmt.Errorf("watching nodes' images: %w", err)
+	}
 	classes, pods := factory.Node().V1().RuntimeClasses().Lister(), factory.Core().V1().Pods().Lister()
 	*p = Parts{
-		Resolver:  resolver,
-		newChecks: func() *image.Checks { return image.NewChecks(classes, pods, opts) },
-		checks:    map[string]*image.Checks{}, spreads: map[string]*spread.Profile{},
+		Resolver: resolver,
+		newChecks: func() *image.Checks {
+			checks := image.NewChecks(classes, pods, opts)
+			checks.Listings = listings
+			return checks
+		},
+		checks: map[string]*image.Checks{}, spreads: map[string]*spread.Profile{},
 	}
 	return upstream.IndexPending(factory)
 }

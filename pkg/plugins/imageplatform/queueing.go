@@ -3,7 +3,6 @@ package imageplatform
 import (
 	"context"
 	"errors"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -31,7 +30,7 @@ func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.forgetUnlessPending),
 		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),
 		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Nodes().Informer(), func(before, after *v1.Node) {
-			if before != nil && after != nil && imagesChanged(before, after) {
+			if before != nil && after != nil && !image.SameListing(before.Status.Images, after.Status.Images) {
 				waker.AfterNodeUpdate(func(pod *v1.Pod) bool { return p.checks.Tracker.Last(pod.UID).HeldDifferently(before, after) })
 			}
 		}),
@@ -56,10 +55,6 @@ func (p *plugin) forgetUnlessPending(before, after *v1.Pod) {
 
 func runtimeChanged(before, after *v1.Node) bool {
 	return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion
-}
-
-func imagesChanged(before, after *v1.Node) bool {
-	return !slices.EqualFunc(before.Status.Images, after.Status.Images, func(a, b v1.ContainerImage) bool { return slices.Equal(a.Names, b.Names) })
 }
 
 func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
