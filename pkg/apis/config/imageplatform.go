@@ -34,6 +34,8 @@ type ImagePlatformArgs struct {
 	DockerConfigFile string `json:"dockerConfigFile,omitempty"`
 	// CredentialProviders configures the kubelet's exec credential providers.
 	CredentialProviders CredentialProviders `json:"credentialProviders,omitzero"`
+	// DisableCloudIdentity keeps Berth from reading ECR, Artifact Registry and ACR with the identity that it runs under.
+	DisableCloudIdentity bool `json:"disableCloudIdentity,omitempty"`
 	// Overrides state the platforms of images without asking a registry. The first match wins.
 	Overrides []Override `json:"overrides,omitempty"`
 	// PreferredPlatforms raises the score of the nodes of some platforms.

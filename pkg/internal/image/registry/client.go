@@ -2,12 +2,13 @@
 //
 // Client is the front, and cache.go says how long its answers last. Behind it credentials.go finds the logins that
 // a kubelet would try, turns.go and probes.go share out each host's capacity, lookup.go goes through mirrors and
-// retries, session.go and token.go authenticate, walk.go reads manifests, and guard.go limits where a request may
-// go and how much may come back.
+// retries, session.go and token.go authenticate, identity.go falls back on a cloud's login, walk.go reads manifests,
+// and guard.go limits where a request may go and how much may come back.
 package registry
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry/cloud"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 )
 
@@ -64,7 +66,7 @@ type Version struct {
 type Options struct {
 	// Secrets reads pull secrets. Nil reads none.
 	Secrets SecretGetter
-	// Keychain is a person's docker login, for the command line.
+	// Keychain is a person's docker login, for the command line. With one, a slow cloud login is waited for too.
 	Keychain authn.Keychain
 	// Nodes returns one node of each kind that the cluster has, in a steady order. Only the children of an index
 	// that those would pick are checked. If it is nil, those that any node could pick are.
@@ -73,6 +75,8 @@ type Options struct {
 	Clock clock.Clock
 
 	dial dialFunc
+	// identityClient takes the place of the cloud libraries' own clients.
+	identityClient *http.Client
 }
 
 // Client looks images up, and remembers the answers. It is safe for concurrent use.
@@ -81,6 +85,7 @@ type Client struct {
 	clock       clock.Clock
 	nodes       func() []platform.Node
 	credentials *credentials
+	clouds      *cloud.Logins
 	turns       turns
 	probes      probes
 	// answers is by registry.
@@ -123,16 +128,18 @@ func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	guard := newGuard(hosts, opts.dial)
 	startCounters()
 	return &Client{
 		timeout:     args.LookupTimeout.Duration,
 		clock:       opts.Clock,
 		nodes:       opts.Nodes,
 		credentials: credentials,
+		clouds:      newCloudLogins(args, opts, guard),
 		turns:       turns{lines: map[lineKey]*line{}},
 		probes:      probes{waiting: map[string][]*caller{}, running: sets.New[string]()},
 		answers:     newProgress(),
-		guard:       newGuard(hosts, opts.dial),
+		guard:       guard,
 		grants:      newLRU[grantKey, grant](cacheSize / 10),
 		quiet:       newLRU[quietKey, time.Time](cacheSize),
 		children:    newLRU[childKey, child](2 * cacheSize),

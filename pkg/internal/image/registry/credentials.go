@@ -42,6 +42,8 @@ type SecretGetter func(ctx context.Context, namespace, name string) (*v1.Secret,
 type attempt struct {
 	endpoint endpoint
 	login    authn.AuthConfig
+	// last is true if the route has no other login to try there after this one.
+	last bool
 }
 
 // route is every attempt for one repository on behalf of one tenant, in order.
@@ -185,9 +187,10 @@ func (c *credentials) read(ctx context.Context, q *question) (*route, error) {
 			logins = []authn.AuthConfig{{}}
 		}
 		for _, login := range slices.Compact(logins) {
-			r.attempts = append(r.attempts, attempt{e, login})
+			r.attempts = append(r.attempts, attempt{endpoint: e, login: login})
 			all = append(all, login)
 		}
+		r.attempts[len(r.attempts)-1].last = true
 	}
 	r.logins, r.readAt = fingerprint(all...), c.clock.Now()
 	return r, err

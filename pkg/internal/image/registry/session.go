@@ -33,9 +33,14 @@ var manifestTypes = strings.Join([]string{
 // that a retry goes on from the step that failed. Tokens and rate limits outlast it, and are kept by
 // credential, so that one tenant's never serve or silence another.
 type session struct {
-	client   *Client
-	endpoint endpoint
-	login    authn.AuthConfig
+	client *Client
+	attempt
+	// again is the request's Again.
+	again bool
+	// usesCloud is true once the cloud identity has taken the place of the attempt's login.
+	usesCloud bool
+	// audience is the service that the endpoint's latest challenge named.
+	audience string
 
 	// grants holds what to show each host: the endpoint's, and those that it redirects to.
 	grants map[string]authn.Authenticator
@@ -58,13 +63,19 @@ type session struct {
 type quietKey struct{ host, login string }
 
 func (c *Client) newSession(a attempt, again bool) *session {
-	s := &session{client: c, endpoint: a.endpoint, login: a.login, grants: map[string]authn.Authenticator{}, documents: map[string][]byte{}}
-	if kept, ok := c.grants.Get(s.grantKey()); ok {
+	s := &session{client: c, attempt: a, again: again, documents: map[string][]byte{}}
+	s.logIn(a.login)
+	return s
+}
+
+// logIn starts over with a login, and with what last opened the repository to it.
+func (s *session) logIn(login authn.AuthConfig) {
+	s.login, s.grants, s.challenge, s.used = login, map[string]authn.Authenticator{}, nil, false
+	if kept, ok := s.client.grants.Get(s.grantKey()); ok {
 		s.grants[s.endpoint.host] = kept.Authenticator
 		_, s.used = kept.Authenticator.(*authn.Bearer)
-		s.doubts404 = !again || c.clock.Since(kept.at) >= tokenTrusted
+		s.doubts404 = !s.again || s.client.clock.Since(kept.at) >= tokenTrusted
 	}
-	return s
 }
 
 func (s *session) manifest(ctx context.Context, identifier string) ([]byte, error) {
@@ -112,9 +123,9 @@ func (s *session) get(ctx context.Context, url string) ([]byte, error) {
 	return body, err
 }
 
-// do sends a request with what last opened the repository. It replaces a token that is refused, and answers
+// authenticated sends a request with what last opened the repository. It replaces a token that is refused, and answers
 // one challenge from each host that the request leads to.
-func (s *session) do(ctx context.Context, method, url string) (*http.Response, error) {
+func (s *session) authenticated(ctx context.Context, method, url string) (*http.Response, error) {
 	answered := sets.New[string]()
 	for {
 		if s.challenge != nil {

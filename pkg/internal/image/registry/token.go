@@ -105,6 +105,11 @@ func (s *session) exchange(ctx context.Context, c *challenge, config authn.AuthC
 	if err != nil || realm.Host == "" {
 		return nil, Malformed
 	}
+	if c.host == s.endpoint.host {
+		if s.audience = parsed.Parameters["service"]; !s.mayShowLoginTo(realm) {
+			return nil, Unauthorized
+		}
+	}
 	service, err := name.NewRegistry(realm.Host)
 	if err != nil {
 		return nil, Malformed
