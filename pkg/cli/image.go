@@ -8,12 +8,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry/cloud"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 )
 
@@ -42,7 +44,7 @@ func newImageCommand() *cobra.Command {
 		Use:     "image REF...",
 		GroupID: groupQuestions,
 		Short:   "Print the digest and platforms of images",
-		Long: `Print the digest and platforms of images, as the scheduler would read them, using your docker login.
+		Long: `Print the digest and platforms of images, as the scheduler would read them, using your docker login and then your cloud login.
 
 Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 		Example: `  berth image nginx:1.27 registry.example.com/shop/api:1.4
@@ -65,11 +67,7 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 				images, done = append(images, checker.Check(cmd.Context(), pod)...), done+len(some)
 			}
 			report(done, len(refs))
-			var notes []string
-			if slices.ContainsFunc(images, func(img image.Image) bool { return img.Failure == registry.Unauthorized }) {
-				notes = []string{"this command reads no imagePullSecrets: run docker login, and check that docker can read its config.json"}
-			}
-			if err := format.print(cmd, imageResult{images.Report()}, notes); err != nil || len(images.Failed()) == 0 {
+			if err := format.print(cmd, imageResult{images.Report()}, loginNotes(images)); err != nil || len(images.Failed()) == 0 {
 				return err
 			}
 			return errNo
@@ -79,6 +77,25 @@ Exit status: 0 if every image could be read, 1 if not, 2 for bad input.`,
 	cmd.Flags().StringVar(&configFile, "config", "", "A scheduler configuration, for its registries, mirrors and overrides.")
 	cmd.Flags().BoolVar(&plainHTTP, "plain-http", false, "Reach the named registries without TLS.")
 	return cmd
+}
+
+var cloudLoginCommands = map[cloud.Service]string{
+	cloud.ECR:              "aws sso login, or set AWS_PROFILE",
+	cloud.ArtifactRegistry: "gcloud auth application-default login",
+	cloud.ACR:              "az login",
+}
+
+// loginNotes says how to log in to the registries that refused access.
+func loginNotes(images image.Images) []string {
+	notes := sets.New[string]()
+	for _, img := range images {
+		if service := img.RefusedBy(); service != "" {
+			notes.Insert(fmt.Sprintf("this command reads %s with your own login, not with Berth's: run %s", service, cloudLoginCommands[service]))
+		} else if img.Failure == registry.Unauthorized {
+			notes.Insert("this command reads no imagePullSecrets: run docker login, and check that docker can read its config.json")
+		}
+	}
+	return sets.List(notes)
 }
 
 // checkerFor lists the registries that the user typed, since a loopback address is refused only when someone else chose it.

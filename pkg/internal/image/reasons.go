@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry/cloud"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
@@ -121,7 +122,31 @@ func (n NoRuntimeClass) Words() reason.Words {
 
 // WhyUnknown says why a look-up failed.
 func (i Image) WhyUnknown() string {
-	return fmt.Sprintf("the platforms of image %s are unknown: %v", quote(i.Name), i.Failure)
+	return fmt.Sprintf("the platforms of image %s are unknown: %s", quote(i.Name), i.explainFailure())
+}
+
+// cloudGrants holds the step that lets Berth read each cloud's registries.
+var cloudGrants = map[cloud.Service]string{
+	cloud.ECR:              "an IAM role with the policy AmazonEC2ContainerRegistryPullOnly",
+	cloud.ArtifactRegistry: "the role roles/artifactregistry.reader",
+	cloud.ACR:              "a workload identity with the role AcrPull",
+}
+
+// RefusedBy returns the cloud's service that denied access to the image, or "" if none did.
+func (i Image) RefusedBy() cloud.Service {
+	if i.Failure != registry.Unauthorized {
+		return ""
+	}
+	ref, _ := registry.ParseReference(i.Name) // A registry was asked, so the name is valid.
+	return cloud.ServiceAt(ref.Host())
+}
+
+func (i Image) explainFailure() string {
+	words := i.Failure.Words()
+	if service := i.RefusedBy(); service != "" {
+		words.Fix += fmt.Sprintf(", or let Berth read %s: give its ServiceAccounts %s", service, cloudGrants[service])
+	}
+	return reason.Message(words)
 }
 
 // WhyUnknown says why each of these look-ups failed.

@@ -26,7 +26,7 @@ type Report struct {
 func (all Images) Report() []Report {
 	reports := make([]Report, len(all))
 	for i, image := range all {
-		reports[i] = Report{Image: image.Name, Digest: image.Digest, Platforms: []string{}, Source: image.Source, Failure: image.Failure, Error: image.Failure.Error()}
+		reports[i] = Report{Image: image.Name, Digest: image.Digest, Platforms: []string{}, Source: image.Source, Failure: image.Failure, Error: image.explainFailure()}
 		reports[i].Index = !image.Platforms.Direct
 		for _, p := range image.Platforms.Missing() {
 			reports[i].Missing = append(reports[i].Missing, p.String())
