@@ -46,7 +46,7 @@ func (rev *revision) unchecked(sim *simulate.Simulator, images image.Images) str
 	switch {
 	case len(sim.Nodes()) == 0:
 		return "no node is known"
-	case sim.Checks(rev.model).Checker == nil:
+	case !sim.Config.ChecksImages(rev.model.Spec.SchedulerName):
 		return "not checked, since ImagePlatform is disabled"
 	case !images.Known():
 		return "an image is unknown"

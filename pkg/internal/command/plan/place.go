@@ -25,7 +25,11 @@ import (
 
 // narrowDaemonSet drops the pods that the webhook would prevent, and returns notes.
 func (b *batch) narrowDaemonSet(sim *simulate.Simulator) []string {
-	open, kept, barred := admission.LeavesOpen(b.namespace, b.PodSpec, b.images), 0, 0
+	images := b.images
+	if !sim.Config.ChecksImages(b.PodSpec.SchedulerName) {
+		images = nil // The webhook then sees none.
+	}
+	open, kept, barred := admission.LeavesOpen(b.namespace, b.PodSpec, images), 0, 0
 	for i, pod := range b.pods {
 		name, _ := daemonutil.GetTargetNodeName(pod)
 		if node := sim.Node(name); node != nil && !open(node.Node()) {
