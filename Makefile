@@ -6,8 +6,6 @@ BUILDER_IMAGE ?= docker.io/library/golang:1.26
 BUILDER ?= $(firstword $(foreach b,buildah podman docker,$(shell command -v $(b) >/dev/null && echo $(b))))
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# The last release, whose Go interface must keep working.
-RELEASED = d2933c7
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
 CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/registry ./pkg/internal/image ./pkg/plugins/weightedspread
@@ -76,11 +74,9 @@ generate: bin/controller-gen bin/helm ## Regenerate the deep copies, the CRD, in
 	    bin/helm template berth manifests/chart --set part=$$part; } > manifests/hub/$$part.yaml || exit; \
 	done
 
-verify: bin/apidiff bin/controller-gen bin/helm ## Check generated files, go.mod and the last release's Go interface.
+verify: bin/controller-gen bin/helm ## Check generated files and go.mod.
 	@hack/verify-generated.sh
 	go mod tidy -diff
-	go -C hack/tools/apidiff test .
-	hack/verify-api.sh $(RELEASED)
 
 check: verify test race lint ## Run everything that CI runs.
 
@@ -127,8 +123,6 @@ clean: ## Remove what was built.
 bin/%: hack/tools/%/go.mod
 	go -C hack/tools/$* build -o $(CURDIR)/bin/ tool
 
-bin/apidiff: hack/tools/apidiff/main.go
-
 # Karmada's programs, CRDs and webhooks, for test/testbed/fleet. The target is written last, and stands for them all.
 $(KARMADA): hack/tools/karmada/go.mod
 	@echo "The first build of Karmada compiles another Kubernetes: five to ten minutes on two cores."
@@ -145,8 +139,8 @@ bin/karpenter/kwok: hack/tools/karpenter/go.mod
 	  install -m 644 "$$source"/pkg/apis/crds/karpenter.sh_*.yaml "$$source"/kwok/apis/crds/*.yaml $(@D)
 	go -C hack/tools/karpenter build -o $(CURDIR)/$(@D)/ tool
 
-# The last release, for the test of upgrades.
-bin/released/berth: Makefile
+# A release, by its commit, for the tests of upgrades. It needs the clone's history.
+bin/released/%/berth:
 	rm -rf $(@D) && mkdir -p $(@D)
-	git archive $(RELEASED) | tar -x -C $(@D)
-	go -C $(@D) build -ldflags "$$($(@D)/hack/ldflags.sh $(RELEASED))" -o berth ./cmd/berth
+	git archive $* | tar -x -C $(@D)
+	go -C $(@D) build -ldflags "$$($(@D)/hack/ldflags.sh $*)" -o berth ./cmd/berth

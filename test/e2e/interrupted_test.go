@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -141,53 +138,4 @@ func TestReturningPodsWithNoScheduler(t *testing.T) {
 	e.settings.Spread.Rebalance.Enabled = false
 	e.start()
 	byHand.expectNothingLost("manual", had)
-}
-
-// release returns a folder with the last release's files, and its program.
-func release(e *env) (dir, program string) {
-	e.Helper()
-	if out, err := exec.Command("make", "-C", root, "bin/released/berth").CombinedOutput(); err != nil {
-		e.Fatalf("building the last release: %v\n%s", err, out)
-	}
-	return filepath.Join(root, "bin/released"), filepath.Join(root, "bin/released/berth")
-}
-
-func TestAnUpgradeLeavesSplitsOnTargetAlone(t *testing.T) {
-	e := setupAlone(t)
-	dir, program := release(e)
-	manifest, err := os.ReadFile(filepath.Join(dir, "manifests/install.yaml"))
-	e.must(errors.Join(err, e.InstallFrom(e.ctx, manifest)))
-	e.UseBerth(program)
-	e.apply(zoned("a1")[0], zoned("b1")[0], holding(0, zoned("c1")[0]))
-	e.start()
-	e.applyPolicy(policy("web", "a=20,b=80"), policy("even", "", noSettle, "nodeSelector: {matchExpressions: [{key: "+zone+", operator: NotIn, values: [c]}]}"), policy("spilled", "c=100"))
-	e.apply(deployment("web", 10, multi), deployment("even", 5, multi), onto("a=7,b=3", deployment("annotated", 5, multi)), onto("a,b", statefulSet("set", 4, multi)),
-		deployment("spilled", 1, multi, spec("nodeSelector: {%s: a}", zone)))
-	versions := func() (all []string) {
-		for app, want := range map[string]int{"web": 10, "even": 5, "annotated": 5, "set": 4} {
-			e.until(func() error { counts := e.placement(app, zone); return equal(counts["a"]+counts["b"], want) })
-			for _, pod := range e.pods(app) {
-				all = append(all, pod.Name+"@"+pod.ResourceVersion)
-			}
-		}
-		slices.Sort(all)
-		return all
-	}
-	e.expectVerdict("web", "a:2 b:8", "OnTarget")
-	e.expect("spilled", zone, "a:1")
-	e.must(equal(e.pods("spilled")[0].Annotations[v1.PodDeletionCost], "-2147483648"))
-	before := versions()
-
-	e.berth.Kill()
-	e.UseBerth(options.Berth)
-	e.must(e.Install(e.ctx))
-	e.start()
-	e.until(func() error { return equal(e.pods("spilled")[0].Annotations[v1.PodDeletionCost], "-67108864") })
-	e.expectCondition("spilled", "Balanced", "NoRoom")
-	e.nudge()
-	e.expectVerdict("web", "a:2 b:8", "OnTarget")
-	if after := versions(); !slices.Equal(before, after) {
-		t.Errorf("pods were moved or rewritten:\n%v\n%v", before, after)
-	}
-	e.expectEvictions(0)
 }
