@@ -119,9 +119,8 @@ func expectLaidOut(t *testing.T, panels []panel) {
 
 func TestNothingIsShippedUnasked(t *testing.T) {
 	for name, args := range map[string][]string{
-		"by default":                          nil,
-		"with the values of an earlier chart": {"--set=prometheusRule=null,dashboard=null"},
-		"to Karmada":                          {monitored, "--set=part=karmada"},
+		"by default": nil,
+		"to Karmada": {monitored, "--set=part=karmada"},
 	} {
 		if r := render(t, args...); r.rules != nil || r.dashboard != nil {
 			t.Errorf("%s: got the rules %v and the dashboard %v", name, r.rules != nil, r.dashboard != nil)
@@ -131,15 +130,12 @@ func TestNothingIsShippedUnasked(t *testing.T) {
 
 func TestLabelsAndLinks(t *testing.T) {
 	defaults := render(t, monitored)
-	// As after "helm upgrade --reuse-values", where only what is set exists.
-	reused := render(t, monitored, "--set=prometheusRule.labels=null,prometheusRule.troubleshootingURL=null,dashboard.labels=null")
 	set := render(t, monitored, "--set=prometheusRule.labels.release=mine,prometheusRule.troubleshootingURL=https://wiki.test/berth,dashboard.labels.board=mine")
 	link := func(r release) string { return r.alerts()[0].Annotations["runbook_url"] }
 	for _, pair := range [][2]string{
-		{link(reused), link(defaults)},
+		{link(defaults), "https://github.com/berth-scheduler/berth/blob/main/docs/troubleshooting.md#berth-has-no-leader"},
 		{link(set), "https://wiki.test/berth#berth-has-no-leader"},
 		{defaults.dashboard.Labels["grafana_dashboard"], "1"},
-		{reused.dashboard.Labels["grafana_dashboard"], "1"},
 		{set.dashboard.Labels["board"], "mine"},
 		{set.rules.Labels["release"], "mine"},
 	} {

@@ -19,15 +19,12 @@ import (
 
 const webhookHost = "berth-webhook.berth-system.svc"
 
-var byCertManager = map[string]string{"cert-manager.io/certificate-name": "berth-webhook"}
-
 // issue stores a new certificate in a Secret, and returns a PEM that holds its CA.
-func (e *env) issue(name string, annotations map[string]string) []byte {
+func (e *env) issue(name string) []byte {
 	e.Helper()
 	chain, key, err := cert.GenerateSelfSignedCertKey(webhookHost, nil, nil)
 	e.must(err)
 	secret := &v1.Secret{ObjectMeta: ofRelease(name), Type: v1.SecretTypeTLS, Data: map[string][]byte{v1.TLSCertKey: chain, v1.TLSPrivateKeyKey: key, "ca.crt": chain}}
-	secret.Annotations = annotations
 	e.apply(secret)
 	return chain
 }
@@ -36,7 +33,7 @@ func (e *env) issue(name string, annotations map[string]string) []byte {
 func (e *env) playCertManager() {
 	e.Helper()
 	name := e.kubectl("", "get", "certificate", "berth-webhook", "-n", testbed.Namespace, "-o", "jsonpath={.spec.secretName}").stdout
-	ca := e.issue(name, byCertManager)
+	ca := e.issue(name)
 	e.until(func() error {
 		hooks := e.webhookConfiguration()
 		e.must(equal(hooks.Annotations["cert-manager.io/inject-ca-from"], "berth-system/berth-webhook"))
@@ -102,7 +99,7 @@ spec: {group: cert-manager.io, scope: Namespaced, names: {kind: %[1]s, plural: %
 	values := map[string]string{
 		"self":         fmt.Sprintf(common, "{source: self}"),
 		"cert-manager": fmt.Sprintf(common, "{source: cert-manager}"),
-		"secret":       fmt.Sprintf(common, fmt.Sprintf("{source: secret, secretName: mine, caBundle: %q}", e.issue("mine", nil))),
+		"secret":       fmt.Sprintf(common, fmt.Sprintf("{source: secret, secretName: mine, caBundle: %q}", e.issue("mine"))),
 	}
 	var webhook *testbed.Process
 	var former *x509.Certificate
@@ -146,14 +143,5 @@ spec: {group: cert-manager.io, scope: Namespaced, names: {kind: %[1]s, plural: %
 	e.until(func() error {
 		return equal(e.may("berth-webhook", "default", "update", "mutatingwebhookconfigurations/berth"), false)
 	})
-	switchTo("self")
-
-	// The last release had cert-manager write a Secret of the name that self uses, which Helm cannot take over.
-	e.upgrade(values["cert-manager"])
-	webhook.Kill()
-	webhook = nil
-	e.issue("berth-webhook-tls", byCertManager)
-	moveTo("cert-manager")
-	e.must(contains(fmt.Sprint(e.rolledOut("webhook")[0].Spec.Volumes), "SecretName:berth-webhook-tls,"))
 	switchTo("self")
 }

@@ -228,12 +228,6 @@ func TestChartParts(t *testing.T) {
 		}
 	}
 
-	// Under --reuse-values an earlier release's values take the place of the chart's, and lack these.
-	earlier := e.helm("{part: null, hub: null, networkPolicy: {enabled: true, hubFrom: null}}", "template")
-	if earlier.code != 0 || earlier != e.helm("networkPolicy: {enabled: true}", "template") {
-		t.Errorf("an earlier release's values give %s", earlier)
-	}
-
 	e.expectExit(e.helm(`
 part: hub
 hub: {kubeconfigSecret: mine, kinds: [pods, widgets.example.com], extraArgs: [-v=2]}

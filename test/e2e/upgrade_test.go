@@ -191,11 +191,10 @@ func (e *env) enforceAsAKS() {
 func TestAnUpgradeFromTheLastReleaseAndItsRollback(t *testing.T) {
 	e := forRelease(t, zoned("a1", "b1")...)
 	e.mayBeForbidden = true // After the rollback, the newer pods lack their newer rights.
-	dir, released := release(e)
+	dir, released := e.release(lastRelease)
 	e.mustHelm(e.chartConfig(""), "install", "berth", filepath.Join(dir, "manifests/chart"))
 	e.UseBerth(released)
-	oldPod := e.rolledOut("scheduler")[0]
-	leader, webhook := e.own(e.launch(oldPod)), e.own(e.launch(e.rolledOut("webhook")[0]))
+	leader, webhook := e.own(e.launch(e.rolledOut("scheduler")[0])), e.own(e.launch(e.rolledOut("webhook")[0]))
 	e.expectAnswer(webhook)
 	e.applyPolicy(policy("web", "a=20,b=80", noSettle))
 	e.apply(deployment("web", 10, multi))
@@ -231,15 +230,8 @@ func TestAnUpgradeFromTheLastReleaseAndItsRollback(t *testing.T) {
 		e.expectAnswer(webhook)
 	}
 
-	// These old pods read the ConfigMap, so a typo must stay out of it.
 	e.enforceAsAKS()
-	e.must(contains(e.upgrade(e.chartConfig(typo)+crashes, "--reuse-values"), "still holds the earlier configuration"))
-	e.must(contains(e.mounted(e.crashing("scheduler"))[configPath], typo))
-	leader.Stop()
-	leader = e.own(e.launch(oldPod))
-	schedules()
-
-	e.upgrade(e.chartConfig(""))
+	e.upgrade("", "--reuse-values")
 	roll(options.Berth)
 	e.nudge()
 	e.must(equal(versions(), before))

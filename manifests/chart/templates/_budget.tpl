@@ -3,7 +3,7 @@ A budget that keeps one replica running blocks the drain of the only node that c
 tell that case from a slow start. So the chart counts the nodes. It sees none under "helm template".
 */ -}}
 {{- define "berth.maxUnavailable" -}}
-{{- $chosen := dig "maxUnavailable" "auto" (.Values.podDisruptionBudget | default dict) | toString }}
+{{- $chosen := toString .Values.podDisruptionBudget.maxUnavailable }}
 {{- if ne $chosen "auto" }}{{ $chosen }}
 {{- else }}
   {{- $hosts := 0 }}

@@ -1,17 +1,8 @@
-{{- /* Whether berth-webhook-tls is cert-manager's, as an earlier chart had it. Helm cannot take it over. */ -}}
-{{- define "berth.inheritedSecret" -}}
-{{- with lookup "v1" "Secret" .Release.Namespace "berth-webhook-tls" }}
-{{- if dig "metadata" "annotations" "cert-manager.io/certificate-name" "" . | eq "berth-webhook" }}
-{{- if not (dig "metadata" "annotations" "meta.helm.sh/release-name" "" .) }}true{{ end }}
-{{- end }}
-{{- end }}
-{{- end }}
-
 {{- /* The Secret that the pods mount: none under self. Each source has its own, which a switch leaves to the old pods. */ -}}
 {{- define "berth.tlsSecret" -}}
 {{- $certificate := .Values.webhook.certificate }}
 {{- if eq $certificate.source "secret" }}{{ $certificate.secretName }}
-{{- else if eq $certificate.source "cert-manager" }}berth-webhook-{{ if include "berth.inheritedSecret" . }}tls{{ else }}cert-manager{{ end }}
+{{- else if eq $certificate.source "cert-manager" }}berth-webhook-cert-manager
 {{- end }}
 {{- end }}
 

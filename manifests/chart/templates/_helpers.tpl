@@ -1,13 +1,8 @@
 {{- /* The templates that take a component are called with (list $ "scheduler"). */ -}}
 
-{{- /* The values of an earlier release have no part. */ -}}
-{{- define "berth.part" -}}
-{{ .Values.part | default "scheduler" }}
-{{- end }}
-
 {{- /* The ConfigMap and the PriorityClass. The hub has its own, so that it can be installed beside the scheduler. */ -}}
 {{- define "berth.commonName" -}}
-berth{{ if eq (include "berth.part" .) "hub" }}-hub{{ end }}
+berth{{ if eq .Values.part "hub" }}-hub{{ end }}
 {{- end }}
 
 {{- define "berth.labels" -}}

@@ -1,8 +1,7 @@
-{{- /* The values of an earlier release have no prometheusRule. */ -}}
-{{- $values := .Values.prometheusRule | default dict }}
-{{- $part := include "berth.part" . }}
+{{- $values := .Values.prometheusRule }}
+{{- $part := .Values.part }}
 {{- if and $values.enabled (has $part (list "scheduler" "hub")) }}
-{{- $page := $values.troubleshootingURL | default "https://github.com/berth-scheduler/berth/blob/main/docs/troubleshooting.md" }}
+{{- $page := $values.troubleshootingURL }}
 {{- $hasWebhook := and (eq $part "scheduler") .Values.webhook.enabled }}
 {{- /* A ServiceMonitor's job is the name of its Service. */}}
 {{- $leader := printf "namespace=%q, job=\"berth-%s\"" .Release.Namespace $part }}

@@ -1,4 +1,4 @@
-{{- if has (include "berth.part" .) (list "scheduler" "hub") -}}
+{{- if has .Values.part (list "scheduler" "hub") -}}
 {{- if .Values.createNamespace }}
 apiVersion: v1
 kind: Namespace
@@ -17,7 +17,7 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 data:
   config.yaml: |
-    {{- include "berth.heldConfig" . | default (include "berth.config" .) | nindent 4 }}
+    {{- include "berth.config" . | nindent 4 }}
 {{- if not .Values.priorityClassName }}
 ---
 apiVersion: scheduling.k8s.io/v1

@@ -1,8 +1,8 @@
 {{- /* A template, because Helm never upgrades what is in crds/. It is kept on uninstall, and with it every policy. */ -}}
-{{- if has (include "berth.part" .) (list "scheduler" "karmada") -}}
+{{- if has .Values.part (list "scheduler" "karmada") -}}
 {{ .Files.Get "files/berth.dev_schedulepolicies.yaml" | trimPrefix "---\n" | replace "\n  annotations:\n" "\n  annotations:\n    helm.sh/resource-policy: keep\n" }}
 {{- end }}
-{{- if eq (include "berth.part" .) "scheduler" }}
+{{- if eq .Values.part "scheduler" }}
 ---
 {{ .Files.Get "files/berth.dev_namespacedschedulepolicies.yaml" | trimPrefix "---\n" | replace "\n  annotations:\n" "\n  annotations:\n    helm.sh/resource-policy: keep\n" }}
 {{- end }}

@@ -1,6 +1,5 @@
-{{- /* The values of an earlier release have no dashboard. */ -}}
-{{- $values := .Values.dashboard | default dict }}
-{{- $part := include "berth.part" . }}
+{{- $values := .Values.dashboard }}
+{{- $part := .Values.part }}
 {{- if and $values.enabled (has $part (list "scheduler" "hub")) }}
 {{- $components := eq $part "hub" | ternary "hub" (include "berth.components" .) | splitList " " }}
 {{- /* A ServiceMonitor's job is the name of its Service. */}}
@@ -39,7 +38,7 @@ kind: ConfigMap
 metadata:
   name: berth-{{ $part }}-dashboard
   namespace: {{ .Release.Namespace }}
-  labels: {{- merge (include "berth.labels" . | fromYaml) ($values.labels | default (dict "grafana_dashboard" "1")) | toYaml | nindent 4 }}
+  labels: {{- merge (include "berth.labels" . | fromYaml) ($values.labels | default dict) | toYaml | nindent 4 }}
 data:
   {{- /* The sidecar puts the files of all namespaces in one folder, and a uid has at most 40 characters. */}}
   berth-{{ $part }}-{{ .Release.Namespace }}.json: |

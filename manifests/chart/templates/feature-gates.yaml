@@ -1,5 +1,5 @@
 {{- /* The API server lists its feature gates among its metrics, and nowhere else. */ -}}
-{{- if eq (include "berth.part" .) "scheduler" -}}
+{{- if eq .Values.part "scheduler" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

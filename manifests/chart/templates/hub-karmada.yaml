@@ -1,4 +1,4 @@
-{{- if eq (include "berth.part" .) "karmada" -}}
+{{- if eq .Values.part "karmada" -}}
 {{- /* The hub looks for its lease here, whatever the namespace of its pods. */ -}}
 {{- $leaseNamespace := "berth-system" -}}
 apiVersion: v1

@@ -1,4 +1,4 @@
-{{- if eq (include "berth.part" .) "member" -}}
+{{- if eq .Values.part "member" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-{{- if and (eq (include "berth.part" .) "scheduler") (ne .Values.pullSecrets.access "none") }}
+{{- if and (eq .Values.part "scheduler") (ne .Values.pullSecrets.access "none") }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-{{- if eq (include "berth.part" .) "scheduler" -}}
+{{- if eq .Values.part "scheduler" -}}
 {{- if and (gt (int .Values.scheduler.replicas) 1) (not (dig "leaderElect" true (.Values.config.leaderElection | default dict))) }}
 {{- fail "scheduler.replicas must be 1 when config.leaderElection.leaderElect is false" }}
 {{- end }}

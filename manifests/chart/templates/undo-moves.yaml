@@ -5,7 +5,7 @@ annotations:
   helm.sh/hook: pre-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end -}}
-{{- if eq (include "berth.part" .) "scheduler" -}}
+{{- if eq .Values.part "scheduler" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -1,5 +1,5 @@
 {{- /* Whoever may view or edit a namespace's workloads may do the same with its policies. */ -}}
-{{- if eq (include "berth.part" .) "scheduler" -}}
+{{- if eq .Values.part "scheduler" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

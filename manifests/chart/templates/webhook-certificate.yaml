@@ -1,7 +1,6 @@
 {{- $certificate := .Values.webhook.certificate }}
-{{- $enabled := and (eq (include "berth.part" .) "scheduler") .Values.webhook.enabled }}
+{{- $enabled := and (eq .Values.part "scheduler") .Values.webhook.enabled }}
 {{- if and $enabled (eq $certificate.source "self") }}
-{{- if not (include "berth.inheritedSecret" .) }}
 # The webhook fills this in.
 apiVersion: v1
 kind: Secret
@@ -10,7 +9,6 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "berth.labels" . | nindent 4 }}
 ---
-{{- end }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

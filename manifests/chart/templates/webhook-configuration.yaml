@@ -1,4 +1,4 @@
-{{- if and (eq (include "berth.part" .) "scheduler") .Values.webhook.enabled }}
+{{- if and (eq .Values.part "scheduler") .Values.webhook.enabled }}
 {{- $rules := dict
   "Pod" (list "" "pods")
   "Deployment" (list "apps" "deployments")

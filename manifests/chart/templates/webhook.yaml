@@ -1,4 +1,4 @@
-{{- if and (eq (include "berth.part" .) "scheduler") .Values.webhook.enabled }}
+{{- if and (eq .Values.part "scheduler") .Values.webhook.enabled }}
 {{- $self := eq .Values.webhook.certificate.source "self" }}
 {{- $switchingToSecret := and (eq .Values.webhook.certificate.source "secret") (include "berth.formerCAs" .) }}
 {{- $args := list "--listen=:8443" (printf "--namespace=%s" .Release.Namespace) }}
