@@ -49,10 +49,12 @@ func (r *record) yieldToUser(w workload.Workload, manager string) {
 // lastApplied returns the file that client-side kubectl apply last sent.
 func lastApplied(w workload.Workload) (workload.Workload, bool) {
 	obj, ok := reflect.New(reflect.TypeOf(w.Object).Elem()).Interface().(runtime.Object)
-	if !ok || json.Unmarshal([]byte(w.GetAnnotations()[v1.LastAppliedConfigAnnotation]), obj) != nil {
+	text := []byte(w.GetAnnotations()[v1.LastAppliedConfigAnnotation])
+	if !ok || hasTooManyValues(text) {
 		return workload.Workload{}, false
 	}
-	return workload.Of(obj)
+	applied, err := decodeWorkload(text, obj)
+	return applied, err == nil
 }
 
 // fields is a tree of managed fields.

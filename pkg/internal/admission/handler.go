@@ -23,18 +23,13 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
-const (
-	// maxRequestBytes holds an object and its old version at the API server's limit of 3 MiB each.
-	maxRequestBytes = 7 << 20
-	// defaultTimeout is the API server's, for a request that does not state its own.
-	defaultTimeout = 10 * time.Second
-)
+// defaultTimeout is the API server's, for a request that does not state its own.
+const defaultTimeout = 10 * time.Second
 
 // change is one admission request. A route edits the object, and may leave warnings for the user.
 type change struct {
@@ -57,15 +52,16 @@ func (s *server) handler(ready func() bool) http.Handler {
 	routes := map[string]route{
 		"/constrain":                       aroundGate(func(ctx context.Context, c *change) { s.constrain(ctx, c, asAffinity) }),
 		"/jeopardy-nodeselector/multiarch": aroundGate(func(ctx context.Context, c *change) { s.constrain(ctx, c, asJeopardy) }),
-		"/schedule":                        s.schedule,
-		"/autoscale":                       s.autoscale,
+		"/schedule":                        func(ctx context.Context, c *change) { s.schedule(ctx, c) },
+		"/autoscale":                       func(ctx context.Context, c *change) { s.autoscale(ctx, c) },
 	}
 	mux := http.NewServeMux()
 	for path, route := range routes {
 		metrics.StartRoute(path)
-		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		serve := func(w http.ResponseWriter, r *http.Request) {
 			metrics.Admissions.WithLabelValues(path, s.admit(w, r, route)).Inc()
-		})
+		}
+		mux.HandleFunc("POST "+path, serve)
 	}
 	for _, path := range []string{"/{$}", "/jeopardy-nodeselector", "/jeopardy-nodeselector/{$}"} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
@@ -104,8 +100,11 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, route route) stri
 		defer cancel()
 		review.Response, err = s.respond(ctx, review.Request, route)
 	}
+	if errors.Is(err, errTooCostly) {
+		review.Response, err = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Warnings: []string{fmt.Sprintf("berth: %.400s", err)}}, nil
+	}
 	if err != nil {
-		klog.FromContext(r.Context()).V(2).Info("Refusing a request", "route", r.URL.Path, "err", err)
+		klog.FromContext(r.Context()).V(2).Info("Refusing a request", "route", r.Pattern, "err", err)
 		http.Error(w, err.Error(), status)
 		return "refused"
 	}
@@ -126,6 +125,9 @@ func readReview(w http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionR
 	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
 		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("the request is larger than the limit of %d MiB", maxRequestBytes>>20)
 	}
+	if hasTooManyValues(body) {
+		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("the request has more than the limit of %d values", maxValues)
+	}
 	review := &admissionv1.AdmissionReview{}
 	if err == nil {
 		err = json.Unmarshal(body, review)
@@ -135,6 +137,9 @@ func readReview(w http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionR
 	}
 	if review.Kind != "AdmissionReview" || review.Request == nil {
 		return nil, http.StatusBadRequest, errors.New("the body is not an AdmissionReview with a request")
+	}
+	if isTooLong(review.Request.Namespace) {
+		return nil, http.StatusBadRequest, errors.New("the request's namespace is too long to be one")
 	}
 	return review, http.StatusBadRequest, nil
 }
@@ -184,10 +189,12 @@ func decode(req *admissionv1.AdmissionRequest, raw runtime.RawExtension) (*workl
 	if _, ok := workload.Of(obj); err != nil || !ok {
 		return nil, nil //nolint:nilerr // A kind that is unknown is no workload.
 	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(raw.Raw, obj); err != nil {
+	w, err := decodeWorkload(raw.Raw, obj)
+	if errors.Is(err, errTooCostly) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("the request does not hold a valid %s: %w", req.Kind.Kind, err)
 	}
-	w, _ := workload.Of(obj)
 	w.SetNamespace(req.Namespace)
 	return &w, nil
 }
