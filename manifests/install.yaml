@@ -2078,7 +2078,10 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: admission
   annotations:
+    # The webhook writes each route, with a secret, into its service's path.
+    berth.dev/routes: '{"autoscale.berth.dev":"/autoscale","constrain.berth.dev":"/constrain","jeopardy.berth.dev":"/jeopardy-nodeselector/multiarch","schedule.berth.dev":"/schedule"}'
     # AKS would add to the selectors, to keep out system namespaces that they leave out already.
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -2090,7 +2093,9 @@ webhooks:
   reinvocationPolicy: IfNeeded
   timeoutSeconds: 10
   clientConfig:
-    service: {namespace: berth-system, name: berth-webhook, path: /constrain}
+    service:
+      namespace: berth-system
+      name: berth-webhook
   namespaceSelector:
     matchExpressions:
     - key: berth.dev/constrain
@@ -2127,7 +2132,9 @@ webhooks:
   reinvocationPolicy: IfNeeded
   timeoutSeconds: 10
   clientConfig:
-    service: {namespace: berth-system, name: berth-webhook, path: /jeopardy-nodeselector/multiarch}
+    service:
+      namespace: berth-system
+      name: berth-webhook
   namespaceSelector:
     matchExpressions:
     - key: jeopardy-nodeselector
@@ -2164,7 +2171,9 @@ webhooks:
   reinvocationPolicy: IfNeeded
   timeoutSeconds: 10
   clientConfig:
-    service: {namespace: berth-system, name: berth-webhook, path: /schedule}
+    service:
+      namespace: berth-system
+      name: berth-webhook
   namespaceSelector:
     matchExpressions:
     - key: berth.dev/schedule
@@ -2196,7 +2205,9 @@ webhooks:
   reinvocationPolicy: IfNeeded
   timeoutSeconds: 10
   clientConfig:
-    service: {namespace: berth-system, name: berth-webhook, path: /autoscale}
+    service:
+      namespace: berth-system
+      name: berth-webhook
   namespaceSelector:
     matchExpressions:
     - key: berth.dev/autoscale

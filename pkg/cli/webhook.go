@@ -41,7 +41,9 @@ renews its own certificate.`,
 	flags.StringVar(&opts.Namespace, "namespace", live.InstallNamespace, "The webhook's own namespace, where it keeps its certificate and changes nothing.")
 	flags.StringVar(&opts.CertFile, "tls-cert-file", "", "A PEM certificate, reloaded when it changes.")
 	flags.StringVar(&opts.KeyFile, "tls-private-key-file", "", "The certificate's PEM key.")
-	flags.BoolVar(&opts.WriteCABundle, "write-ca-bundle", false, "With --tls-cert-file, copy the webhook configuration's annotation berth.dev/trusted-cas to its caBundle.")
+	flags.BoolVar(&opts.WriteConfiguration, "write-configuration", false,
+		"With --tls-cert-file, keep the secret paths of the webhook configuration \"berth\", and copy its annotation berth.dev/trusted-cas to its caBundle.")
+	flags.BoolVar(&opts.WriteConfiguration, "write-ca-bundle", false, "The same as --write-configuration.")
 	flags.BoolVar(&opts.TolerateArchTaints, "tolerate-arch-taints", false, "Tolerate kubernetes.io/arch taints where every image is known to fit.")
 	flags.StringVar(&opts.WasmRuntimeClass, "wasm-runtime-class", "", "The RuntimeClass for Wasm pods that name none.")
 	cmd.MarkFlagsRequiredTogether("tls-cert-file", "tls-private-key-file")

@@ -112,6 +112,7 @@ spec: {group: cert-manager.io, scope: Namespaced, names: {kind: %[1]s, plural: %
 		next := e.own(e.launch(e.rolledOut("webhook")[0]))
 		e.must(trusts(e.webhookConfiguration(), e.served(next)))
 		e.expectAnswer(next)
+		e.expectTakenForAPIServer()
 		if webhook != nil {
 			webhook.Stop()
 		}
@@ -140,8 +141,5 @@ spec: {group: cert-manager.io, scope: Namespaced, names: {kind: %[1]s, plural: %
 	settle("self")
 	switchTo("cert-manager", "secret")
 	settle("secret")
-	e.until(func() error {
-		return equal(e.may("berth-webhook", "default", "update", "mutatingwebhookconfigurations/berth"), false)
-	})
 	switchTo("self")
 }

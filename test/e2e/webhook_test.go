@@ -355,19 +355,16 @@ func (e *env) post(p *testbed.Process, path, contentType, body string) string {
 func TestWebhookRequests(t *testing.T) {
 	e := setup(t)
 	webhook := e.startWebhook()
-	review := func(namespace string, object string) string {
-		return fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "operation": "CREATE",
-  "namespace": %q, "kind": {"version": "v1", "kind": "Pod"}, "object": %s}}`, namespace, object)
-	}
 	object := fmt.Sprintf(`{"metadata": {}, "spec": {"containers": [{"name": "a", "image": %q}]}}`, amd64Only)
 	for body, want := range map[string]string{
-		review("shop", object):                 `"patchType":"JSONPatch"`,
-		review(metav1.NamespaceSystem, object): `"allowed":true}`,
-		review(testbed.Namespace, object):      `"allowed":true}`,
-		review("shop", `{"spec": 7}`):          "400 Bad Request the request does not hold a valid Pod",
-		"{":                                    "400 Bad Request the body is not an AdmissionReview",
-		"{}":                                   "400 Bad Request",
-		strings.Repeat(" ", 7<<20+1):           "413 Request Entity Too Large the request is larger than the limit of 7 MiB",
+		review("shop", object):                                            `"patchType":"JSONPatch"`,
+		review(metav1.NamespaceSystem, object):                            `"allowed":true}`,
+		review(testbed.Namespace, object):                                 `"allowed":true}`,
+		review("shop", `{"spec": 7}`):                                     "400 Bad Request the request does not hold a valid Pod",
+		review("shop", `{"spec": {"overhead": {"cpu": "1e-100000000"}}}`): `"allowed":true,"warnings":["berth: `,
+		"{":                          "400 Bad Request the body is not an AdmissionReview",
+		"{}":                         "400 Bad Request",
+		strings.Repeat(" ", 7<<20+1): "413 Request Entity Too Large the request is larger than the limit of 7 MiB",
 	} {
 		e.must(contains(e.post(webhook, "/constrain", "application/json", body), want))
 	}

@@ -17,8 +17,13 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: berth
-  labels: {{- include "berth.labels" . | nindent 4 }}
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+    app.kubernetes.io/component: admission
   annotations:
+    {{- $routes := dict }}{{ range $hooks }}{{ $_ := set $routes (printf "%s.berth.dev" .name) .path }}{{ end }}
+    # The webhook writes each route, with a secret, into its service's path.
+    berth.dev/routes: {{ toJson $routes | squote }}
     # AKS would add to the selectors, to keep out system namespaces that they leave out already.
     admissions.enforcer/disabled: "true"
     {{- if eq $certificate.source "cert-manager" }}
@@ -37,7 +42,13 @@ webhooks:
   reinvocationPolicy: IfNeeded
   timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
   clientConfig:
-    service: {namespace: {{ $.Release.Namespace }}, name: berth-webhook, path: {{ $hook.path }}}
+    service:
+      namespace: {{ $.Release.Namespace }}
+      name: berth-webhook
+      {{- /* To take a bare route away would cut off the running pods until a new one has started. */}}
+      {{- range $live.webhooks }}{{ if eq (dig "clientConfig" "service" "path" "" .) $hook.path }}
+      path: {{ $hook.path }}
+      {{- end }}{{ end }}
     {{- if $formerCAs }}
     caBundle: {{ $formerCAs }}
     {{- else if eq $certificate.source "secret" }}

@@ -1,9 +1,7 @@
 {{- if and (eq .Values.part "scheduler") .Values.webhook.enabled }}
 {{- $self := eq .Values.webhook.certificate.source "self" }}
-{{- $switchingToSecret := and (eq .Values.webhook.certificate.source "secret") (include "berth.formerCAs" .) }}
 {{- $args := list "--listen=:8443" (printf "--namespace=%s" .Release.Namespace) }}
-{{- if not $self }}{{ $args = concat $args (list "--tls-cert-file=/etc/berth-tls/tls.crt" "--tls-private-key-file=/etc/berth-tls/tls.key") }}{{ end }}
-{{- if $switchingToSecret }}{{ $args = append $args "--write-ca-bundle" }}{{ end }}
+{{- if not $self }}{{ $args = concat $args (list "--tls-cert-file=/etc/berth-tls/tls.crt" "--tls-private-key-file=/etc/berth-tls/tls.key" "--write-configuration") }}{{ end }}
 {{- if .Values.webhook.tolerateArchTaints }}{{ $args = append $args "--tolerate-arch-taints" }}{{ end }}
 {{- with .Values.webhook.wasmRuntimeClass }}{{ $args = append $args (printf "--wasm-runtime-class=%s" .) }}{{ end }}
 {{- include "berth.component" (list . "webhook" 8443 $args) }}
@@ -21,10 +19,8 @@ rules:
 {{- with .Values.webhook.wasmRuntimeClass }}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], resourceNames: [{{ . | quote }}], verbs: [get]}
 {{- end }}
-{{- if or $self $switchingToSecret }}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [berth], verbs: [update]}
-{{- end }}
 ---
 {{ include "berth.binding" (list . "webhook" "ClusterRole" "berth-webhook" "berth-webhook" "") }}
 ---

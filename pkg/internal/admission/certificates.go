@@ -39,32 +39,22 @@ type certificates struct {
 	get func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	// run keeps the certificate current until the context ends.
 	run func(context.Context) error
-	// bundle is nil if it is another's job to have the API server trust the certificate.
-	bundle *bundleWriter
-}
-
-func (c *certificates) ready() bool {
-	return c.bundle == nil || c.bundle.written.Load()
 }
 
 // fromFiles serves a key pair, and reloads it when the files change.
-func fromFiles(ctx context.Context, opts Options, client kubernetes.Interface) (*certificates, error) {
+func fromFiles(ctx context.Context, opts Options) (*certificates, error) {
 	ctrllog.SetLogger(klog.FromContext(ctx).V(1))
 	watcher, err := certwatcher.New(opts.CertFile, opts.KeyFile)
 	if err != nil {
 		return nil, fmt.Errorf("reading the certificate: %w", err)
 	}
 	watcher.RegisterCallback(metrics.SetServingCertificate)
-	certs := &certificates{get: watcher.GetCertificate, run: watcher.Start}
-	if opts.WriteCABundle {
-		certs.bundle = newBundleWriter(client, nil)
-	}
-	return certs, nil
+	return &certificates{get: watcher.GetCertificate, run: watcher.Start}, nil
 }
 
 // selfManaged has cert-controller make a CA and a certificate, keep them in a Secret and renew them. Replicas race to
 // write the Secret, and all serve whichever write won. Its way to publish the CA would remove every other.
-func selfManaged(ctx context.Context, opts Options, client kubernetes.Interface) (*certificates, error) {
+func selfManaged(ctx context.Context, opts Options, client kubernetes.Interface, writer *configurationWriter) (*certificates, error) {
 	ctrllog.SetLogger(klog.FromContext(ctx).V(1))
 	if _, err := client.CoreV1().Secrets(opts.Namespace).Get(ctx, secretName, metav1.GetOptions{}); err != nil {
 		return nil, fmt.Errorf("reading the Secret for the certificate (install the chart, or give --tls-cert-file): %w", err)
@@ -84,7 +74,7 @@ func selfManaged(ctx context.Context, opts Options, client kubernetes.Interface)
 	}
 	var current atomic.Pointer[tls.Certificate]
 	var ca atomic.Pointer[[]byte]
-	bundle := newBundleWriter(client, func() []byte { return ptr.Deref(ca.Load(), nil) })
+	writer.ownCA = func() []byte { return ptr.Deref(ca.Load(), nil) }
 	load := func(_, secret *v1.Secret) {
 		// A certificate without the key of its CA is cert-manager's, and is about to be replaced.
 		if secret == nil || secret.Name != secretName || len(secret.Data["ca.key"]) == 0 {
@@ -94,7 +84,7 @@ func selfManaged(ctx context.Context, opts Options, client kubernetes.Interface)
 			current.Store(&pair)
 			metrics.SetServingCertificate(pair)
 			ca.Store(ptr.To(secret.Data["ca.crt"]))
-			bundle.wake()
+			writer.wake()
 		}
 	}
 	secrets, err := mgr.GetCache().GetInformer(ctx, &v1.Secret{})
@@ -116,7 +106,6 @@ func selfManaged(ctx context.Context, opts Options, client kubernetes.Interface)
 			}
 			return nil, errors.New("no certificate yet")
 		},
-		bundle: bundle,
-		run:    func(ctx context.Context) error { return errors.Join(mgr.Start(ctx), os.RemoveAll(dir)) },
+		run: func(ctx context.Context) error { return errors.Join(mgr.Start(ctx), os.RemoveAll(dir)) },
 	}, err
 }

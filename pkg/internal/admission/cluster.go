@@ -84,7 +84,8 @@ func (c *cluster) ownerOf(ctx context.Context, object metav1.Object) metav1.Obje
 	default:
 		return nil
 	}
-	if !found(ctx, err) {
+	// Only a caller who has seen the owner knows its UID.
+	if !found(ctx, err) || owner.GetUID() != ref.UID {
 		return nil
 	}
 	c.owners.Add(owner.GetUID(), owner)

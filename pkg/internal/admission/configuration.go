@@ -8,6 +8,7 @@ import (
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	registrationinformers "k8s.io/client-go/informers/admissionregistration/v1"
@@ -23,6 +24,8 @@ import (
 // it while the certificate's source changes, so that the API server trusts the old pods and the new.
 const annotationTrustedCAs = "berth.dev/trusted-cas"
 
+const rolloutPoll = 500 * time.Millisecond
+
 // wantedBundle returns what a caBundle should be, or nothing if this replica has no say. Only a replica with a CA
 // of its own ever takes one out, so replicas of two sources come to agree.
 func wantedBundle(current, listed, own []byte) []byte {
@@ -36,31 +39,39 @@ func wantedBundle(current, listed, own []byte) []byte {
 	}
 }
 
-// bundleWriter keeps the caBundle of the webhook configuration.
-type bundleWriter struct {
-	client kubernetes.Interface
+// configurationWriter keeps the caBundle and the paths of the webhook configuration.
+type configurationWriter struct {
+	client    kubernetes.Interface
+	namespace string
+	paths     *secretPaths
 	// ownCA returns the CA that the webhook has made, which is empty until it has. It is nil if it makes none.
 	ownCA func() []byte
 	queue workqueue.TypedRateLimitingInterface[string]
-	// written is set once the caBundle has been seen to be right.
+	// written is set once the configuration has been seen to be right.
 	written atomic.Bool
 }
 
-func newBundleWriter(client kubernetes.Interface, ownCA func() []byte) *bundleWriter {
+func newConfigurationWriter(client kubernetes.Interface, namespace string, paths *secretPaths) *configurationWriter {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 10*time.Second)
-	return &bundleWriter{client: client, ownCA: ownCA, queue: workqueue.NewTypedRateLimitingQueue(backoff)}
+	return &configurationWriter{client: client, namespace: namespace, paths: paths, queue: workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 
-func (w *bundleWriter) wake() {
+func (w *configurationWriter) wake() {
 	w.queue.Add(configurationName)
 }
 
 // run works until the context ends.
-func (w *bundleWriter) run(ctx context.Context) error {
+func (w *configurationWriter) run(ctx context.Context) error {
 	informer := registrationinformers.NewFilteredMutatingWebhookConfigurationInformer(w.client, 0, nil, func(opts *metav1.ListOptions) {
 		opts.FieldSelector = metav1.ObjectNameField + "=" + configurationName
 	})
-	if _, err := informer.AddEventHandler(watch.Everything(func(_, _ *registrationv1.MutatingWebhookConfiguration) { w.wake() })); err != nil {
+	changed := func(_, hooks *registrationv1.MutatingWebhookConfiguration) {
+		if hooks != nil {
+			w.paths.learn(hooks)
+		}
+		w.wake()
+	}
+	if _, err := informer.AddEventHandler(watch.Everything(changed)); err != nil {
 		return err
 	}
 	go informer.RunWithContext(ctx)
@@ -73,11 +84,11 @@ func (w *bundleWriter) run(ctx context.Context) error {
 		}
 		hooks, err := lister.Get(name)
 		if err == nil {
-			err = w.sync(ctx, hooks.DeepCopy())
+			err = w.sync(ctx, hooks)
 		}
 		// After a conflict, or when the configuration is created, the informer calls again.
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			klog.FromContext(ctx).Error(err, "Cannot write the caBundle", "configuration", name)
+			klog.FromContext(ctx).Error(err, "Cannot write the caBundle and the paths", "configuration", name)
 			w.queue.AddRateLimited(name)
 		} else {
 			w.queue.Forget(name)
@@ -87,25 +98,25 @@ func (w *bundleWriter) run(ctx context.Context) error {
 }
 
 // sync makes at most one write, whose event leads to the next.
-func (w *bundleWriter) sync(ctx context.Context, hooks *registrationv1.MutatingWebhookConfiguration) error {
+func (w *configurationWriter) sync(ctx context.Context, stored *registrationv1.MutatingWebhookConfiguration) error {
 	var own []byte
 	if w.ownCA != nil {
 		if own = w.ownCA(); len(own) == 0 {
 			return nil
 		}
 	}
-	stale := false
+	hooks := stored.DeepCopy()
 	for i := range hooks.Webhooks {
 		config := &hooks.Webhooks[i].ClientConfig
-		wanted := wantedBundle(config.CABundle, []byte(hooks.Annotations[annotationTrustedCAs]), own)
-		if len(wanted) == 0 {
-			return nil
+		if wanted := wantedBundle(config.CABundle, []byte(hooks.Annotations[annotationTrustedCAs]), own); len(wanted) > 0 {
+			config.CABundle = wanted
 		}
-		stale = stale || !bytes.Equal(config.CABundle, wanted)
-		config.CABundle = wanted
 	}
-	if !stale {
-		// While the webhook owns the field, a server-side apply that sets it fails with a conflict.
+	if setPaths(hooks, func() bool { return isRollingOut(ctx, w.client, w.namespace) }) {
+		w.queue.AddAfter(configurationName, rolloutPoll)
+	}
+	if equality.Semantic.DeepEqual(hooks, stored) {
+		// While the webhook owns a field, a server-side apply that sets it fails with a conflict.
 		mine := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == serviceName }
 		if !slices.ContainsFunc(hooks.ManagedFields, mine) {
 			w.written.Store(true)

@@ -37,8 +37,11 @@ type change struct {
 	// old is nil when the object is being created.
 	old *workload.Workload
 	// manager is the request's field manager.
-	manager  string
-	warnings []string
+	manager string
+	// fromAPIServer is false for a caller that has not shown the route's secret. It may be anyone, and must be told nothing
+	// that took a login or was learnt in a namespace.
+	fromAPIServer bool
+	warnings      []string
 }
 
 func (c *change) warn(format string, args ...any) {
@@ -50,10 +53,10 @@ type route func(context.Context, *change)
 // handler serves the routes, the probes and the metrics.
 func (s *server) handler(ready func() bool) http.Handler {
 	routes := map[string]route{
-		"/constrain":                       aroundGate(func(ctx context.Context, c *change) { s.constrain(ctx, c, asAffinity) }),
-		"/jeopardy-nodeselector/multiarch": aroundGate(func(ctx context.Context, c *change) { s.constrain(ctx, c, asJeopardy) }),
-		"/schedule":                        func(ctx context.Context, c *change) { s.schedule(ctx, c) },
-		"/autoscale":                       func(ctx context.Context, c *change) { s.autoscale(ctx, c) },
+		"/constrain":                       aroundGate(func(ctx context.Context, c *change) { s.answering(c).constrain(ctx, c, asAffinity) }),
+		"/jeopardy-nodeselector/multiarch": aroundGate(func(ctx context.Context, c *change) { s.answering(c).constrain(ctx, c, asJeopardy) }),
+		"/schedule":                        func(ctx context.Context, c *change) { s.answering(c).schedule(ctx, c) },
+		"/autoscale":                       func(ctx context.Context, c *change) { s.answering(c).autoscale(ctx, c) },
 	}
 	mux := http.NewServeMux()
 	for path, route := range routes {
@@ -62,6 +65,7 @@ func (s *server) handler(ready func() bool) http.Handler {
 			metrics.Admissions.WithLabelValues(path, s.admit(w, r, route)).Inc()
 		}
 		mux.HandleFunc("POST "+path, serve)
+		mux.HandleFunc("POST "+path+"/{secret}", serve)
 	}
 	for _, path := range []string{"/{$}", "/jeopardy-nodeselector", "/jeopardy-nodeselector/{$}"} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
@@ -98,7 +102,7 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, route route) stri
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), min(timeout, defaultTimeout)/3)
 		defer cancel()
-		review.Response, err = s.respond(ctx, review.Request, route)
+		review.Response, err = s.respond(ctx, review.Request, route, s.paths.has(r.URL.Path))
 	}
 	if errors.Is(err, errTooCostly) {
 		review.Response, err = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Warnings: []string{fmt.Sprintf("berth: %.400s", err)}}, nil
@@ -144,7 +148,7 @@ func readReview(w http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionR
 	return review, http.StatusBadRequest, nil
 }
 
-func (s *server) respond(ctx context.Context, req *admissionv1.AdmissionRequest, route route) (*admissionv1.AdmissionResponse, error) {
+func (s *server) respond(ctx context.Context, req *admissionv1.AdmissionRequest, route route, fromAPIServer bool) (*admissionv1.AdmissionResponse, error) {
 	response := &admissionv1.AdmissionResponse{UID: req.UID, Allowed: true}
 	writes := req.Operation == admissionv1.Create || req.Operation == admissionv1.Update
 	if !writes || req.SubResource != "" || req.Namespace == metav1.NamespaceSystem || req.Namespace == s.Namespace {
@@ -156,7 +160,7 @@ func (s *server) respond(ctx context.Context, req *admissionv1.AdmissionRequest,
 	}
 	var options metav1.UpdateOptions
 	_ = json.Unmarshal(req.Options.Raw, &options) // A request may have none.
-	c := &change{Workload: *object, manager: options.FieldManager}
+	c := &change{Workload: *object, manager: options.FieldManager, fromAPIServer: fromAPIServer}
 	if req.Operation == admissionv1.Update {
 		if c.old, err = decode(req, req.OldObject); err != nil {
 			return nil, err

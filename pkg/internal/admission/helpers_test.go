@@ -64,6 +64,11 @@ type webhook struct {
 
 func start(t *testing.T, objects ...runtime.Object) *webhook {
 	t.Helper()
+	for _, object := range objects {
+		if meta, ok := object.(metav1.Object); ok && meta.GetUID() == "" {
+			meta.SetUID(types.UID(meta.GetName())) // As ownedBy has it.
+		}
+	}
 	return startWith(t, fake.NewClientset(objects...))
 }
 

@@ -27,8 +27,8 @@ type Options struct {
 	Listen    string
 	// With no CertFile the webhook makes its own certificate.
 	CertFile, KeyFile string
-	// WriteCABundle makes a webhook with a CertFile put the CAs that its configuration lists into the caBundle.
-	WriteCABundle bool
+	// WriteConfiguration makes a webhook with a CertFile keep the paths and the listed CAs of its configuration, as one without does.
+	WriteConfiguration bool
 
 	TolerateArchTaints bool
 	WasmRuntimeClass   string
@@ -36,9 +36,11 @@ type Options struct {
 
 type server struct {
 	Options
-	cluster  *cluster
-	nodes    *nodeCache
-	checkers *configfile.Checkers
+	cluster *cluster
+	nodes   *nodeCache
+	paths   *secretPaths
+	// anonymous takes the place of checkers for any caller but the API server.
+	checkers, anonymous *configfile.Checkers
 }
 
 func newServer(opts Options, client kubernetes.Interface) (*server, error) {
@@ -51,7 +53,11 @@ func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &server{Options: opts, cluster: newCluster(client), nodes: nodes, checkers: checkers}, nil
+	anonymous, err := anonymousCheckers(opts.Config)
+	if err != nil {
+		return nil, err
+	}
+	return &server{Options: opts, cluster: newCluster(client), nodes: nodes, paths: &secretPaths{}, checkers: checkers, anonymous: anonymous}, nil
 }
 
 // Run serves until the context ends, and then finishes the requests under way.
@@ -69,17 +75,18 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer listener.Close()
+	writer, writes := newConfigurationWriter(client, opts.Namespace, s.paths), opts.CertFile == "" || opts.WriteConfiguration
 	var certs *certificates
 	if opts.CertFile != "" {
-		certs, err = fromFiles(ctx, opts, client)
+		certs, err = fromFiles(ctx, opts)
 	} else {
-		certs, err = selfManaged(ctx, opts, client)
+		certs, err = selfManaged(ctx, opts, client, writer)
 	}
 	if err != nil {
 		return err
 	}
 	httpServer := &http.Server{
-		Handler:     s.handler(func() bool { return certs.ready() && s.nodes.settled() }),
+		Handler:     s.handler(func() bool { return (!writes || writer.written.Load()) && s.nodes.settled() }),
 		TLSConfig:   &tls.Config{GetCertificate: certs.get, MinVersion: tls.VersionTLS12},
 		ReadTimeout: defaultTimeout, WriteTimeout: 2 * defaultTimeout, IdleTimeout: 2 * time.Minute,
 	}
@@ -88,8 +95,8 @@ func Run(ctx context.Context, opts Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	go s.nodes.run(ctx)
 	group.Go(func() error { return certs.run(ctx) })
-	if certs.bundle != nil {
-		group.Go(func() error { return certs.bundle.run(ctx) })
+	if writes {
+		group.Go(func() error { return writer.run(ctx) })
 	}
 	group.Go(func() error {
 		if err := httpServer.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
