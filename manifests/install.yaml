@@ -2231,3 +2231,149 @@ webhooks:
       request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+
+---
+# Source: berth/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-scheduler
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - name: own-account
+    expression: request.userInfo.username == 'system:serviceaccount:berth-system:berth-scheduler'
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/binding, bindings], operations: [CREATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
+    - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
+  variables:
+  - {name: binds, expression: "request.kind.kind == 'Binding'"}
+  - {name: createsPod, expression: "request.kind.kind == 'Pod' && request.operation == 'CREATE'"}
+  - {name: updatesPod, expression: "request.kind.kind == 'Pod' && request.operation == 'UPDATE'"}
+  - {name: new, expression: "dyn(object)"}
+  # A Binding's labels and annotations are copied onto its pod.
+  - {name: old, expression: "variables.binds ? dyn({'metadata': {}}) : dyn(oldObject)"}
+  - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
+  - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
+  - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+  - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+  - {name: newGates, expression: "variables.new.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+  - {name: oldGates, expression: "variables.old.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+  - name: ownLabels
+    expression: >-
+      ["berth.dev/moving","pod-template-hash"] + (variables.binds ? ["topology.kubernetes.io/zone","topology.kubernetes.io/region","kubernetes.io/hostname"] : [])
+  - name: ownAnnotations
+    expression: >-
+      ["berth.dev/slot","berth.dev/own-deletion-cost","controller.kubernetes.io/pod-deletion-cost","berth.dev/move","berth.dev/home","berth.dev/pinned"]
+  # The API server lets these only be narrowed, and only while a pod is gated.
+  - name: ownSpec
+    expression: "'berth.dev/home' in variables.oldGates ? ['schedulingGates', 'nodeSelector', 'affinity'] : ['schedulingGates']"
+  - name: ownStatus
+    expression: >-
+      ["conditions","nominatedNodeName","extendedResourceClaimStatus","nodeAllocatableResourceClaimStatuses"]
+  - name: keys
+    expression: >-
+      !variables.binds && !variables.updatesPod ? [] :
+      (variables.newLabels == variables.oldLabels ? [] :
+        variables.newLabels.filter(k, !(k in variables.ownLabels) && !(k in variables.oldLabels && variables.oldLabels[k] == variables.newLabels[k])) +
+        variables.oldLabels.filter(k, !(k in variables.ownLabels) && !(k in variables.newLabels))) +
+      (variables.newAnnotations == variables.oldAnnotations ? [] :
+        variables.newAnnotations.filter(k, !(k in variables.ownAnnotations) && !(k in variables.oldAnnotations && variables.oldAnnotations[k] == variables.newAnnotations[k])) +
+        variables.oldAnnotations.filter(k, !(k in variables.ownAnnotations) && !(k in variables.newAnnotations)))
+  - name: spec
+    expression: >-
+      request.operation != 'UPDATE' ? [] :
+      (variables.new.spec == variables.old.spec ? [] :
+        variables.new.spec.filter(k, !(k in variables.ownSpec) && !(k in variables.old.spec && variables.old.spec[k] == variables.new.spec[k])) +
+        variables.old.spec.filter(k, !(k in variables.ownSpec) && !(k in variables.new.spec)))
+  - name: status
+    expression: >-
+      request.?subResource.orValue('') != 'status' ? [] :
+      (variables.new.status == variables.old.status ? [] :
+        variables.new.status.filter(k, !(k in variables.ownStatus) && !(k in variables.old.status && variables.old.status[k] == variables.new.status[k])) +
+        variables.old.status.filter(k, !(k in variables.ownStatus) && !(k in variables.new.status)))
+  validations:
+  # A gated pod can have no node, and this gate is one that Berth may not lift.
+  - expression: "!variables.createsPod || 'berth.dev/placeholder' in variables.newGates"
+    message: Berth may create only pods that never run, which have the gate berth.dev/placeholder
+  - expression: "!variables.updatesPod || variables.oldGates.all(g, g == 'berth.dev/home' || g in variables.newGates)"
+    message: Berth may lift no gate but berth.dev/home
+  - expression: size(variables.keys) == 0
+    messageExpression: >-
+      'Berth may not change the key ' + string(variables.keys[0]) + ' of a pod\'s labels or annotations. ' +
+      'If another webhook writes it, list it in the chart\'s admissionPolicy.allowedKeys'
+  - expression: size(variables.spec) == 0
+    messageExpression: "'Berth may not change spec.' + string(variables.spec[0])"
+  - expression: size(variables.status) == 0
+    messageExpression: "'Berth may not change status.' + string(variables.status[0])"
+  - message: Berth may change no conditions but PodScheduled and DisruptionTarget
+    expression: >-
+      request.?subResource.orValue('') != 'status' ||
+      variables.new.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget'])) ==
+      variables.old.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget']))
+  - message: Berth may change no owners but a ReplicaSet and a Deployment
+    expression: >-
+      request.operation != 'UPDATE' ||
+      variables.new.metadata.?ownerReferences.orValue([]).filter(o, o.apiVersion != 'apps/v1' || !(o.kind in ['ReplicaSet', 'Deployment'])) ==
+      variables.old.metadata.?ownerReferences.orValue([]).filter(o, o.apiVersion != 'apps/v1' || !(o.kind in ['ReplicaSet', 'Deployment']))
+  - message: Berth may not change finalizers
+    expression: request.operation != 'UPDATE' || variables.new.metadata.?finalizers.orValue([]) == variables.old.metadata.?finalizers.orValue([])
+
+---
+# Source: berth/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-webhook
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - name: own-account
+    expression: request.userInfo.username == 'system:serviceaccount:berth-system:berth-webhook'
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], resources: [mutatingwebhookconfigurations], operations: [UPDATE]}
+  validations:
+  - message: Berth may change only each webhook's caBundle and path
+    expression: >-
+      object.webhooks.map(w, w.name) == oldObject.webhooks.map(w, w.name) &&
+      object.webhooks.all(w, oldObject.webhooks.all(o, o.name != w.name || size(
+      (dyn(w) == dyn(o) ? [] :
+        dyn(w).filter(k, !(k in ['clientConfig']) && !(k in dyn(o) && dyn(o)[k] == dyn(w)[k])) +
+        dyn(o).filter(k, !(k in ['clientConfig']) && !(k in dyn(w)))) +
+      (dyn(w.clientConfig) == dyn(o.clientConfig) ? [] :
+        dyn(w.clientConfig).filter(k, !(k in ['caBundle', 'service']) && !(k in dyn(o.clientConfig) && dyn(o.clientConfig)[k] == dyn(w.clientConfig)[k])) +
+        dyn(o.clientConfig).filter(k, !(k in ['caBundle', 'service']) && !(k in dyn(w.clientConfig)))) +
+      (dyn(w.clientConfig.service) == dyn(o.clientConfig.service) ? [] :
+        dyn(w.clientConfig.service).filter(k, !(k in ['path']) && !(k in dyn(o.clientConfig.service) && dyn(o.clientConfig.service)[k] == dyn(w.clientConfig.service)[k])) +
+        dyn(o.clientConfig.service).filter(k, !(k in ['path']) && !(k in dyn(w.clientConfig.service))))) == 0))
+
+---
+# Source: berth/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-scheduler
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+spec: {policyName: berth-scheduler, validationActions: [Deny]}
+
+---
+# Source: berth/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-webhook
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+spec: {policyName: berth-webhook, validationActions: [Deny]}

@@ -23,6 +23,14 @@ pullSecrets:
   access: cluster
   namespaces: []
 
+# Two ValidatingAdmissionPolicies hold Berth's accounts to what Berth writes. They cannot tell that from what
+# another mutating webhook adds to the same request. See docs/security.md.
+admissionPolicy:
+  # Deny, or Warn to let such a request through.
+  action: Deny
+  # Labels and annotations that other webhooks write when a pod is updated or bound.
+  allowedKeys: []
+
 scheduler:
   replicas: 2
   extraArgs: []
@@ -104,8 +112,8 @@ tolerations: []
 priorityClassName: ""
 
 podDisruptionBudget:
-  # How many replicas of a component a drain may take at once. auto: 1 if Helm sees two nodes that can hold
-  # the pods, and otherwise 100%, so that a lone node can be drained. "helm template" sees no nodes.
+  # How many replicas of a component a drain may take at once. auto: 1, unless Helm sees that just one node
+  # can hold the pods. Then it is 100%, or that node could never be drained.
   maxUnavailable: auto
 
 serviceMonitor:
