@@ -34,7 +34,7 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
     app.kubernetes.io/component: scheduler
 spec:
-  maxUnavailable: 100%
+  maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
@@ -53,7 +53,7 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
     app.kubernetes.io/component: webhook
 spec:
-  maxUnavailable: 100%
+  maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
@@ -1934,6 +1934,7 @@ spec:
         app.kubernetes.io/component: scheduler
       annotations:
         checksum/config: 7813488c292fa683483e8db24a46a15617328ca0489a89bee99937ab521dd972
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     spec:
       serviceAccountName: berth-scheduler
       priorityClassName: berth
@@ -2011,6 +2012,7 @@ spec:
         app.kubernetes.io/component: webhook
       annotations:
         checksum/config: 7813488c292fa683483e8db24a46a15617328ca0489a89bee99937ab521dd972
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     spec:
       serviceAccountName: berth-webhook
       priorityClassName: berth
@@ -2231,6 +2233,25 @@ webhooks:
       request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+
+---
+# Source: berth/templates/scheduler.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-scheduler-lease
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+  - subjects:
+    - {kind: ServiceAccount, serviceAccount: {namespace: berth-system, name: berth-scheduler}}
+    resourceRules:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update], namespaces: ["kube-system"]}
 
 ---
 # Source: berth/templates/admission-policy.yaml

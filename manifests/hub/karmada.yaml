@@ -802,3 +802,22 @@ subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: User
   name: "berth-hub"
+
+---
+# Source: berth/templates/hub-karmada.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-hub-lease
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+  - subjects:
+    - {kind: User, user: {name: "berth-hub"}}
+    resourceRules:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update], namespaces: ["berth-system"]}

@@ -216,7 +216,7 @@ func TestChartParts(t *testing.T) {
 	for part, want := range map[string]string{
 		"hub": "ConfigMap/berth-hub Deployment/berth-hub PodDisruptionBudget/berth-hub PriorityClass/berth-hub Service/berth-hub ServiceAccount/berth-hub",
 		"karmada": "ClusterRole/berth-hub ClusterRoleBinding/berth-hub CustomResourceDefinition/schedulepolicies.berth.dev " +
-			"Namespace/berth-system Role/berth-hub-lease RoleBinding/berth-hub-lease",
+			"FlowSchema/berth-hub-lease Namespace/berth-system Role/berth-hub-lease RoleBinding/berth-hub-lease",
 		"member": "ClusterRole/berth-hub-member ClusterRoleBinding/berth-hub-member",
 	} {
 		names := e.rendered("part: " + part)

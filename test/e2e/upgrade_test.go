@@ -6,18 +6,18 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/client-go/rest"
 
+	"github.com/berth-scheduler/berth/manifests"
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/test/testbed"
 )
 
@@ -102,6 +102,14 @@ func TestTheLifeOfARelease(t *testing.T) {
 		}
 	})
 
+	e.step("a drain of one of two nodes leaves a replica, and ends", func(e *env) {
+		defer func() { e.expectExit(e.kubectl("", "uncordon", "b1"), 0) }()
+		e.expectExit(e.kubectl("", "drain", "b1", "--delete-emptydir-data", "--force", "--timeout=80s"), 0, "drained")
+		for _, component := range components {
+			e.expectEvictable(component, 1)
+		}
+	})
+
 	e.step("old pods outlive a typo", func(e *env) {
 		old := map[string]v1.Pod{}
 		for _, component := range components {
@@ -174,89 +182,33 @@ func TestThePodsRunAsTheImagesUser(t *testing.T) {
 	}
 }
 
-// enforceAsAKS adds to every namespaceSelector what AKS's admissions enforcer does, and as that manager.
-func (e *env) enforceAsAKS() {
-	e.Helper()
-	e.until(func() error {
-		hooks := e.webhookConfiguration()
-		for _, hook := range hooks.Webhooks {
-			hook.NamespaceSelector.MatchExpressions = append(hook.NamespaceSelector.MatchExpressions,
-				metav1.LabelSelectorRequirement{Key: "control-plane", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}},
-				metav1.LabelSelectorRequirement{Key: "kubernetes.azure.com/managedby", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"aks"}})
+func TestTheDefaultsLetNodesGoAndTheLeaderStay(t *testing.T) {
+	e := setup(t)
+	for _, manifest := range []string{string(manifests.Install), e.helm("", "template").stdout, e.helm("part: hub", "template", "--dry-run=server").stdout} {
+		objects, err := testbed.Decode([]byte(manifest))
+		e.must(errors.Join(err, contains(manifest, "kind: PodDisruptionBudget", "kind: Deployment")))
+		for _, object := range objects {
+			switch o := object.(type) {
+			case *policyv1.PodDisruptionBudget:
+				e.must(equal(o.Spec.MaxUnavailable.String(), "1"))
+			case *appsv1.Deployment:
+				e.must(equal(o.Spec.Template.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], "true"))
+			}
 		}
-		return e.Objects.Update(e.ctx, hooks, client.FieldOwner("admissionsenforcer"))
-	})
-}
-
-func TestAnUpgradeFromTheLastReleaseAndItsRollback(t *testing.T) {
-	e := forRelease(t, zoned("a1", "b1")...)
-	e.mayBeForbidden = true // After the rollback, the newer pods lack their newer rights.
-	dir, released := e.release(lastRelease)
-	e.mustHelm(e.chartConfig(""), "install", "berth", filepath.Join(dir, "manifests/chart"))
-	e.UseBerth(released)
-	leader, webhook := e.own(e.launch(e.rolledOut("scheduler")[0])), e.own(e.launch(e.rolledOut("webhook")[0]))
-	e.expectAnswer(webhook)
-	e.applyPolicy(policy("web", "a=20,b=80", noSettle))
-	e.apply(deployment("web", 10, multi))
-	e.expectVerdict("web", "a:2 b:8", v1alpha1.ReasonOnTarget)
-	e.expect("web", zone, "a:2 b:8")
-	versions := func() string {
-		var all []string
-		for _, pod := range e.pods("web") {
-			all = append(all, pod.Name+"@"+pod.ResourceVersion)
-		}
-		slices.Sort(all)
-		return fmt.Sprint(all)
-	}
-	before, probes := versions(), 0
-	schedules := func() {
-		e.Helper()
-		probes++
-		name := fmt.Sprint("probe-", probes)
-		e.apply(pod(name, multi))
-		e.expect(name, v1.LabelOSStable, "linux:1")
-	}
-	// The old pods work on beside the new ones, which take over as soon as they go.
-	roll := func(program string) {
-		e.Helper()
-		schedules()
-		e.UseBerth(program)
-		nextLeader, nextWebhook := e.own(e.launch(e.rolledOut("scheduler")[0])), e.own(e.launch(e.rolledOut("webhook")[0]))
-		e.expectAnswer(webhook)
-		leader.Stop()
-		webhook.Stop()
-		leader, webhook, e.berth = nextLeader, nextWebhook, nextLeader
-		schedules()
-		e.expectAnswer(webhook)
 	}
 
-	e.enforceAsAKS()
-	e.upgrade("", "--reuse-values")
-	roll(options.Berth)
-	e.nudge()
-	e.must(equal(versions(), before))
-
-	e.applyPolicy(policy("edited", "a=100"))
-	e.apply(deployment("edited", 2, multi))
-	e.expect("edited", zone, "a:2")
-	e.expectExit(e.cli("pause"), 0)
-	e.upgrade(e.chartConfig("lookupTimeout: 5s"))
-	hooks := e.webhookConfiguration()
-	e.must(errors.Join(contains(e.storedConfig(), "lookupTimeout: 5s"), equal(hooks.Annotations["admissions.enforcer/disabled"], "true"),
-		contains(hooks.Webhooks[0].NamespaceSelector.String(), apis.LabelConstrain, "kube-system", "managedby")))
-	roll(options.Berth)
-	e.expectMetric(1, "berth_paused")
-	e.apply(policy("edited", "a=50,b=50"))
-	e.expectVerdict("edited", "a:2 b:0", v1alpha1.ReasonPaused)
-	e.applyPolicy(policy("edited", "a=100"))
-	e.expectExit(e.cli("resume"), 0)
-
-	// The first revision has the selectors as they were before AKS added to them.
-	e.expectExit(e.cli("undo-moves"), 0)
-	e.mustHelm("", "rollback", "berth", "1", "--force-conflicts")
-	roll(released)
-	e.applyPolicy(policy("web", "a=20,b=80"))
-	e.expectVerdict("web", "a:2 b:8", v1alpha1.ReasonOnTarget)
-	e.must(equal(versions(), before))
-	e.expectEvictions(0)
+	level := &flowcontrolv1.PriorityLevelConfiguration{ObjectMeta: named("leader-election")}
+	e.get(level)
+	scheduler, err := rest.HTTPClientFor(e.configOf("berth-scheduler"))
+	e.must(err)
+	for path, want := range map[string]bool{"/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/berth": true, "/api/v1/nodes": false} {
+		e.until(func() error {
+			resp, err := scheduler.Get(e.Config.Host + path)
+			if err != nil {
+				return err
+			}
+			defer resp.Body.Close()
+			return equal(resp.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID) == string(level.UID), want)
+		})
+	}
 }

@@ -1,6 +1,6 @@
 {{- /*
 A budget that keeps one replica running blocks the drain of the only node that can hold it, for ever, and no budget can
-tell that case from a slow start. So the chart counts the nodes. It sees none under "helm template".
+tell that case from a slow start. So a drain takes one replica at a time, unless Helm sees that there is just one such node.
 */ -}}
 {{- define "berth.maxUnavailable" -}}
 {{- $chosen := toString .Values.podDisruptionBudget.maxUnavailable }}
@@ -11,7 +11,7 @@ tell that case from a slow start. So the chart counts the nodes. It sees none un
     {{- if include "berth.mayHost" (list $ .) }}{{ $hosts = add1 $hosts }}{{ end }}
     {{- if eq $hosts 2 }}{{ break }}{{ end }}
   {{- end }}
-  {{- ternary "1" "100%" (eq $hosts 2) }}
+  {{- ternary "100%" "1" (eq $hosts 1) }}
 {{- end }}
 {{- end }}
 

@@ -103,7 +103,8 @@ spec:
         berth.dev/config: |
           {{- include "berth.config" $ | nindent 10 }}
         {{- end }}
-        {{- with $.Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- /* Cluster Autoscaler would keep a node for the sake of an emptyDir. */}}
+        {{- merge dict ($.Values.podAnnotations | default dict) (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true") | toYaml | nindent 8 }}
     spec:
       serviceAccountName: berth-{{ $name }}
       {{- if $hub }}
@@ -234,6 +235,29 @@ spec:
     bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
     {{- end }}
 {{- end }}
+{{- end }}
+
+{{- /* Takes (list $ component leaseNamespace). Otherwise a leader's renewals would queue behind its other requests. */ -}}
+{{- define "berth.leaseFlow" -}}
+{{- $ := index . 0 }}{{ $name := index . 1 -}}
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-{{ $name }}-lease
+  labels: {{- include "berth.labels" $ | nindent 4 }}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+  - subjects:
+    {{- if eq $name "hub" }}
+    - {kind: User, user: {name: {{ $.Values.hub.user | quote }}}}
+    {{- else }}
+    - {kind: ServiceAccount, serviceAccount: {namespace: {{ $.Release.Namespace }}, name: berth-{{ $name }}}}
+    {{- end }}
+    resourceRules:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update], namespaces: [{{ index . 2 | quote }}]}
 {{- end }}
 
 {{- /* Takes (list $ component roleKind roleName bindingName namespace). With no namespace the binding is cluster-wide. */ -}}

@@ -41,6 +41,8 @@ rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-hub], verbs: [get, update]}
 ---
 {{ include "berth.binding" (list . "hub" "Role" "berth-hub-lease" "berth-hub-lease" $leaseNamespace) }}
+---
+{{ include "berth.leaseFlow" (list . "hub" $leaseNamespace) }}
 {{- with .Values.hub.secretNamespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -54,4 +54,6 @@ rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "berth.leaseName" . | quote }}], verbs: [get, update]}
 ---
 {{ include "berth.binding" (list . "scheduler" "Role" "berth-scheduler-lease" "berth-scheduler-lease" (include "berth.leaseNamespace" .)) }}
+---
+{{ include "berth.leaseFlow" (list . "scheduler" (include "berth.leaseNamespace" .)) }}
 {{- end }}
