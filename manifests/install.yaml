@@ -106,6 +106,7 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "v0.1.0"
+    app.kubernetes.io/component: config
 data:
   config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1

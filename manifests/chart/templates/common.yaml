@@ -14,7 +14,9 @@ kind: ConfigMap
 metadata:
   name: {{ include "berth.commonName" . }}
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "berth.labels" . | nindent 4 }}
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+    app.kubernetes.io/component: config
 data:
   config.yaml: |
     {{- include "berth.config" . | nindent 4 }}
