@@ -15,6 +15,14 @@ import (
 
 // anonymousCheckers returns look-ups that have no login, and share no answer with those that do.
 func anonymousCheckers(c *configfile.Config) (*configfile.Checkers, error) {
+	stripped, err := withoutLogins(c)
+	if err != nil {
+		return nil, err
+	}
+	return stripped.Checkers(registry.Options{})
+}
+
+func withoutLogins(c *configfile.Config) (*configfile.Config, error) {
 	stripped := &configfile.Config{KubeSchedulerConfiguration: c.DeepCopy()}
 	for i := range stripped.Profiles {
 		profile := &stripped.Profiles[i]
@@ -22,14 +30,14 @@ func anonymousCheckers(c *configfile.Config) (*configfile.Checkers, error) {
 		if err != nil {
 			return nil, err
 		}
-		args.DockerConfigFile, args.CredentialProviders = "", config.CredentialProviders{}
+		args.DockerConfigFile, args.CredentialProviders, args.DisableCloudIdentity = "", config.CredentialProviders{}, true
 		text, err := json.Marshal(args)
 		if err != nil {
 			return nil, err
 		}
 		profile.PluginConfig = slices.Insert(profile.PluginConfig, 0, schedconfig.PluginConfig{Name: imageplatform.Name, Args: &runtime.Unknown{Raw: text}})
 	}
-	return stripped.Checkers(registry.Options{})
+	return stripped, nil
 }
 
 // answering returns the server as a request's caller may see it.

@@ -8,6 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 )
 
 func TestSecretPaths(t *testing.T) {
@@ -43,4 +46,21 @@ func TestSecretPaths(t *testing.T) {
 func TestAnOwnerCannotBeAskedAboutByItsNameAlone(t *testing.T) {
 	w := start(t, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db", UID: "unguessed", Labels: map[string]string{apis.LabelConstrain: disabled}}})
 	w.expect(w.create(pod(amd64Only, ownedBy("apps/v1", "StatefulSet", "db"))), linuxAMD64)
+}
+
+func TestOtherCallersAreLentNoLogin(t *testing.T) {
+	for _, args := range []string{"{}", "{dockerConfigFile: /logins.json, credentialProviders: {configFile: /providers.yaml, binDir: /providers}}"} {
+		lent, err := configfile.Parse([]byte(`{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
+  profiles: [{pluginConfig: [{name: ImagePlatform, args: ` + args + `}]}]}`))
+		if err == nil {
+			lent, err = withoutLogins(lent)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := config.DecodeImagePlatformArgs(configfile.Args(&lent.Profiles[0], imageplatform.Name))
+		if err != nil || got.DockerConfigFile != "" || got.CredentialProviders.ConfigFile != "" || !got.DisableCloudIdentity {
+			t.Errorf("%s leaves %+v, %v", args, got, err)
+		}
+	}
 }
