@@ -24,6 +24,9 @@ import (
 // it while the certificate's source changes, so that the API server trusts the old pods and the new.
 const annotationTrustedCAs = "berth.dev/trusted-cas"
 
+// annotationInjectCA leaves the caBundle to cert-manager, also for the replicas of a former source.
+const annotationInjectCA = "cert-manager.io/inject-ca-from"
+
 const rolloutPoll = 500 * time.Millisecond
 
 // wantedBundle returns what a caBundle should be, or nothing if this replica has no say. Only a replica with a CA
@@ -105,10 +108,10 @@ func (w *configurationWriter) sync(ctx context.Context, stored *registrationv1.M
 			return nil
 		}
 	}
-	hooks := stored.DeepCopy()
+	hooks, injected := stored.DeepCopy(), stored.Annotations[annotationInjectCA] != ""
 	for i := range hooks.Webhooks {
 		config := &hooks.Webhooks[i].ClientConfig
-		if wanted := wantedBundle(config.CABundle, []byte(hooks.Annotations[annotationTrustedCAs]), own); len(wanted) > 0 {
+		if wanted := wantedBundle(config.CABundle, []byte(hooks.Annotations[annotationTrustedCAs]), own); len(wanted) > 0 && !injected {
 			config.CABundle = wanted
 		}
 	}
