@@ -1,6 +1,6 @@
 {{- /* RBAC cannot limit a write to some fields. These policies hold each account to those that Berth writes. */ -}}
 
-{{- /* Takes (list $ component), and is followed by the rest of the policy's spec. */ -}}
+{{- /* Takes (list $ component), and is followed by the policy's resourceRules and the rest of its spec. */ -}}
 {{- define "berth.policy" -}}
 {{- $ := index . 0 }}{{ $name := printf "berth-%s" (index . 1) -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -20,6 +20,12 @@ spec:
   matchConditions:
   - name: own-account
     expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:{{ $name }}'
+  {{- /* This is one field, whose defaults would show as drift. */}}
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
 {{- end }}
 
 {{- /* Takes (list new old allowed): CEL for two maps or objects, and a list. It gives CEL for the other keys in which they differ. */ -}}
@@ -39,11 +45,9 @@ spec:
 {{- $topology := list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "kubernetes.io/hostname" }}
 {{- $status := list "conditions" "nominatedNodeName" "extendedResourceClaimStatus" "nodeAllocatableResourceClaimStatuses" }}
 {{ include "berth.policy" (list . "scheduler") }}
-  matchConstraints:
-    resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/binding, bindings], operations: [CREATE]}
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
-    - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/binding, bindings], operations: [CREATE], scope: "*"}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE], scope: "*"}
+    - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE], scope: "*"}
   variables:
   - {name: binds, expression: "request.kind.kind == 'Binding'"}
   - {name: createsPod, expression: "request.kind.kind == 'Pod' && request.operation == 'CREATE'"}
@@ -111,9 +115,7 @@ spec:
 {{- if .Values.webhook.enabled }}
 ---
 {{ include "berth.policy" (list . "webhook") }}
-  matchConstraints:
-    resourceRules:
-    - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], resources: [mutatingwebhookconfigurations], operations: [UPDATE]}
+    - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], resources: [mutatingwebhookconfigurations], operations: [UPDATE], scope: "*"}
   validations:
   - message: Berth may change only each webhook's caBundle and path
     expression: >-

@@ -78,7 +78,7 @@ webhooks:
       request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
   rules:
   {{- range $kind := $hook.kinds }}{{ $rule := index $rules $kind }}
-  - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: [CREATE, UPDATE]}
+  - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: [CREATE, UPDATE], scope: "*"}
   {{- end }}
 {{- end }}
 {{- end }}
