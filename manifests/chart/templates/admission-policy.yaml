@@ -88,36 +88,45 @@ spec:
       {{- include "berth.changed" (list "variables.new.status" "variables.old.status" "variables.ownStatus") | nindent 6 }}
   validations:
   # A gated pod can have no node, and this gate is one that Berth may not lift.
-  - expression: "!variables.createsPod || 'berth.dev/placeholder' in variables.newGates"
+  - reason: Forbidden
+    expression: "!variables.createsPod || 'berth.dev/placeholder' in variables.newGates"
     message: Berth may create only pods that never run, which have the gate berth.dev/placeholder
-  - expression: "!variables.updatesPod || variables.oldGates.all(g, g == 'berth.dev/home' || g in variables.newGates)"
+  - reason: Forbidden
+    expression: "!variables.updatesPod || variables.oldGates.all(g, g == 'berth.dev/home' || g in variables.newGates)"
     message: Berth may lift no gate but berth.dev/home
-  - expression: size(variables.keys) == 0
+  - reason: Forbidden
+    expression: size(variables.keys) == 0
     messageExpression: >-
       'Berth may not change the key ' + string(variables.keys[0]) + ' of a pod\'s labels or annotations. ' +
       'If another webhook writes it, list it in the chart\'s admissionPolicy.allowedKeys'
-  - expression: size(variables.spec) == 0
+  - reason: Forbidden
+    expression: size(variables.spec) == 0
     messageExpression: "'Berth may not change spec.' + string(variables.spec[0])"
-  - expression: size(variables.status) == 0
+  - reason: Forbidden
+    expression: size(variables.status) == 0
     messageExpression: "'Berth may not change status.' + string(variables.status[0])"
-  - message: Berth may change no conditions but PodScheduled and DisruptionTarget
+  - reason: Forbidden
+    message: Berth may change no conditions but PodScheduled and DisruptionTarget
     expression: >-
       request.?subResource.orValue('') != 'status' ||
       variables.new.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget'])) ==
       variables.old.status.?conditions.orValue([]).filter(c, !(c.type in ['PodScheduled', 'DisruptionTarget']))
-  - message: Berth may change no owners but a ReplicaSet and a Deployment
+  - reason: Forbidden
+    message: Berth may change no owners but a ReplicaSet and a Deployment
     expression: >-
       request.operation != 'UPDATE' ||
       variables.new.metadata.?ownerReferences.orValue([]).filter(o, o.apiVersion != 'apps/v1' || !(o.kind in ['ReplicaSet', 'Deployment'])) ==
       variables.old.metadata.?ownerReferences.orValue([]).filter(o, o.apiVersion != 'apps/v1' || !(o.kind in ['ReplicaSet', 'Deployment']))
-  - message: Berth may not change finalizers
+  - reason: Forbidden
+    message: Berth may not change finalizers
     expression: request.operation != 'UPDATE' || variables.new.metadata.?finalizers.orValue([]) == variables.old.metadata.?finalizers.orValue([])
 {{- if .Values.webhook.enabled }}
 ---
 {{ include "berth.policy" (list . "webhook") }}
     - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], resources: [mutatingwebhookconfigurations], operations: [UPDATE], scope: "*"}
   validations:
-  - message: Berth may change only each webhook's caBundle and path
+  - reason: Forbidden
+    message: Berth may change only each webhook's caBundle and path
     expression: >-
       object.webhooks.map(w, w.name) == oldObject.webhooks.map(w, w.name) &&
       object.webhooks.all(w, oldObject.webhooks.all(o, o.name != w.name || size(
