@@ -48,9 +48,9 @@ func (e *env) mustHelm(values string, args ...string) string {
 	return out.stdout
 }
 
-func (e *env) upgrade(values string, flags ...string) string {
+func (e *env) upgrade(values string, flags ...string) {
 	e.Helper()
-	return e.mustHelm(values, append([]string{"upgrade", "--install", "berth", "manifests/chart"}, flags...)...)
+	e.mustHelm(values, append([]string{"upgrade", "--install", "berth", "manifests/chart"}, flags...)...)
 }
 
 func ofRelease(name string) metav1.ObjectMeta {
