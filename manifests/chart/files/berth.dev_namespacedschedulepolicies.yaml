@@ -272,6 +272,9 @@ spec:
                   SchedulePolicies, NamespacedSchedulePolicies, an annotation, and last overridable SchedulePolicies.
                 format: int32
                 type: integer
+                x-kubernetes-validations:
+                - message: must be a whole number from -2147483648 to 2147483647
+                  rule: self >= -2147483648 && self <= 2147483647
               rebalance:
                 description: Whether and how running pods are moved to restore the
                   split.
@@ -292,12 +295,18 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number up to 2147483647
+                      rule: self <= 2147483647
                   maxUnavailable:
                     description: How many pods are moved at once where a move must
                       evict first. The default is 1.
                     format: int32
                     minimum: 1
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be a whole number up to 2147483647
+                      rule: self <= 2147483647
                   mode:
                     description: |-
                       The default is Automatic for listed domains and for clusters, and Never for discovered domains of nodes.
@@ -421,12 +430,18 @@ spec:
                           format: int32
                           minimum: 0
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be a whole number up to 2147483647
+                            rule: self <= 2147483647
                         minReplicas:
                           description: Pods of each group that the domain gets before
                             any share is served. They count toward its share.
                           format: int32
                           minimum: 0
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be a whole number up to 2147483647
+                            rule: self <= 2147483647
                         percentage:
                           description: The domain's share of each group.
                           format: int32
