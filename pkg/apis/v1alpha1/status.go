@@ -115,6 +115,8 @@ const (
 	ReasonNoSuchKey = "NoSuchKey"
 	// ReasonOtherScheduler: all pods that the policy selects belong to schedulers that do not split them.
 	ReasonOtherScheduler = "OtherScheduler"
+	// ReasonInvalidPolicy: the policy cannot be read, or states no split.
+	ReasonInvalidPolicy = "InvalidPolicy"
 	// ReasonMemberUnreadable: the hub cannot read a member cluster that is short, and so does not know its room.
 	ReasonMemberUnreadable = "MemberUnreadable"
 	// ReasonNotPropagated: Karmada does not bring the object, or the hub's counts, to a member cluster.

@@ -3,6 +3,7 @@ package spread
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -166,6 +167,10 @@ func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
 	g := &Group{Workload: r.WorkloadOf(pod)}
 	annotation, err := fromAnnotations(g.Workload.Annotations, pod.Annotations)
 	if g.Choice, err = choose(r.matching(pod), annotation, err); g.Rule == nil {
+		// A bad policy says so in its own status, and its pods run unsplit.
+		if _, bad := errors.AsType[*BadPolicy](err); bad {
+			return nil, nil
+		}
 		return nil, err
 	}
 	if g.Autoscaled = r.autoscales(pod, g); g.Autoscaled && g.Rule.EvenAcross != "" {
@@ -192,7 +197,7 @@ func (r *Resolver) RuleUnder(policies []v1alpha1.SchedulePolicy) func(*v1.Pod) *
 	var all []*compiled
 	for i := range policies {
 		if !ForClusters(&policies[i]) {
-			all = append(all, compileAll(r.logger, &policies[i])...)
+			all = append(all, compile(r.logger, &policies[i]))
 		}
 	}
 	t := newTable(all)

@@ -48,9 +48,8 @@ func (r *HubRules) Put(logger klog.Logger, name string, policy *v1alpha1.Schedul
 	delete(r.policies, name)
 	delete(r.compiled, name)
 	if policy != nil && ForClusters(policy) {
-		for _, c := range compileAll(logger, policy) {
-			r.policies[name], r.compiled[name], affected = policy, c, append(affected, c)
-		}
+		c := compile(logger, policy)
+		r.policies[name], r.compiled[name], affected = policy, c, append(affected, c)
 	}
 	if len(affected) == 0 {
 		return nil
@@ -94,7 +93,7 @@ func (r *HubRules) currentTable() *table {
 	return r.table
 }
 
-// Choose returns an object's rule, and those that lost to it. The error describes a bad annotation.
+// Choose returns an object's rule, and those that lost to it. The error describes a bad annotation or policy.
 func (r *HubRules) Choose(kind string, object workload.Object, namespace labels.Set) (Choice, error) {
 	if StaysOnHub(kind, object) {
 		return Choice{}, nil

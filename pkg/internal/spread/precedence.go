@@ -71,6 +71,9 @@ func choose(policies []*compiled, annotation *Rule, invalid error) (Choice, erro
 	var choice Choice
 	annotated := annotation != nil || invalid != nil
 	if len(policies) > 0 && (policies[0].rank < rankAnnotation || !annotated) {
+		if bad := policies[0].rule.Invalid; bad != nil {
+			return Choice{}, bad
+		}
 		choice.Rule, choice.Overridden, policies = policies[0].rule, annotated, policies[1:]
 	} else if choice.Rule = annotation; annotation == nil {
 		return Choice{}, invalid

@@ -115,7 +115,13 @@ func (r *Resolver) policyChanged(before, after *v1alpha1.SchedulePolicy) {
 		return
 	}
 	r.version.Add(1)
-	either := newTable(compileAll(r.logger, slices.DeleteFunc([]*v1alpha1.SchedulePolicy{before, after}, func(p *v1alpha1.SchedulePolicy) bool { return p == nil })...))
+	var both []*compiled
+	for _, policy := range []*v1alpha1.SchedulePolicy{before, after} {
+		if policy != nil {
+			both = append(both, compile(r.logger, policy))
+		}
+	}
+	either := newTable(both)
 	r.announce(func(pod *v1.Pod) bool { return len(r.matchingIn(either, pod)) > 0 })
 }
 
@@ -186,7 +192,7 @@ func (r *Resolver) currentTable() *table {
 		if c := r.table.find(policy); c != nil {
 			all = append(all, c)
 		} else {
-			all = append(all, compileAll(r.logger, policy)...)
+			all = append(all, compile(r.logger, policy))
 		}
 	}
 	t := newTable(all)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
@@ -30,8 +31,11 @@ const (
 // Rule is a split, whether a SchedulePolicy or an annotation asked for it.
 type Rule struct {
 	// Policy and Generation are the policy's PolicyKey and generation, or empty.
-	Policy      string
-	Generation  int64
+	Policy     string
+	Generation int64
+	// Invalid is set, and none of the fields below, if the policy states no rule. No Choice has such a rule.
+	Invalid *BadPolicy
+
 	TopologyKey string
 	// Shares is nil if the domains are discovered.
 	Shares []split.Share
@@ -177,7 +181,7 @@ func (r *Rule) identify() {
 
 // ForClusters reports whether a policy is a hub's. The scheduler of one cluster ignores such a policy, and a hub every other.
 func ForClusters(policy *v1alpha1.SchedulePolicy) bool {
-	return policy.Spec.ClusterSelector != nil
+	return policy.Spec.ClusterSelector != nil || custom.FaultOf(policy).Touches("spec.clusterSelector")
 }
 
 // compiled is a SchedulePolicy, ready for matching.
@@ -187,12 +191,13 @@ type compiled struct {
 	namespace  string
 	rank       rank
 	rule       *Rule
-	priority   int32
+	priority   int64
 	namespaces labels.Selector
 	pods       []labels.Selector
 }
 
-func compile(policy *v1alpha1.SchedulePolicy) (*compiled, error) {
+// ruleOf leaves the selectors and the identity to compile.
+func ruleOf(policy *v1alpha1.SchedulePolicy) *Rule {
 	spec := &policy.Spec
 	rebalance := ptr.Deref(spec.Rebalance, v1alpha1.Rebalance{})
 	rule := &Rule{
@@ -218,27 +223,7 @@ func compile(policy *v1alpha1.SchedulePolicy) (*compiled, error) {
 		})
 	}
 	rule.Automatic = rebalance.Mode == v1alpha1.RebalanceAutomatic || (rebalance.Mode == "" && (!rule.Discovered() || ForClusters(policy)))
-
-	c := &compiled{uid: policy.UID, namespace: policy.Namespace, rank: rankOf(policy), rule: rule, priority: spec.Priority, pods: make([]labels.Selector, len(spec.ResourceSelectors.LabelSelectors))}
-	var err error
-	if rule.NodeSelector, err = selectorOf(spec.NodeSelector); err != nil {
-		return nil, fmt.Errorf("nodeSelector: %w", err)
-	}
-	if ForClusters(policy) {
-		if rule.ClusterSelector, err = selectorOf(spec.ClusterSelector); err != nil {
-			return nil, fmt.Errorf("clusterSelector: %w", err)
-		}
-	}
-	if c.namespaces, err = selectorOf(spec.NamespaceSelector); err != nil {
-		return nil, fmt.Errorf("namespaceSelector: %w", err)
-	}
-	for i := range c.pods {
-		if c.pods[i], err = selectorOf(&spec.ResourceSelectors.LabelSelectors[i]); err != nil {
-			return nil, fmt.Errorf("labelSelectors[%d]: %w", i, err)
-		}
-	}
-	rule.identify()
-	return c, nil
+	return rule
 }
 
 func (c *compiled) matches(pod, namespace labels.Set) bool {

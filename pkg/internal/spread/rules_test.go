@@ -51,7 +51,7 @@ func TestWhichRuleApplies(t *testing.T) {
 		"an expression against":      {f.Objects{policy("p", "[{matchExpressions: [{key: app, operator: NotIn, values: [web]}]}]")}, f.Replica(web, 0), "none"},
 		"the first name":             {f.Objects{policy("q", everyPod), policy("p", webPods)}, f.Replica(web, 0), "p zone a [q]"},
 		"the highest priority":       {f.Objects{policy("p", webPods), policy("q", everyPod, "spec: {priority: 1}")}, f.Replica(web, 0), "q zone a [p]"},
-		"an invalid policy":          {f.Objects{policy("p", "[{matchExpressions: [{key: app, operator: Near}]}]"), policy("q", everyPod)}, f.Replica(web, 0), "q zone a []"},
+		"an invalid policy":          {f.Objects{policy("p", "[{matchExpressions: [{key: app, operator: Near}]}]"), policy("q", everyPod)}, f.Replica(web, 0), "none"},
 		"a selected namespace":       {f.Objects{prod, f.Namespace("default", f.Label("tier", "prod"))}, f.Replica(web, 0), "p zone a []"},
 		"another namespace":          {f.Objects{prod}, f.Replica(web, 0), "none"},
 		"a namespace not yet cached": {

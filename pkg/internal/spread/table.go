@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 )
@@ -25,19 +24,6 @@ type table struct {
 }
 
 type label struct{ key, value string }
-
-// compileAll leaves out the policies that are invalid, all of which the CRD's validation refuses.
-func compileAll(logger klog.Logger, policies ...*v1alpha1.SchedulePolicy) []*compiled {
-	var all []*compiled
-	for _, policy := range policies {
-		if c, err := compile(policy); err != nil {
-			logger.Error(err, "Ignoring an invalid SchedulePolicy", "policy", PolicyKey(policy))
-		} else {
-			all = append(all, c)
-		}
-	}
-	return all
-}
 
 func newTable(policies []*compiled) *table {
 	t := &table{byLabel: map[label][]*compiled{}, byNamespace: map[string][]*compiled{}, byUID: map[types.UID]*compiled{}, poolLabels: map[string][]string{}}

@@ -116,7 +116,7 @@ func (v *View) Members(s *Subject) []clusters.Member {
 
 // Counts returns what each member has been given.
 func (s *Subject) Counts() clusters.Counts {
-	if s.Binding == nil {
+	if s.Binding == nil || clusters.BindingFault(s.Binding) != nil {
 		return clusters.Counts{}
 	}
 	return clusters.CountsOf(s.Binding.Spec.Clusters)

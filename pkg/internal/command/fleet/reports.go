@@ -113,6 +113,8 @@ func (s *Subject) report() (Report, bool) {
 		r.Report = stored
 	}
 	switch replicas := workload.ReplicasField(s.Object); {
+	case clusters.BindingFault(binding) != nil:
+		r.Reason, r.Message = v1alpha1.ReasonNotPropagated, fmt.Sprintf("its ResourceBinding is invalid: %v", clusters.BindingFault(binding))
 	case binding.Spec.Suspension.Scheduling:
 		r.Reason, r.Message = v1alpha1.ReasonRebalanceOff, "the scheduling of its ResourceBinding is suspended"
 	case !reported && !clusters.Divided(s.Workload) && seen(binding):

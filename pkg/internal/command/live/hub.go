@@ -54,7 +54,7 @@ func (r *Reader) ReadHub(ctx context.Context, scope HubScope) (fleet.Hub, error)
 				if !slices.Contains(needed, k.name) {
 					return r.list(ctx, k, Scope{Namespace: namespace})
 				}
-				objects, err := listAll(ctx, k.list(namespace))
+				objects, err := r.listAll(ctx, k, namespace)
 				if err != nil && !apierrors.IsNotFound(err) {
 					return nil, fmt.Errorf("the server is a Karmada control plane, and its %s cannot be listed: %w", k.name, err)
 				}
@@ -93,7 +93,7 @@ func (r *Reader) readMember(ctx context.Context, name string) (*simulate.Cluster
 	for _, k := range member.kinds(true) {
 		if slices.Contains(memberKinds, k.name) {
 			lists = append(lists, func(ctx context.Context) ([]runtime.Object, error) {
-				objects, err := listAll(ctx, k.list(metav1.NamespaceAll))
+				objects, err := member.listAll(ctx, k, metav1.NamespaceAll)
 				if err != nil {
 					return nil, fmt.Errorf("listing %s: %w", k.name, err)
 				}

@@ -19,11 +19,13 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
@@ -200,9 +202,9 @@ func (r *Reader) list(ctx context.Context, k kind, scope Scope) ([]runtime.Objec
 	if scope.Room {
 		namespace = metav1.NamespaceAll
 	}
-	objects, err := listAll(ctx, k.list(namespace))
+	objects, err := r.listAll(ctx, k, namespace)
 	if apierrors.IsForbidden(err) && k.namespaced && namespace != scope.Namespace {
-		if objects, err = listAll(ctx, k.list(scope.Namespace)); err == nil && k.name == "pods" {
+		if objects, err = r.listAll(ctx, k, scope.Namespace); err == nil && k.name == "pods" {
 			r.note("no permission to list pods in other namespaces, so nodes look emptier than they are")
 		}
 	}
@@ -216,11 +218,14 @@ func (r *Reader) list(ctx context.Context, k kind, scope Scope) ([]runtime.Objec
 	return objects, nil
 }
 
-func listAll(ctx context.Context, page pager.ListPageFunc) ([]runtime.Object, error) {
+func (r *Reader) listAll(ctx context.Context, k kind, namespace string) ([]runtime.Object, error) {
 	var objects []runtime.Object
-	err := pager.New(page).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
+	err := pager.New(k.list(namespace)).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		if object, ok := obj.(workload.Object); ok {
 			object.SetManagedFields(nil)
+			if fault := custom.FaultOf(object); fault != nil {
+				r.note("%s %s cannot be read, and is passed over: %v", k.name, cache.MetaObjectToName(object), fault)
+			}
 		}
 		objects = append(objects, obj)
 		return nil
@@ -237,7 +242,7 @@ func (r *Reader) Names(ctx context.Context, resource, namespace string) []string
 		if k.name != resource {
 			continue
 		}
-		objects, _ := listAll(ctx, k.list(namespace))
+		objects, _ := r.listAll(ctx, k, namespace)
 		for _, obj := range objects {
 			if object, ok := obj.(metav1.Object); ok {
 				names = append(names, object.GetName())

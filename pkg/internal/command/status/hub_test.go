@@ -53,6 +53,7 @@ func TestOnHub(t *testing.T) {
 		"the loss of a member that it does not use": {f.Objects{web, policy, bound(), ft.Cluster("c", ft.NotReady)}, []string{"[true]"}},
 		"an unseen deletion of the policy":          {f.Objects{web, bound()}, []string{"is gone or cannot be read", "[false]"}},
 		"suspended":                                 {f.Objects{web, policy, bound("spec: {suspension: {scheduling: true}}")}, []string{"RebalanceOff", "suspended", "[false]"}},
+		"absurd counts":                             {f.Objects{web, policy, bound("spec: {clusters: [{name: a, replicas: 2147483647}]}")}, []string{"NotPropagated", "its ResourceBinding is invalid", "[false]"}},
 		"claimed":                                   {f.Objects{web, policy, bound(ft.ClaimedBy("mine"))}, []string{"NotPropagated", "PropagationPolicy mine has claimed it", "[false]"}},
 		"released":                                  {f.Objects{web, bound(ft.ClaimedBy(""), noReport, f.Annotation(apis.AnnotationSplitState, "{}"))}, []string{"No split", "its copies stay (a=2, b=2)"}},
 		"a bad annotation":                          {f.Objects{f.With(web.DeepCopy(), ft.Onto("a=x")), bound()}, []string{"No split", "Deployment/web in default", "spread-clusters is invalid"}},

@@ -64,10 +64,7 @@ func (h *Hub) membersFor(s *subject) []clusters.Member {
 
 // divide decides the counts of an object that has replicas. The caller holds Hub.deciding.
 func (h *Hub) divide(ctx context.Context, s *subject) decision.Decision {
-	var state decision.State
-	if json.Unmarshal([]byte(s.binding.Annotations[apis.AnnotationSplitState]), &state) != nil {
-		state = decision.State{}
-	}
+	state := decision.StateOf(s.binding.Annotations[apis.AnnotationSplitState])
 	now := h.Clock.Now()
 	w, trials := h.observe(s, now), h.newTrials(ctx, s)
 	w.Room, w.ImagesInDoubt = trials.room, trials.imagesInDoubt

@@ -129,6 +129,8 @@ func (h *Hub) decide(ctx context.Context, s *subject) decision.Decision {
 		s.binding, d.Cause = nil, decision.Cause{Kind: decision.Claimed, Subject: claim.Kind + " " + claim.Name}
 	case s.binding == nil:
 		d.Cause = decision.Cause{Kind: decision.Unbound}
+	case clusters.BindingFault(s.binding) != nil:
+		s.binding, d.Cause = nil, decision.Cause{Kind: decision.BadBinding, Detail: clusters.BindingFault(s.binding).Error()}
 	case s.binding.Spec.Suspension.Scheduling:
 		s.binding, d.Cause = nil, decision.Cause{Kind: decision.Suspended}
 	case clusters.Finished(s.object):

@@ -184,8 +184,11 @@ func (b *Board) publish(ctx context.Context, source Source) {
 		}
 		reports := b.take(name, policies[name] != nil)
 		if policy := b.latest(name, policies[name]); policy != nil && policy.Generation == rules[name].Generation {
-			missing := MissingMessage(rules[name], source.Missing(rules[name]))
-			changed = append(changed, change{policy, reports, missing, source.AbsentKey(rules[name])})
+			c := change{policy: policy, invalid: rules[name].Invalid}
+			if c.invalid == nil {
+				c.reports, c.missing, c.absent = reports, MissingMessage(rules[name], source.Missing(rules[name])), source.AbsentKey(rules[name])
+			}
+			changed = append(changed, c)
 		}
 	}
 	b.loop.Spend(b.clock.Since(began))
@@ -255,6 +258,7 @@ type change struct {
 	reports []*Report
 	missing string
 	absent  spread.AbsentKey
+	invalid *spread.BadPolicy
 }
 
 // write reports whether the policy has its status now.
@@ -265,7 +269,13 @@ func (b *Board) write(ctx context.Context, c change) bool {
 		return true // Its next report brings another try.
 	}
 	changed := *c.policy
-	changed.Status = statusOf(c.policy, c.reports, c.missing, c.absent)
+	warning, warnsIn, reason := c.missing, v1alpha1.ConditionDomainsMissing, v1alpha1.ConditionDomainsMissing
+	if c.invalid == nil {
+		changed.Status = statusOf(c.policy, c.reports, c.missing, c.absent)
+	} else {
+		warning = c.invalid.Error() + "; nothing that it selects is split or moved until it is mended"
+		changed.Status, warnsIn, reason = invalidStatus(c.policy, warning), v1alpha1.ConditionBalanced, v1alpha1.ReasonInvalidPolicy
+	}
 	if equality.Semantic.DeepEqual(c.policy.Status, changed.Status) {
 		return true
 	}
@@ -277,13 +287,13 @@ func (b *Board) write(ctx context.Context, c change) bool {
 		return false
 	}
 	b.written[key] = saved
-	before := meta.FindStatusCondition(c.policy.Status.Conditions, v1alpha1.ConditionDomainsMissing)
-	if c.missing != "" && (before == nil || before.Message != c.missing) {
+	before := meta.FindStatusCondition(c.policy.Status.Conditions, warnsIn)
+	if warning != "" && (before == nil || before.Message != warning) {
 		ref := &v1.ObjectReference{
 			APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: spread.PolicyKind(key), Namespace: saved.Namespace, Name: saved.Name,
 			UID: saved.UID, ResourceVersion: saved.ResourceVersion,
 		}
-		b.events.Eventf(ref, nil, v1.EventTypeWarning, v1alpha1.ConditionDomainsMissing, "Splitting", "%.1000s", c.missing)
+		b.events.Eventf(ref, nil, v1.EventTypeWarning, reason, "Splitting", "%.1000s", warning)
 	}
 	return true
 }

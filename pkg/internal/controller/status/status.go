@@ -53,6 +53,15 @@ func MissingMessage(rule *spread.Rule, missing []string) string {
 	return fmt.Sprintf("No %s has the label %s with the value %s", holder, rule.TopologyKey, phrase.Some(missing, maxListedNames))
 }
 
+// invalidStatus is that of a policy which states no rule, and so has no groups and no other condition.
+func invalidStatus(policy *v1alpha1.SchedulePolicy, message string) v1alpha1.SchedulePolicyStatus {
+	conditions := slices.DeleteFunc(slices.Clone(policy.Status.Conditions), func(c metav1.Condition) bool { return c.Type != v1alpha1.ConditionBalanced })
+	meta.SetStatusCondition(&conditions, metav1.Condition{
+		Type: v1alpha1.ConditionBalanced, Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonInvalidPolicy, Message: message, ObservedGeneration: policy.Generation,
+	})
+	return v1alpha1.SchedulePolicyStatus{ObservedGeneration: policy.Generation, Conditions: conditions}
+}
+
 // statusOf takes the reports of the groups that a policy governs or loses.
 func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string, absent spread.AbsentKey) v1alpha1.SchedulePolicyStatus {
 	var groups []*Report

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 )
 
@@ -45,6 +46,28 @@ func (c Counts) Total() int {
 		total += n
 	}
 	return total
+}
+
+// Plausible reports whether the counts are such as the hub writes. Those that were read from an object need not be.
+// In the middle of a move a workload may have twice its replicas.
+func (c Counts) Plausible() bool {
+	for _, n := range c {
+		if n < 0 || n > 2*MaxReplicas {
+			return false
+		}
+	}
+	return c.Total() <= 2*MaxReplicas
+}
+
+// BindingFault says why nothing can be decided from a binding, or is nil.
+func BindingFault(binding *karmada.ResourceBinding) error {
+	if fault := custom.FaultOf(binding); fault != nil {
+		return fault
+	}
+	if binding.Spec.Replicas < 0 || !CountsOf(binding.Spec.Clusters).Plausible() {
+		return fmt.Errorf("its counts of replicas are negative, or add up to more than %d", 2*MaxReplicas)
+	}
+	return nil
 }
 
 // Plus returns the sum for each member, in counts of its own.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -43,7 +44,9 @@ func Members(all []*karmada.Cluster, kind schema.GroupVersionKind, tolerations [
 		m := Member{Name: cluster.Name, Labels: labels.Merge(cluster.Labels, labels.Set{v1.LabelMetadataName: cluster.Name}), Since: since.Time}
 		evicts, evicting := untolerated(cluster, tolerations, v1.TaintEffectNoExecute)
 		bars, barring := untolerated(cluster, tolerations, v1.TaintEffectNoSchedule)
-		switch {
+		switch fault := custom.FaultOf(cluster); {
+		case fault != nil: // It may lack its taints, or look as if it had never been Ready.
+			m.Closed = &Obstacle{Kind: Unreadable, Detail: "its Cluster is invalid: " + fault.Error(), Since: m.Since}
 		case !ready:
 			m.Closed = &Obstacle{Kind: Lost, Since: m.Since}
 		case cluster.DeletionTimestamp != nil:

@@ -25,7 +25,23 @@ type Report struct {
 // ReportOn returns the report that a binding carries, if it has one.
 func ReportOn(binding *karmada.ResourceBinding) (Report, bool) {
 	var report Report
-	return report, json.Unmarshal([]byte(binding.Annotations[apis.AnnotationSplitStatus]), &report) == nil
+	if json.Unmarshal([]byte(binding.Annotations[apis.AnnotationSplitStatus]), &report) != nil || !report.plausible() {
+		return Report{}, false
+	}
+	return report, true
+}
+
+// plausible reports whether the hub can have written the numbers.
+func (r Report) plausible() bool {
+	numbers := []int32{r.Outside, r.Pending}
+	for _, d := range r.Domains {
+		numbers = append(numbers, d.Actual, d.Target)
+	}
+	for _, c := range r.Clusters {
+		numbers = append(numbers, c.Actual, c.Target)
+	}
+	actual, target := r.Counts()
+	return len(r.Cells) == 0 && slices.Min(numbers) >= 0 && slices.Max(numbers) <= 2*MaxReplicas && actual.Plausible() && target.Plausible()
 }
 
 // Counts returns what each member has been given, and what it should have.

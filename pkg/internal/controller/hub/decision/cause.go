@@ -72,6 +72,7 @@ const (
 	Resting
 	NotApplied
 	NotWritten
+	BadBinding
 	Claimed
 	Retained
 )
@@ -125,6 +126,7 @@ var wording = [...]struct{ reason, message string }{
 	Resting:    {v1alpha1.ReasonBackingOff, "the last move was undone: {detail}"},
 	NotApplied: {v1alpha1.ReasonNotPropagated, "Karmada cannot apply it in member {subject}: {detail}"},
 	NotWritten: {v1alpha1.ReasonNotPropagated, "the hub's decision was not stored: {detail}"},
+	BadBinding: {v1alpha1.ReasonNotPropagated, "its ResourceBinding is invalid, and Berth leaves it alone: {detail}"},
 	Claimed:    {v1alpha1.ReasonNotPropagated, "{subject} has claimed it, and Berth leaves it alone; delete that policy to hand it over"},
 	Retained:   {v1alpha1.ReasonNotPropagated, "its label " + karmada.LabelRetainReplicas + " has members ignore the hub's counts; remove the label"},
 }

@@ -2,6 +2,8 @@
 package decision
 
 import (
+	"encoding/json"
+	"math"
 	"time"
 
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -99,6 +101,16 @@ type State struct {
 
 	Step *Step `json:"step,omitempty"`
 	Rest Rest  `json:"rest,omitzero"`
+}
+
+// StateOf reads a stored state. One that the hub cannot have written counts as none.
+func StateOf(text string) State {
+	var s State
+	if json.Unmarshal([]byte(text), &s) != nil || s.Rest.Failures < 0 || s.Rest.Failures > math.MaxInt32 ||
+		(s.Step != nil && (!s.Step.From.Plausible() || !s.Step.To.Plausible())) {
+		return State{}
+	}
+	return s
 }
 
 // Step is the move of some replicas. To has been added to the counts. From is taken from them once the new

@@ -1,0 +1,90 @@
+package spread
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+)
+
+// BadPolicy is a stored policy that states no rule. It keeps its place among the others, so that none which it would
+// have overruled splits its pods instead.
+type BadPolicy struct {
+	Key   string
+	Cause error
+}
+
+func (b *BadPolicy) Error() string {
+	return fmt.Sprintf("%s %q is invalid: %.600v", PolicyKind(b.Key), b.Key, b.Cause)
+}
+
+// compile takes any policy that an API server has stored, under whatever schema.
+func compile(logger klog.Logger, policy *v1alpha1.SchedulePolicy) *compiled {
+	spec, fault := &policy.Spec, custom.FaultOf(policy)
+	c := &compiled{uid: policy.UID, namespace: policy.Namespace, rank: rankOf(policy), priority: int64(spec.Priority)}
+	var problems []error
+	if fault.Touches("spec") {
+		problems = append(problems, fault)
+	}
+	// What cannot be read is taken at its widest.
+	selector := func(field string, s *v1alpha1.LabelSelector) labels.Selector {
+		selector, err := selectorOf(s)
+		if err != nil {
+			problems, selector = append(problems, fmt.Errorf("spec.%s: %w", field, err)), labels.Everything()
+		}
+		return selector
+	}
+	c.namespaces = selector("namespaceSelector", spec.NamespaceSelector)
+	for i := range spec.ResourceSelectors.LabelSelectors {
+		c.pods = append(c.pods, selector("resourceSelectors", &spec.ResourceSelectors.LabelSelectors[i]))
+	}
+	if fault.Touches("spec.resourceSelectors") {
+		c.pods = []labels.Selector{labels.Everything()}
+	}
+	if fault.Touches("spec.priority") {
+		c.priority = math.MaxInt64
+	}
+
+	c.rule = ruleOf(policy)
+	c.rule.NodeSelector = selector("nodeSelector", spec.NodeSelector)
+	if ForClusters(policy) {
+		c.rule.ClusterSelector = selector("clusterSelector", spec.ClusterSelector)
+	}
+	if problems = append(problems, c.rule.check()); problems[0] != nil {
+		c.rule = &Rule{Policy: c.rule.Policy, Generation: c.rule.Generation, Invalid: &BadPolicy{c.rule.Policy, problems[0]}}
+		logger.Error(problems[0], "Passing over an invalid policy", "policy", c.rule.Policy)
+		return c
+	}
+	c.rule.identify()
+	return c
+}
+
+// check repeats those of the schema's rules that the arithmetic of a split relies on.
+func (r *Rule) check() error {
+	total := 0
+	for i, share := range r.Shares {
+		switch {
+		case share.Weight < 0 || share.Min < 0 || share.Max < share.Min:
+			return fmt.Errorf("percentageSplit[%d]: a number is negative, or minReplicas exceeds maxReplicas", i)
+		case slices.ContainsFunc(r.Shares[:i], func(other split.Share) bool { return other.Domain == share.Domain }):
+			return fmt.Errorf("percentageSplit[%d]: %.64q is listed twice", i, share.Domain)
+		}
+		total += share.Weight
+	}
+	switch {
+	case r.TopologyKey == "" || r.TopologyKey == r.EvenAcross:
+		return errors.New("topologyKey must be set, and differ from evenAcross")
+	case !r.Discovered() && total != 100:
+		return errors.New("percentages must sum to 100")
+	case r.MaxUnavailable < 1 || r.MaxSurge < 0 || r.SettleTime < 0 || r.FailoverAfter < 0:
+		return errors.New("rebalance: a number or a duration is below its minimum")
+	}
+	return nil
+}
