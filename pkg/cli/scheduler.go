@@ -24,7 +24,7 @@ func newSchedulerCommand() *cobra.Command {
 		Short:   "Run the scheduler",
 		Long: `Run kube-scheduler with Berth's plugins in every profile. It takes all of kube-scheduler's flags.
 With no configuration it serves the profile "berth". With no --emulated-version it follows
-the version of the API server.`,
+the version and the feature gates of the API server, and restarts itself when they change.`,
 		Args: cobra.NoArgs,
 	}
 	s := upstream.NewServer(cmd)
@@ -35,7 +35,8 @@ the version of the API server.`,
 
 func runScheduler(s *upstream.Server) error {
 	verflag.PrintAndExitIfRequested()
-	config, err := configfile.Load(s.ConfigFile())
+	configFile := s.ConfigFile() // Setup may replace it with a copy.
+	config, err := configfile.Load(configFile)
 	if err != nil {
 		return err
 	}
@@ -54,5 +55,9 @@ func runScheduler(s *upstream.Server) error {
 		s.OnLeading(func() { go rebalancer.Run(ctx) })
 	}
 	s.OnLeading(func() { metrics.Leader.Set(1) })
+	go s.RestartOnChange(ctx, func() error {
+		_, err := configfile.Load(configFile)
+		return err
+	})
 	return s.Run(ctx)
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -98,6 +99,32 @@ func TestNoTaintedDeviceIsBound(t *testing.T) {
 	e.berth = e.own(e.StartScheduler(e.ctx, "--leader-elect=false", "--feature-gates=DRADeviceTaints=false"))
 	e.expect("train", host, "a1:1")
 	e.must(contains(e.berth.Output(), "not as on the API server: DRADeviceTaints=false"))
+}
+
+func TestAnUpgradedServerIsFollowedByTheSameLeader(t *testing.T) {
+	needsOwnServer(t)
+	flags := setup(t).file("flags", "--emulated-version=1.34")
+	e := setupWithServer(t, fmt.Sprintf("$(cat %q)", flags))
+	e.apply(holding(2, zoned("a1")[0]))
+	// The lease outlasts the server's restart, as it does where there are several servers.
+	replica := func(args ...string) *testbed.Process {
+		return e.own(e.StartScheduler(e.ctx, append(args, "--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m")...))
+	}
+	holder := func() string {
+		return e.kubectl("", "-n", testbed.Namespace, "get", "lease", "berth", "-o", "jsonpath={.spec.holderIdentity}").stdout
+	}
+	leader := replica()
+	e.apply(pod("first", multi))
+	e.expect("first", host, "a1:1")
+	byHand, before := replica("--emulated-version=1.34"), holder()
+
+	e.must(os.WriteFile(flags, []byte("--feature-gates=GenericWorkload=true --runtime-config=scheduling.k8s.io/v1beta1=true"), 0o600))
+	e.must(e.RestartAPIServer(e.ctx))
+	e.until(func() error { return contains(leader.Output(), "Restarting to follow", "GenericWorkload=true") })
+	e.applyText(`{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: gang}, spec: {schedulingPolicy: {gang: {minCount: 2}}}}`)
+	e.apply(deployment("gang", 2, multi, spec("schedulingGroup: {podGroupName: gang}")))
+	e.expect("gang", zone, "Pending:2")
+	e.must(errors.Join(equal(holder(), before), equal(strings.Count(leader.Output(), "Starting Berth"), 2), equal(strings.Count(byHand.Output(), "Starting Berth"), 1)))
 }
 
 func TestGatesThatCannotBeFollowedDoNotStopScheduling(t *testing.T) {

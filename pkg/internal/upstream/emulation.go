@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -45,7 +46,18 @@ func connect(opts *options.Options, config *schedconfig.KubeSchedulerConfigurati
 		return nil, fmt.Errorf("finding the API server (with --config, set clientConnection.kubeconfig there, not --kubeconfig): %w", err)
 	}
 	restConfig.ContentType = runtime.ContentTypeJSON
+	// Each request has a connection of its own, so that all the servers behind one address are heard.
+	restConfig.NextProtos = []string{"http/1.1"}
+	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return closing{next} })
 	return discovery.NewDiscoveryClientForConfig(restConfig)
+}
+
+type closing struct{ http.RoundTripper }
+
+func (c closing) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Close = true
+	return c.RoundTripper.RoundTrip(request)
 }
 
 // persist asks a server until it has answered, if only to refuse, or serverPatience is over.
@@ -71,25 +83,43 @@ func followVersion(ctx context.Context, flags *pflag.FlagSet, client *discovery.
 	if err != nil {
 		return "", fmt.Errorf("asking the API server at %s for its version: %w", client.RESTClient().Get().URL().Host, err)
 	}
-	emulate, notice, err := chooseEmulation(info)
+	emulate, notice, err := chooseEmulation(oldestOf(ctx, client, info))
 	if emulate != "" {
 		err = flags.Set(emulatedVersionFlag, emulate)
 	}
 	return notice, err
 }
 
+// oldestOf asks a few times more. In the middle of an upgrade only the older version has its resources on every server.
+func oldestOf(ctx context.Context, client *discovery.DiscoveryClient, oldest *apiversion.Info) *apiversion.Info {
+	ctx, cancel := context.WithTimeout(ctx, serverPatience/3)
+	defer cancel()
+	for range 8 {
+		if info, err := client.ServerVersionWithContext(ctx); err == nil && minorOf(info) < minorOf(oldest) {
+			oldest = info
+		}
+	}
+	return oldest
+}
+
+// minorOf is 0 for a server that gives no number.
+func minorOf(server *apiversion.Info) int {
+	minor, _ := strconv.Atoi(strings.TrimSuffix(cmp.Or(server.EmulationMinor, server.Minor), "+"))
+	return minor
+}
+
 // followGates gives the scheduler the API server's feature gates. One that disagrees with its server breaks what
-// the API promises: it binds half a gang, or a tainted device.
-func followGates(ctx context.Context, gates featuregate.MutableVersionedFeatureGate, client *discovery.DiscoveryClient) error {
+// the API promises: it binds half a gang, or a tainted device. It returns the gates that it changed.
+func followGates(ctx context.Context, gates featuregate.MutableVersionedFeatureGate, client *discovery.DiscoveryClient) (gateSettings, error) {
 	logger := klog.FromContext(ctx)
 	server, err := persist(ctx, func(ctx context.Context) (*serverGates, error) { return readGates(ctx, client) })
 	if err != nil {
 		logger.Error(err, "Cannot read the API server's feature gates, so using the defaults; allow get on /metrics, or set --feature-gates as on the server")
-		return nil
+		return nil, nil
 	}
 	changed, warnings, err := server.applyTo(gates)
 	if err != nil {
-		return fmt.Errorf("taking the API server's feature gates: %w", err)
+		return nil, fmt.Errorf("taking the API server's feature gates: %w", err)
 	}
 	if len(changed) > 0 {
 		logger.Info("Following the API server's feature gates where they differ from the defaults", "featureGates", changed.String())
@@ -97,7 +127,7 @@ func followGates(ctx context.Context, gates featuregate.MutableVersionedFeatureG
 	for _, warning := range warnings {
 		logger.Info("Warning: " + warning)
 	}
-	return nil
+	return changed, nil
 }
 
 // FollowServer gives a command that simulates the scheduler the version and the feature gates of an API server.
@@ -127,11 +157,9 @@ func FollowServer(ctx context.Context, client *discovery.DiscoveryClient) (notes
 
 // chooseEmulation reads the minor version and not gitVersion, which says v0.0.0 on a server built without a stamp.
 func chooseEmulation(server *apiversion.Info) (emulate, notice string, err error) {
-	text := cmp.Or(server.EmulationMinor, server.Minor)
-	minor, err := strconv.Atoi(strings.TrimSuffix(text, "+"))
-	switch {
-	case err != nil:
-		return "", "", fmt.Errorf("the API server gives its minor version as %q; set --%s", text, emulatedVersionFlag)
+	switch minor := minorOf(server); {
+	case minor == 0:
+		return "", "", fmt.Errorf("the API server gives its minor version as %q; set --%s", cmp.Or(server.EmulationMinor, server.Minor), emulatedVersionFlag)
 	case minor < oldestMinor:
 		return "", "", fmt.Errorf("the API server is Kubernetes 1.%d, and this Berth supports 1.%d to 1.%d", minor, oldestMinor, builtMinor)
 	case minor > builtMinor:

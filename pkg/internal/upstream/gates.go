@@ -128,6 +128,16 @@ func parseGates(page io.Reader) (gateSettings, error) {
 // applyTo gives a process the server's gates, except those that its flags have set. It returns the ones that it
 // changed, and a warning for each way in which the two still disagree.
 func (s *serverGates) applyTo(gates featuregate.MutableVersionedFeatureGate) (changed gateSettings, warnings []string, err error) {
+	changed, warnings = s.changesTo(gates)
+	raw := map[string]bool{}
+	for name, on := range changed {
+		raw[string(name)] = on
+	}
+	return changed, warnings, gates.SetFromMap(raw)
+}
+
+// changesTo returns what applyTo would, and changes nothing.
+func (s *serverGates) changesTo(gates featuregate.MutableVersionedFeatureGate) (changed gateSettings, warnings []string) {
 	known := gates.GetAll() // At the emulated version.
 	wanted, fixed := gateSettings{}, sets.New[featuregate.Feature]()
 	for name, spec := range known {
@@ -140,11 +150,11 @@ func (s *serverGates) applyTo(gates featuregate.MutableVersionedFeatureGate) (ch
 	}
 	meetDependencies(wanted, fixed, gates.Dependencies())
 
-	changed, disputed, raw := gateSettings{}, gateSettings{}, map[string]bool{}
+	changed, disputed := gateSettings{}, gateSettings{}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		on := wanted[name]
 		if on != gates.Enabled(name) {
-			changed[name], raw[string(name)] = on, on
+			changed[name] = on
 		}
 		switch theirs, listed := s.settings[name]; {
 		case !listed || on == theirs || ownGates.Has(name):
@@ -158,7 +168,7 @@ func (s *serverGates) applyTo(gates featuregate.MutableVersionedFeatureGate) (ch
 	if len(disputed) > 0 {
 		warnings = append(warnings, "these feature gates are not as on the API server: "+disputed.String())
 	}
-	return changed, warnings, gates.SetFromMap(raw)
+	return changed, warnings
 }
 
 func isSetByFlag(gates featuregate.MutableVersionedFeatureGate, name featuregate.Feature, spec featuregate.FeatureSpec) bool {

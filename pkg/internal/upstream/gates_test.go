@@ -122,7 +122,7 @@ func TestTheSchedulerFollowsTheServersGates(t *testing.T) {
 			}
 			before := gates.DeepCopy()
 			logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true), ktesting.Verbosity(0)))
-			if err := followGates(klog.NewContext(t.Context(), logger), gates, tc.server.start(t)); err != nil {
+			if _, err := followGates(klog.NewContext(t.Context(), logger), gates, tc.server.start(t)); err != nil {
 				t.Fatal(err)
 			}
 			if got := changedSince(before, gates); got != tc.changes {

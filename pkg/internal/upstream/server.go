@@ -46,6 +46,8 @@ type Server struct {
 	cmd       *cobra.Command
 	opts      *options.Options
 	completed *appconfig.CompletedConfig
+	// follower is nil if the version was given by hand.
+	follower *follower
 }
 
 // NewServer gives a command all of kube-scheduler's flags.
@@ -90,7 +92,7 @@ func (s *Server) Setup(ctx context.Context, config *schedconfig.KubeSchedulerCon
 	s.Config = &s.completed.ComponentConfig
 	utilfeature.DefaultMutableFeatureGate.AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
-	return nil
+	return s.resumeIdentity()
 }
 
 // settle sets the emulated version, the logs and the feature gates, in that order. All else follows the gates.
@@ -98,6 +100,7 @@ func (s *Server) settle(ctx context.Context, config *schedconfig.KubeSchedulerCo
 	opts, gates := s.opts, utilfeature.DefaultMutableFeatureGate
 	var client *discovery.DiscoveryClient
 	var notice string
+	byHand := s.cmd.Flags().Changed(emulatedVersionFlag)
 	if opts.WriteConfigTo == "" {
 		if client, err = connect(opts, config); err != nil {
 			return err
@@ -121,7 +124,20 @@ func (s *Server) settle(ctx context.Context, config *schedconfig.KubeSchedulerCo
 	if client == nil {
 		return nil
 	}
-	return followGates(ctx, gates, client)
+	own := gates.DeepCopy()
+	changed, err := followGates(ctx, gates, client)
+	if !byHand {
+		s.follower = &follower{client, own, followed{emulated(), changed.String()}}
+	}
+	return err
+}
+
+// emulated returns the version that is emulated, or "" for the one inside.
+func emulated() string {
+	if minor := utilfeature.DefaultMutableFeatureGate.EmulationVersion().Minor(); minor < builtMinor {
+		return fmt.Sprintf("1.%d", minor)
+	}
+	return ""
 }
 
 // Handle returns the handle of the first profile.
