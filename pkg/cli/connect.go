@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -49,6 +51,7 @@ func (k *kubeFlags) restConfig() (*rest.Config, error) {
 type installation struct {
 	kube      *kubeFlags
 	namespace string
+	force     bool
 }
 
 func newInstallation(cmd *cobra.Command, timeout time.Duration) *installation {
@@ -56,7 +59,21 @@ func newInstallation(cmd *cobra.Command, timeout time.Duration) *installation {
 	i.kube.Namespace = nil
 	i.kube.addTo(cmd)
 	cmd.Flags().StringVarP(&i.namespace, "namespace", "n", live.InstallNamespace, "The namespace that Berth is installed in.")
+	cmd.Flags().BoolVar(&i.force, "force", false, "Take that namespace for Berth's without checking, as for one that the chart or install.yaml did not install.")
 	return i
+}
+
+// check comes before any change, so that a command which is given the wrong namespace makes none.
+func (i *installation) check(ctx context.Context, cmd *cobra.Command, client kubernetes.Interface) error {
+	if i.force {
+		return nil
+	}
+	notes, err := live.CheckNamespace(ctx, client, i.namespace)
+	warn(cmd, notes)
+	if wrong, ok := errors.AsType[*live.WrongNamespace](err); ok {
+		return fmt.Errorf("%w, so nothing was changed: run berth %s -n %s, or add --force if Berth does run in %s", err, cmd.Name(), cmp.Or(wrong.Own, "NAMESPACE"), wrong.Named)
+	}
+	return err
 }
 
 func (i *installation) client() (*kubernetes.Clientset, error) {
@@ -69,10 +86,10 @@ func (i *installation) client() (*kubernetes.Clientset, error) {
 }
 
 // restConfigFor returns a server's way to the API server: that of a flag, of the configuration or else of the environment.
-func restConfigFor(kubeconfig, context string, connection componentconfig.ClientConnectionConfiguration) (*rest.Config, error) {
+func restConfigFor(kubeconfig, contextName string, connection componentconfig.ClientConnectionConfiguration) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = cmp.Or(kubeconfig, connection.Kubeconfig)
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: contextName}).ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the API server: %w", err)
 	}

@@ -46,23 +46,15 @@ func withPause(paused bool, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		ctx := cmd.Context()
-		// The annotation is written first, so that nobody can prevent a pause with a Deployment of Berth's name.
-		said, err := setPaused(ctx, client, berth.namespace, paused)
+		var said string
+		if err = berth.check(ctx, cmd, client); err == nil {
+			said, err = setPaused(ctx, client, berth.namespace, paused)
+		}
 		if utilnet.IsTimeout(err) || apierrors.IsTimeout(err) {
 			return fmt.Errorf("%w; it is not known whether moves are paused, so run it again, perhaps with a longer --request-timeout", err)
 		}
-		switch installed := spread.InstalledIn(ctx, client, berth.namespace); {
-		case installed != "" && installed != berth.namespace:
-			if paused && err == nil {
-				warn(cmd, []string{fmt.Sprintf("%s is marked as paused all the same, until %s", berth.namespace, resumeIn(berth.namespace))})
-			} else if said == resumed && err == nil {
-				warn(cmd, []string{"the mark on " + berth.namespace + " is cleared"})
-			}
-			return fmt.Errorf("the scheduler is installed in the namespace %s, and does not look at %s: if its moves are to %s, run berth %[3]s -n %[1]s", installed, berth.namespace, cmd.Name())
-		case err != nil:
+		if err != nil {
 			return err
-		case installed == "" && berth.namespace != live.InstallNamespace:
-			warn(cmd, []string{fmt.Sprintf("no scheduler was found in %s, so this has no effect unless that is Berth's own namespace", berth.namespace)})
 		}
 		render.NewPrinter(cmd.OutOrStdout()).Linef(render.Good, "%s", said)
 		return nil
@@ -77,12 +69,10 @@ func resumeIn(namespace string) string {
 	return "berth resume -n " + namespace
 }
 
-const resumed = "Moves are allowed again."
-
 // setPaused returns what to tell the user.
 func setPaused(ctx context.Context, client kubernetes.Interface, name string, paused bool) (string, error) {
 	namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-	value, said := "null", resumed
+	value, said := "null", "Moves are allowed again."
 	switch {
 	case apierrors.IsNotFound(err):
 		return "", fmt.Errorf("the namespace %s does not exist: name Berth's own with -n, or create it if Berth runs outside the cluster", name)

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/autoscale"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
@@ -38,6 +40,12 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
+		if isHub(ctx, berth.kube) {
+			return errors.New("the server is a Karmada control plane, so nothing was changed: berth pause undoes a hub's moves, and undo-moves needs a member's kubeconfig")
+		}
+		if err := berth.check(ctx, cmd, client); err != nil {
+			return err
+		}
 		out, until := render.NewPrinter(cmd.OutOrStdout()), time.Now().Add(*hold)
 		switch err := rebalance.HoldMoves(ctx, client, berth.namespace, until); {
 		case apierrors.IsNotFound(err) && *hold > 0:
@@ -74,4 +82,13 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		return nil
 	}
 	return cmd
+}
+
+func isHub(ctx context.Context, kube *kubeFlags) bool {
+	config, err := kube.restConfig()
+	if err != nil {
+		return false
+	}
+	reader, err := live.NewReader(config)
+	return err == nil && reader.IsHub(ctx)
 }

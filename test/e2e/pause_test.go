@@ -1,11 +1,18 @@
 package e2e
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/test/testbed"
 )
 
 func TestAPauseUndoesMovesAndOutlivesTheLeader(t *testing.T) {
@@ -15,7 +22,7 @@ func TestAPauseUndoesMovesAndOutlivesTheLeader(t *testing.T) {
 	e.expectExit(e.cli("pause"), 0, "Moves are paused")
 	e.expectNothingLost("moving", had)
 	e.expectExit(e.cli("pause"), 0, "have been paused since")
-	e.expectExit(e.cli("pause", "-n", "nowhere"), 2, "nowhere does not exist")
+	e.expectExit(e.cli("pause", "-n", "nowhere"), 2, "run berth pause -n berth-system")
 
 	e.berth.Kill()
 	e.start()
@@ -33,17 +40,74 @@ func TestAPauseUndoesMovesAndOutlivesTheLeader(t *testing.T) {
 	e.expectMetric(0, "berth_paused")
 }
 
-func TestAPauseInTheWrongNamespaceIsNoSuccess(t *testing.T) {
+// expectPaused wants these namespaces to be marked, and no other.
+func (e *env) expectPaused(want ...string) {
+	e.Helper()
+	all, err := e.Client.CoreV1().Namespaces().List(e.ctx, metav1.ListOptions{})
+	e.must(err)
+	var marked []string
+	for _, namespace := range all.Items {
+		if metav1.HasAnnotation(namespace.ObjectMeta, apis.AnnotationPaused) {
+			marked = append(marked, namespace.Name)
+		}
+	}
+	e.must(equal(fmt.Sprint(marked), fmt.Sprint(want)))
+}
+
+func TestACommandInTheWrongNamespaceChangesNothing(t *testing.T) {
 	e := setup(t)
-	e.expectExit(e.cli("pause", "-n", e.ns), 0, "no scheduler was found in "+e.ns, "until berth resume -n "+e.ns)
-	scheduler := deployment("berth-scheduler", 0, multi)
-	e.apply(scheduler)
-	defer e.remove(scheduler)
+	t.Cleanup(func() { e.expectExit(e.cli("resume"), 0) })
+	namesake := deployment("berth-scheduler", 0, multi)
+	e.apply(namesake)
+	for _, command := range []string{"pause", "resume", "undo-moves"} {
+		for _, wrong := range []string{e.ns, "default", "no-such-namespace"} {
+			e.expectExit(e.cli(command, "-n", wrong), 2, "nothing was changed", "run berth "+command+" -n berth-system")
+		}
+	}
+	e.expectPaused()
+	e.must(e.Objects.Get(e.ctx, client.ObjectKeyFromObject(namesake), namesake))
+	e.must(equal(namesake.Annotations[apis.AnnotationHoldMoves], ""))
+
+	e.expectExit(e.cli("undo-moves"), 0, "No move is under way")
+	e.expectExit(e.cli("pause"), 0, "Moves are paused")
+	e.expectPaused(testbed.Namespace)
 	e.expectExit(e.cli("status", "-n", e.ns), 0, "Moves have been paused since")
-	e.expectExit(e.cli("pause", "-n", "no-such-namespace"), 2, "run berth pause -n "+e.ns)
-	e.expectExit(e.cli("pause"), 2, "run berth pause -n "+e.ns, "berth-system is marked as paused all the same")
-	e.expectExit(e.cli("resume"), 2, "the mark on berth-system is cleared", "if its moves are to resume, run berth resume -n "+e.ns)
+
+	// The rights to get and patch the namespace are enough.
+	operator := e.reader(`{apiGroups: [""], resources: [namespaces], verbs: [get, patch]}`)
+	e.expectExit(e.cli("resume", "--kubeconfig", operator), 0, "allowed again", "is taken to be Berth's namespace")
+	e.expectPaused()
+}
+
+func TestAPauseFindsBerthHoweverItIsInstalled(t *testing.T) {
+	e := setupAlone(t)
+	e.expectExit(e.cli("pause"), 2, "berth-system does not exist")
+	e.must(e.CreateNamespace(e.ctx, testbed.Namespace, nil))
+	e.apply(deployment("berth-scheduler", 0, multi))
+	e.expectExit(e.cli("pause", "-n", e.ns), 2, "run berth pause -n berth-system", "--force")
+	e.expectExit(e.cli("pause"), 0, "Moves are paused")
+	e.expectExit(e.cli("pause", "-n", e.ns, "--force"), 0, "Moves are paused")
+	e.expectPaused(testbed.Namespace, e.ns)
+
+	e.expectExit(e.kubectl("", "create", "clusterrolebinding", "berth-scheduler", "--clusterrole=view", "--serviceaccount=test:berth-scheduler"), 0)
+	e.expectExit(e.cli("resume"), 2, "run berth resume -n test")
 	e.expectExit(e.cli("resume", "-n", e.ns), 0, "allowed again")
+	viewer := e.reader(`{apiGroups: ["", apps], resources: [namespaces, deployments], verbs: [get, list, patch]}`)
+	e.expectExit(e.cli("pause", "-n", "default", "--kubeconfig", viewer), 2, "not installed in default")
+	e.expectPaused(testbed.Namespace)
+}
+
+func TestAHubIsNoTargetForUndoMoves(t *testing.T) {
+	hub := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			t.Errorf("it sent %s %s", r.Method, r.URL)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, "{}")
+	}))
+	defer hub.Close()
+	e := setup(t)
+	e.expectExit(e.cli("undo-moves", "--server", hub.URL, "--insecure-skip-tls-verify"), 2, "Karmada control plane", "berth pause")
 }
 
 func TestAnEditIsPreviewedAndObservedBeforeItIsMade(t *testing.T) {
@@ -69,7 +133,10 @@ func TestAnEditIsPreviewedAndObservedBeforeItIsMade(t *testing.T) {
 }
 
 func TestAPauseThatTimesOutSaysWhatIsNotKnown(t *testing.T) {
-	silent := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	silent := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // Only then does the server notice that the client has gone.
+		<-r.Context().Done()
+	}))
 	defer silent.Close()
 	late := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) }))
 	defer late.Close()

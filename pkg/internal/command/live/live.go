@@ -2,7 +2,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,7 +21,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
@@ -129,16 +127,6 @@ func (r *Reader) dropLocalFiles(c *configfile.Config) error {
 		}
 	}
 	return nil
-}
-
-// PausedSince returns when "berth pause" was run, or "" if it was not or the user may not know.
-func (r *Reader) PausedSince(ctx context.Context) string {
-	own := cmp.Or(spread.InstalledIn(ctx, r.Client, InstallNamespace), InstallNamespace)
-	namespace, err := r.Client.CoreV1().Namespaces().Get(ctx, own, metav1.GetOptions{})
-	if err != nil || !spread.IsPaused(namespace) {
-		return ""
-	}
-	return cmp.Or(namespace.Annotations[apis.AnnotationPaused], "an unknown time")
 }
 
 // Secret reads a pull secret.

@@ -145,17 +145,19 @@ func TestAPauseIsLookedForWhereTheSchedulerIs(t *testing.T) {
 		inOps          = `{"items": [{"metadata": {"namespace": "ops"}}]}`
 		usual, ops     = "/api/v1/namespaces/berth-system", "/api/v1/namespaces/ops"
 		allDeployments = "/apis/apps/v1/deployments"
+		binding        = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/berth-scheduler"
+		toOps          = `{"subjects": [{"kind": "ServiceAccount", "namespace": "ops"}]}`
 	)
 	for name, tc := range map[string]struct {
 		server answers
 		want   string
 	}{
-		"outside the cluster":     {answers{usual: paused}, "noon"},
-		"in another namespace":    {answers{allDeployments: inOps, ops: paused}, "noon"},
-		"marked where it is not":  {answers{allDeployments: inOps, ops: "{}", usual: paused}, ""},
-		"beside another's double": {answers{allDeployments: inOps, "/apis/apps/v1/namespaces/berth-system/deployments/berth-scheduler": "{}", usual: paused}, "noon"},
-		"listed after a double":   {answers{allDeployments: `{"items": [{"metadata": {"namespace": "a"}}, {"metadata": {"namespace": "berth-system"}}]}`, usual: paused}, "noon"},
-		"not to be listed":        {answers{allDeployments: forbidden, usual: paused}, "noon"},
+		"outside the cluster":         {answers{usual: paused}, "noon"},
+		"in another namespace":        {answers{binding: toOps, ops: paused}, "noon"},
+		"marked where it is not":      {answers{binding: toOps, ops: "{}", usual: paused}, ""},
+		"beside a tenant's namesake":  {answers{allDeployments: inOps, ops: "{}", usual: paused}, "noon"},
+		"for a reader of Deployments": {answers{binding: forbidden, allDeployments: inOps, ops: paused}, "noon"},
+		"for a reader of neither":     {answers{binding: forbidden, allDeployments: forbidden, usual: paused}, "noon"},
 	} {
 		if got := tc.server.reader(t).PausedSince(t.Context()); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)

@@ -32,12 +32,6 @@ const (
 func HoldMoves(ctx context.Context, client kubernetes.Interface, namespace string, until time.Time) error {
 	patch := metadataPatch{Annotations: nullIfEmpty(map[string]string{apis.AnnotationHoldMoves: until.UTC().Format(time.RFC3339)})}
 	_, err := client.AppsV1().Deployments(namespace).Patch(ctx, spread.SchedulerDeployment, types.MergePatchType, patch.bytes(), metav1.PatchOptions{})
-	if !apierrors.IsNotFound(err) {
-		return err
-	}
-	if elsewhere := spread.InstalledIn(ctx, client, namespace); elsewhere != "" {
-		return fmt.Errorf("it is installed in the namespace %s, not in %s", elsewhere, namespace)
-	}
 	return err
 }
 
