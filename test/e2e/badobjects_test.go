@@ -10,15 +10,21 @@ import (
 
 const teamCRD = "namespacedschedulepolicies.berth.dev"
 
-// unreadableSpecs are parts of a spec that an API server may store, and that fit no field of Berth's.
-var unreadableSpecs = []struct{ field, share, more string }{
-	{"maxReplicas", `, "maxReplicas": 9999999999`, ""},
-	{"priority", "", `"priority": 3000000000,`},
-	{"maxReplicas", `, "maxReplicas": 55.00000000000001`, ""},
-	{"minReplicas", `, "minReplicas": 1e30`, ""},
-	{"maxSurge", "", `"rebalance": {"maxSurge": 2147483648},`},
-	{"maxUnavailable", "", `"rebalance": {"maxUnavailable": 1.0000000000000002},`},
-}
+// badNumber is a part of a spec that an API server may store, and that fits no field of Berth's.
+type badNumber struct{ field, share, more string }
+
+var (
+	tooLarge = []badNumber{
+		{"maxReplicas", `, "maxReplicas": 9999999999`, ""},
+		{"priority", "", `"priority": 3000000000,`},
+		{"priority", "", `"priority": -3000000000,`},
+		{"minReplicas", `, "minReplicas": 1e30`, ""},
+		{"maxSurge", "", `"rebalance": {"maxSurge": 2147483648},`},
+		{"maxUnavailable", "", `"rebalance": {"maxUnavailable": 2147483648},`},
+	}
+	// Only a CEL rule could refuse this on every server, and that would also refuse each later write to a stored one.
+	almostWhole = badNumber{"maxReplicas", `, "maxReplicas": 55.00000000000001`, ""}
+)
 
 func teamPolicyText(share, more string) string {
 	return fmt.Sprintf(`{"apiVersion": "berth.dev/v1alpha1", "kind": "NamespacedSchedulePolicy", "metadata": {"name": "web"}, "spec": {%s
@@ -38,13 +44,13 @@ func (e *env) storeUnchecked(text string) {
 	e.until(func() error { return equal(e.kubectl(text, "apply", "--validate=false", "-f", "-").stderr, "") })
 	use(strict)
 	e.until(func() error {
-		return equal(e.kubectl(strings.Replace(text, `"web"`, `"probe"`, 1), "create", "--dry-run=server", "-f", "-").code, 1)
+		return equal(e.kubectl(strings.Replace(teamPolicyText(tooLarge[0].share, ""), `"web"`, `"probe"`, 1), "create", "--dry-run=server", "-f", "-").code, 1)
 	})
 }
 
 func TestAPolicyWithANumberThatFitsNoFieldIsRefused(t *testing.T) {
 	e := setup(t)
-	for _, bad := range unreadableSpecs {
+	for _, bad := range tooLarge {
 		e.expectExit(e.kubectl(teamPolicyText(bad.share, bad.more), "create", "--dry-run=server", "-f", "-"), 1, bad.field)
 	}
 	e.expectExit(e.kubectl(teamPolicyText(`, "maxReplicas": 2147483647`, `"priority": -2147483648,`), "create", "--dry-run=server", "-f", "-"), 0)
@@ -56,8 +62,10 @@ func TestAnUnreadablePolicyHarmsOnlyItself(t *testing.T) {
 	other := e.in(e.namespace())
 	e.apply(zoned("a1")[0], zoned("b1")[0])
 	e.start().applyPolicy(policy("web", "a=100", "overridable: true"))
-	for i, bad := range unreadableSpecs[:3] {
+	for i, bad := range []badNumber{tooLarge[0], tooLarge[1], almostWhole} {
 		e.storeUnchecked(teamPolicyText(bad.share, bad.more))
+		// The status must be writable under the real schema too.
+		e.expectExit(e.kubectl("", "patch", teamCRD, "web", "--subresource=status", "--type=merge", "-p", `{"status": null}`), 0)
 		e.until(func() error {
 			return contains(e.kubectl("", "get", teamCRD, "web", "-o", "jsonpath={.status.conditions}").stdout, v1alpha1.ReasonInvalidPolicy, bad.field, fmt.Sprintf(`"observedGeneration":%d`, i+1))
 		})

@@ -271,10 +271,9 @@ spec:
                   Among the policies of one rank that match a pod the highest priority wins, then the first name. The ranks are:
                   SchedulePolicies, NamespacedSchedulePolicies, an annotation, and last overridable SchedulePolicies.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
-                x-kubernetes-validations:
-                - message: must be a whole number from -2147483648 to 2147483647
-                  rule: self >= -2147483648 && self <= 2147483647
               rebalance:
                 description: Whether and how running pods are moved to restore the
                   split.
@@ -293,20 +292,16 @@ spec:
                       moves; within one cluster, no more than its own maxSurge. With
                       0, moves evict first. The default is 1.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number up to 2147483647
-                      rule: self <= 2147483647
                   maxUnavailable:
                     description: How many pods are moved at once where a move must
                       evict first. The default is 1.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
-                    x-kubernetes-validations:
-                    - message: must be a whole number up to 2147483647
-                      rule: self <= 2147483647
                   mode:
                     description: |-
                       The default is Automatic for listed domains and for clusters, and Never for discovered domains of nodes.
@@ -428,20 +423,16 @@ spec:
                           description: The most pods of each group that the domain
                             may hold, spilled ones included.
                           format: int32
+                          maximum: 2147483647
                           minimum: 0
                           type: integer
-                          x-kubernetes-validations:
-                          - message: must be a whole number up to 2147483647
-                            rule: self <= 2147483647
                         minReplicas:
                           description: Pods of each group that the domain gets before
                             any share is served. They count toward its share.
                           format: int32
+                          maximum: 2147483647
                           minimum: 0
                           type: integer
-                          x-kubernetes-validations:
-                          - message: must be a whole number up to 2147483647
-                            rule: self <= 2147483647
                         percentage:
                           description: The domain's share of each group.
                           format: int32

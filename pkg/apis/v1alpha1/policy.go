@@ -42,7 +42,8 @@ type SchedulePolicyList struct {
 type SchedulePolicySpec struct {
 	// Among the policies of one rank that match a pod the highest priority wins, then the first name. The ranks are:
 	// SchedulePolicies, NamespacedSchedulePolicies, an annotation, and last overridable SchedulePolicies.
-	// +kubebuilder:validation:XValidation:rule="self >= -2147483648 && self <= 2147483647",message="must be a whole number from -2147483648 to 2147483647"
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	Priority int32 `json:"priority,omitempty"`
 	// Makes a SchedulePolicy a default, over which NamespacedSchedulePolicies and annotations prevail.
 	Overridable bool `json:"overridable,omitempty"`
@@ -113,11 +114,11 @@ type Share struct {
 	Percentage int32 `json:"percentage"`
 	// Pods of each group that the domain gets before any share is served. They count toward its share.
 	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:XValidation:rule="self <= 2147483647",message="must be a whole number up to 2147483647"
+	// +kubebuilder:validation:Maximum=2147483647
 	MinReplicas int32 `json:"minReplicas,omitempty"`
 	// The most pods of each group that the domain may hold, spilled ones included.
 	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:XValidation:rule="self <= 2147483647",message="must be a whole number up to 2147483647"
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 }
 
@@ -144,11 +145,11 @@ type Rebalance struct {
 	SettleTime *metav1.Duration `json:"settleTime,omitempty"`
 	// How many pods are moved at once where a move must evict first. The default is 1.
 	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:XValidation:rule="self <= 2147483647",message="must be a whole number up to 2147483647"
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxUnavailable *int32 `json:"maxUnavailable,omitempty"`
 	// How many extra pods a Deployment may have during moves; within one cluster, no more than its own maxSurge. With 0, moves evict first. The default is 1.
 	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:XValidation:rule="self <= 2147483647",message="must be a whole number up to 2147483647"
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxSurge *int32 `json:"maxSurge,omitempty"`
 	// How long a member cluster that is not Ready keeps its share. The default is 5m.
 	// +kubebuilder:validation:Type=string
