@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	componentconfig "k8s.io/component-base/config"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/textfile"
 )
 
 // kubeFlags are kubectl's flags. The timeout is kept from client-go until it has found the cluster, since it
@@ -33,7 +35,28 @@ func newKubeFlags(timeout time.Duration) *kubeFlags {
 
 func (k *kubeFlags) addTo(cmd *cobra.Command) {
 	k.AddFlags(cmd.Flags())
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error { return k.checkFiles() }
 	cmd.Flags().StringVar(&k.timeout, "request-timeout", k.timeout, "How long one request to the API server may take, such as 30s or 2m. 0 is no limit.")
+}
+
+// checkFiles holds kubeconfigs to the limits of other input, since client-go would parse any amount. Other faults are left to it.
+func (k *kubeFlags) checkFiles() error {
+	const maxBytes = 16 << 20
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = *k.KubeConfig
+	for _, path := range rules.GetLoadingPrecedence() {
+		if textfile.IsPipe(path) {
+			continue
+		}
+		text, err := textfile.ReadFile(path, maxBytes)
+		if _, unopened := errors.AsType[*fs.PathError](err); err != nil && !unopened {
+			return err
+		}
+		if err := new(textfile.Aliases).Check(textfile.Document{Line: 1, Text: text}); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return nil
 }
 
 func (k *kubeFlags) restConfig() (*rest.Config, error) {

@@ -44,7 +44,7 @@ Exit status: 0 if every pod fits, 1 if not, 2 for bad input.`,
 	var files, nodeFiles []string
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
 	cmd.Flags().StringArrayVar(&nodeFiles, "nodes", nil, "A file or folder with the cluster's Nodes, and any pods already on them, in place of a live cluster.")
-	cmd.RunE = func(cmd *cobra.Command, more []string) error {
+	run := func(more []string) error {
 		if len(files) == 0 {
 			return errors.New("give manifests with -f FILE, -f FOLDER or -f -")
 		}
@@ -67,6 +67,7 @@ Exit status: 0 if every pod fits, 1 if not, 2 for bad input.`,
 		}
 		return errNo
 	}
+	cmd.RunE = func(_ *cobra.Command, more []string) error { return withinMemory(func() error { return run(more) }) }
 	return cmd
 }
 
@@ -93,6 +94,7 @@ func (q *question) plan(ctx context.Context, in plan.Input, reader *manifest.Rea
 }
 
 func (q *question) planOnHub(ctx context.Context, in plan.Input, reader *live.Reader) (*plan.Result, error) {
+	defer liftMemoryLimit()() // Members are read in the course of the plan.
 	namespaces := sets.New[string]()
 	for _, m := range in.Manifests {
 		namespaces.Insert(m.GetNamespace())
@@ -113,6 +115,7 @@ func (q *question) planOnHub(ctx context.Context, in plan.Input, reader *live.Re
 func (q *question) clusterFor(ctx context.Context, in *plan.Input, reader *manifest.Reader, nodeFiles []string) (*live.Reader, error) {
 	isNode := func(m manifest.Object) bool { _, ok := m.Object.(*v1.Node); return ok }
 	if len(nodeFiles) == 0 && (q.hasCluster() || !slices.ContainsFunc(in.Manifests, isNode)) {
+		defer liftMemoryLimit()()
 		c, err := q.copyCluster(ctx, live.Scope{Namespace: q.namespace(), Room: true})
 		if err != nil {
 			return nil, err

@@ -51,6 +51,9 @@ func Load(path string) (*Config, error) {
 // Parse reads a file's text.
 func Parse(text []byte) (*Config, error) {
 	profile.InstallDefaults()
+	if err := textfile.CheckObject(text); err != nil {
+		return nil, err
+	}
 	documents := slices.Collect(textfile.Documents(text))
 	if len(documents) != 1 {
 		return nil, fmt.Errorf("want one KubeSchedulerConfiguration, found %d documents", len(documents))

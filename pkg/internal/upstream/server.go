@@ -33,6 +33,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/textfile"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/version"
 )
 
@@ -156,8 +157,11 @@ func (s *Server) Run(ctx context.Context) error {
 
 // useCleanCopy points upstream at a plain copy of a configuration file that it might not read as it was saved.
 func useCleanCopy(opts *options.Options, text []byte) (remove func(), err error) {
-	saved, err := os.ReadFile(opts.ConfigFile)
-	if opts.ConfigFile == "" || (err == nil && bytes.Equal(bytes.TrimPrefix(saved, []byte("---")), text)) {
+	var saved []byte
+	if !textfile.IsPipe(opts.ConfigFile) {
+		saved, _ = os.ReadFile(opts.ConfigFile) // One that cannot be read again is copied.
+	}
+	if opts.ConfigFile == "" || bytes.Equal(bytes.TrimPrefix(saved, []byte("---")), text) {
 		return func() {}, nil
 	}
 	file, err := os.CreateTemp("", "berth-config-")

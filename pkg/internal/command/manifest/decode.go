@@ -24,6 +24,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/quantity"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/textfile"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
@@ -57,17 +58,30 @@ const maxListDepth = 4
 // header is what every object and list starts with.
 type header struct {
 	metav1.TypeMeta `json:",inline"`
-	Items           json.RawMessage `json:"items"`
+	Items           part `json:"items"`
 }
+
+// part is a json.RawMessage that is no copy, and so is good only as long as the text that it was read from.
+type part []byte
+
+func (p *part) UnmarshalJSON(text []byte) error {
+	*p = text
+	return nil
+}
+
+var errTooMany = fmt.Errorf("the files together have more than the limit of %d objects", maxObjects)
 
 // decode reads one object, or the objects in a list. The items of a typed list may leave their type to it.
 func (r *Reader) decode(value json.RawMessage, origin string, list header, depth int) ([]Object, error) {
+	if r.objects++; r.objects > maxObjects {
+		return nil, fmt.Errorf("%s: %w", origin, errTooMany)
+	}
 	var h header
 	switch text := string(value[:1]); {
 	case text == "n": // null
 		return nil, nil
 	case text == "[":
-		h = header{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, value}
+		h = header{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, part(value)}
 	case text != "{":
 		return nil, fmt.Errorf("%s: want an object with apiVersion and kind, found %.40s", origin, value)
 	case len(value) == len("{}"):
@@ -82,6 +96,9 @@ func (r *Reader) decode(value json.RawMessage, origin string, list header, depth
 	}
 	if strings.HasSuffix(h.Kind, "List") && h.Items != nil {
 		return r.decodeList(h, origin, depth)
+	}
+	if err := textfile.CheckObject(value); err != nil {
+		return nil, fmt.Errorf("%s: %w", origin, err)
 	}
 	obj, err := r.decodeObject(value, h.TypeMeta)
 	if err != nil {
@@ -103,13 +120,16 @@ func (r *Reader) decodeList(list header, origin string, depth int) ([]Object, er
 	if depth == maxListDepth {
 		return nil, fmt.Errorf("%s: lists are nested more than %d deep", origin, maxListDepth)
 	}
-	var items []json.RawMessage
+	var items []part
 	if json.Unmarshal(list.Items, &items) != nil {
 		return nil, fmt.Errorf("%s: items: want a list", origin)
 	}
+	if r.objects+len(items) > maxObjects {
+		return nil, fmt.Errorf("%s: %w", origin, errTooMany)
+	}
 	var objects []Object
 	for i, item := range items {
-		found, err := r.decode(item, fmt.Sprintf("%s: items[%d]", origin, i), list, depth+1)
+		found, err := r.decode(json.RawMessage(item), fmt.Sprintf("%s: items[%d]", origin, i), list, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -163,8 +183,8 @@ func unmarshal[P any](value json.RawMessage, into P) (unknown []error, err error
 	if unknown, err = kjson.UnmarshalStrict(value, into, kjson.DisallowUnknownFields); err == nil {
 		return unknown, nil
 	}
-	path := locate(value, func(part []byte) bool {
-		return kjson.UnmarshalCaseSensitivePreserveInts(part, reflect.New(t).Interface()) != nil
+	path := locate(value, func(piece []byte) bool {
+		return kjson.UnmarshalCaseSensitivePreserveInts(piece, reflect.New(t).Interface()) != nil
 	})
 	if wrongType := (*json.UnmarshalTypeError)(nil); errors.As(err, &wrongType) {
 		err = fmt.Errorf("want %s, got %s", wrongType.Type, wrongType.Value)
@@ -209,13 +229,13 @@ func locate(value json.RawMessage, fails func([]byte) bool) string {
 	case json.Unmarshal(value, &fields) == nil && !fails([]byte("{}")):
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			quoted, _ := json.Marshal(key)
-			alone := func(part []byte) bool { return fails(fmt.Appendf(nil, "{%s:%s}", quoted, part)) }
+			alone := func(piece []byte) bool { return fails(fmt.Appendf(nil, "{%s:%s}", quoted, piece)) }
 			if alone(fields[key]) {
 				return "." + key + locate(fields[key], alone)
 			}
 		}
 	case json.Unmarshal(value, &items) == nil && !fails([]byte("[]")):
-		alone := func(part []byte) bool { return fails(fmt.Appendf(nil, "[%s]", part)) }
+		alone := func(piece []byte) bool { return fails(fmt.Appendf(nil, "[%s]", piece)) }
 		if i := slices.IndexFunc(items, func(item json.RawMessage) bool { return alone(item) }); i >= 0 {
 			return fmt.Sprintf("[%d]%s", i, locate(items[i], alone))
 		}

@@ -3,14 +3,12 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
+	"iter"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,8 +18,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
-// maxBytes is for all files together. "kubectl get nodes -o yaml" prints about 100 MiB for 5,000 nodes.
-const maxBytes = 256 << 20
+// maxPlacedNotes is how many notes get the file's own line numbers, which cost as much as the text before them.
+const maxPlacedNotes = 20
 
 // Object is a defaulted and validated object, and where it came from.
 type Object struct {
@@ -45,8 +43,9 @@ type Reader struct {
 	// Documents counts those read so far, whatever their kind.
 	Documents int
 
-	bytesRead int64
-	aliases   textfile.Aliases
+	// bytes, values and objects count toward the limits.
+	bytes, values, objects int
+	aliases                textfile.Aliases
 	// generated counts the names made from generateName.
 	generated int
 }
@@ -54,14 +53,16 @@ type Reader struct {
 // Read returns the objects in files, in folders and their subfolders, and on standard input.
 // A kind that Berth does not know is read if it has a pod template, and otherwise passed over.
 func (r *Reader) Read(paths ...string) ([]Object, error) {
+	files, err := r.load(paths)
+	if err != nil {
+		return nil, err
+	}
 	var objects []Object
-	for _, path := range paths {
-		files, err := filesIn(path)
-		if err != nil {
-			return nil, err
-		}
-		for _, file := range files {
-			found, err := r.readFile(file)
+	for _, f := range files {
+		first := r.Documents
+		origin := func() string { return fmt.Sprintf("%s: document %d", f.name, r.Documents-first+1) }
+		for doc := range textfile.Documents(f.text) {
+			found, err := r.readDocument(doc, origin)
 			if err != nil {
 				return nil, err
 			}
@@ -71,75 +72,54 @@ func (r *Reader) Read(paths ...string) ([]Object, error) {
 	return objects, nil
 }
 
-func filesIn(path string) ([]string, error) {
-	if info, err := os.Stat(path); path == "-" || (err == nil && !info.IsDir()) {
-		return []string{path}, nil
-	} else if err != nil {
-		return nil, err
+func (r *Reader) readDocument(doc textfile.Document, origin func() string) ([]Object, error) {
+	if list, items, ok := r.largeList(doc, origin()); ok {
+		defer func() { r.Documents++ }()
+		return r.readItems(list, items, origin())
 	}
-	var files []string
-	// The separator makes the walk follow a link to the folder.
-	root := path + string(filepath.Separator)
-	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		name := strings.ToLower(entry.Name())
-		hidden := strings.HasPrefix(name, ".") && file != root
-		switch extension := filepath.Ext(name); {
-		case entry.IsDir() && hidden:
-			return filepath.SkipDir
-		case !entry.IsDir() && !hidden && slices.Contains([]string{".yaml", ".yml", ".json"}, extension) && name != "kustomization"+extension:
-			files = append(files, file)
-		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s: the folder has no .yaml, .yml or .json file", path)
-	}
-	return files, err
-}
-
-func (r *Reader) readFile(path string) ([]Object, error) {
-	var text []byte
-	var err error
-	if path == "-" {
-		path = "standard input"
-		if text, err = textfile.Read(r.Stdin, maxBytes); err != nil {
-			err = fmt.Errorf("%s: %w", path, err)
-		}
-	} else {
-		text, err = textfile.ReadFile(path, maxBytes)
-	}
+	values, err := r.toJSON(doc, origin())
 	if err != nil {
-		return nil, err
-	}
-	r.bytesRead += int64(len(text))
-	if r.bytesRead > maxBytes {
-		return nil, fmt.Errorf("%s: the files together are larger than the limit of %d MiB", path, maxBytes>>20)
-	}
-	for doc := range textfile.Documents(text) { // All of them first, so that none is expanded in vain.
-		if err := r.aliases.Check(doc); err != nil {
-			return nil, fmt.Errorf("%s: document %d: %w", path, doc.Number, err)
-		}
+		return nil, fmt.Errorf("%s: %w", origin(), err)
 	}
 	var objects []Object
-	number := 0
-	for doc := range textfile.Documents(text) {
-		origin := func() string { return fmt.Sprintf("%s: document %d", path, number+1) }
-		values, err := r.toJSON(doc, origin())
+	for _, value := range values {
+		found, err := r.decode(value, origin(), header{}, 0)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", origin(), err)
+			return nil, err
 		}
-		for _, value := range values {
-			found, err := r.decode(value, origin(), header{}, 0)
-			if err != nil {
-				return nil, err
-			}
-			objects = append(objects, found...)
-			number++
-			r.Documents++
+		objects = append(objects, found...)
+		r.Documents++
+	}
+	return objects, nil
+}
+
+// largeList takes apart a List that is too large to be parsed as one piece of YAML.
+func (r *Reader) largeList(doc textfile.Document, origin string) (list header, items iter.Seq[textfile.Document], ok bool) {
+	if textfile.CheckObject(doc.Text) == nil {
+		return list, nil, false
+	}
+	rest, items, ok := doc.CutItems()
+	if !ok {
+		return list, nil, false
+	}
+	value, err := r.fromYAML(rest, origin)
+	return list, items, err == nil && json.Unmarshal(value, &list) == nil && strings.HasSuffix(list.Kind, "List")
+}
+
+func (r *Reader) readItems(list header, items iter.Seq[textfile.Document], listOrigin string) ([]Object, error) {
+	var objects []Object
+	i := 0
+	for item := range items {
+		origin := fmt.Sprintf("%s: items[%d]", listOrigin, i)
+		value, err := r.fromYAML(item, origin)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
+		found, err := r.decode(value, origin, list, 1)
+		if err != nil {
+			return nil, err
+		}
+		objects, i = append(objects, found...), i+1
 	}
 	return objects, nil
 }
@@ -153,22 +133,35 @@ func (r *Reader) toJSON(doc textfile.Document, origin string) ([]json.RawMessage
 	if len(values) > 0 { // YAML would read the first value and drop the rest.
 		return nil, fmt.Errorf("after JSON value %d: %w", len(values), jsonErr)
 	}
-	value, err := yaml.YAMLToJSONStrict(doc.Text)
-	if err == nil {
-		return []json.RawMessage{value}, nil
-	}
-	padded := doc.InPlace()
-	if value, err = yaml.YAMLToJSON(padded); err != nil {
+	value, err := r.fromYAML(doc, origin)
+	return []json.RawMessage{value}, err
+}
+
+func (r *Reader) fromYAML(doc textfile.Document, origin string) (json.RawMessage, error) {
+	if err := r.aliases.Check(doc); err != nil {
 		return nil, err
 	}
+	value, err := yaml.YAMLToJSONStrict(doc.Text)
+	if err == nil {
+		return value, nil
+	}
+	value, laxErr := yaml.YAMLToJSON(doc.Text)
+	if laxErr != nil {
+		_, err = yaml.YAMLToJSON(doc.InPlace())
+		return nil, cmp.Or(err, laxErr)
+	}
 	// kubectl lets the last of two equal keys win, and charts rely on it. But a second kind hides a whole object.
-	_, err = yaml.YAMLToJSONStrict(padded)
+	if len(r.Notes) < maxPlacedNotes {
+		_, err = yaml.YAMLToJSONStrict(doc.InPlace())
+	} else {
+		origin += fmt.Sprintf(", counted from line %d", doc.Line)
+	}
 	repeated := strings.Join(strings.Fields(strings.TrimPrefix(fmt.Sprint(err), "yaml: unmarshal errors:")), " ")
 	if strings.Contains(repeated, `key "kind"`) {
-		return nil, fmt.Errorf("is a --- line missing? %s", repeated)
+		return nil, fmt.Errorf("is a --- line missing? %.1000s", repeated)
 	}
 	r.Notes = append(r.Notes, fmt.Sprintf("%s: %.300s; the last value counts", origin, repeated))
-	return []json.RawMessage{value}, nil
+	return value, nil
 }
 
 func jsonStream(text []byte) ([]json.RawMessage, error) {
@@ -176,16 +169,21 @@ func jsonStream(text []byte) ([]json.RawMessage, error) {
 	if len(text) == 0 || (text[0] != '{' && text[0] != '[') {
 		return nil, errors.New("not JSON")
 	}
+	if json.Valid(text) { // This spares a copy of what may be a large List.
+		return []json.RawMessage{text}, nil
+	}
 	var values []json.RawMessage
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) == 0 || onlyComments(rest) {
+		if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) == 0 || (rest[0] == '#' && onlyComments(rest)) {
 			return values, nil
 		}
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
+		start := decoder.InputOffset()
+		if err := decoder.Decode(new(part)); err != nil {
 			return values, err
 		}
-		values = append(values, value)
+		if values = append(values, bytes.TrimSpace(text[start:decoder.InputOffset()])); len(values) > maxObjects {
+			return values, errTooMany
+		}
 	}
 }
 

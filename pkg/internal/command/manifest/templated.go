@@ -82,7 +82,7 @@ func (r *Reader) decodeTemplated(value json.RawMessage, meta metav1.TypeMeta) (*
 	}
 	if t.IsRollout() && spec.WorkloadRef != nil {
 		t.Borrows = spec.WorkloadRef
-		return obj, errs.ToAggregate()
+		return obj, summary(errs)
 	}
 
 	pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: t.Name}, Spec: t.Template.Spec}
@@ -109,7 +109,7 @@ func (r *Reader) decodeTemplated(value json.RawMessage, meta metav1.TypeMeta) (*
 			note("its pods are refused unless its controller mends this: %v", err)
 		}
 	}
-	return obj, errs.ToAggregate()
+	return obj, summary(errs)
 }
 
 // parallelism returns nil unless the value is a number. Some kinds allow a percentage.

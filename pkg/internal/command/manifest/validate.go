@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"sync"
 
@@ -39,7 +40,7 @@ import (
 func validate(obj workload.Object, value json.RawMessage) error {
 	errs := validateMeta(obj)
 	if obj.GetName() == "" {
-		return errs.ToAggregate()
+		return summary(errs)
 	}
 	if w, ok := workload.Of(obj); ok {
 		errs = append(errs, validateWorkload(w)...)
@@ -50,6 +51,15 @@ func validate(obj workload.Object, value json.RawMessage) error {
 			return err
 		}
 		errs = append(errs, check(value)...)
+	}
+	return summary(errs)
+}
+
+// summary keeps to the first faults, since to join them takes time that grows with the square of their number.
+func summary(errs field.ErrorList) error {
+	const most = 20
+	if len(errs) > most {
+		return fmt.Errorf("%w, and %d faults more", errs[:most].ToAggregate(), len(errs)-most)
 	}
 	return errs.ToAggregate()
 }

@@ -22,10 +22,10 @@ type Aliases struct {
 	expanded int64
 }
 
-// Check counts a document's aliases without expanding them. It must come before the document is parsed.
+// Check holds a document to the limits of one object, and counts its aliases without expanding them. It must come before the document is parsed.
 func (a *Aliases) Check(doc Document) error {
-	if !mayHaveAliases(doc.Text) {
-		return nil
+	if err := CheckObject(doc.Text); err != nil || !mayHaveAliases(doc.Text) {
+		return err
 	}
 	var root yaml.Node
 	if yaml.Unmarshal(doc.Text, &root) != nil {

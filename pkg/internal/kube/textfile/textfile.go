@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -49,7 +50,7 @@ func tooLarge(limit int64) error {
 
 // ReadFile is Read for a named file. Its errors name the file.
 func ReadFile(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +60,33 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil
+}
+
+// open gives up on a named pipe that has no writer, for which the system would wait for ever.
+func open(path string) (*os.File, error) {
+	const patience = 3 * time.Second
+	if !IsPipe(path) {
+		return os.Open(path)
+	}
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = os.Open(path)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return file, err
+	case <-time.After(patience):
+		return nil, fmt.Errorf("%s: it is a pipe, and no program writes to it", path)
+	}
+}
+
+// IsPipe reports whether a file is one, and so can be read only once.
+func IsPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 // Document is one YAML document of a file.
