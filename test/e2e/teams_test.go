@@ -110,18 +110,15 @@ func TestWhatATeamsPolicyMayNotSay(t *testing.T) {
 	}
 }
 
-// In the middle of an upgrade the new binary may meet the CRDs and the roles of the last release.
-func TestWithoutTheNamespacedCRDOrItsRole(t *testing.T) {
+func TestWithoutTheCRDOfTeamsPolicies(t *testing.T) {
 	e := setupAlone(t)
-	e.mayBeForbidden = true
 	e.must(e.Install(e.ctx))
 	e.expectExit(e.kubectl("", "delete", "crd", "namespacedschedulepolicies.berth.dev"), 0)
-	e.expectExit(e.kubectl("", "patch", "clusterrole", "berth-scheduler", "--type=json", "-p", `[{"op": "replace", "path": "/rules/0/resources", "value": ["schedulepolicies"]}]`), 0)
 	e.apply(zoned("a1")[0], zoned("b1")[0])
 	e.start().applyPolicy(policy("web", "b=100", "overridable: true"))
 	e.apply(deployment("web", 2, multi))
 	e.expect("web", zone, "b:2")
-	e.must(contains(e.berth.Output(), "No permission to list the kind NamespacedSchedulePolicy"))
+	e.must(contains(e.berth.Output(), "NamespacedSchedulePolicy CRD is not installed"))
 
 	e.must(e.Install(e.ctx))
 	e.until(func() error { return e.Apply(e.ctx, e.ns, teamPolicy("web", "a=100")) })

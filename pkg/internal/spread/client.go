@@ -56,13 +56,11 @@ func (c *Client) UpdateStatus(ctx context.Context, policy *v1alpha1.SchedulePoli
 type Sources struct{ Cluster, Namespaced cache.ListerWatcher }
 
 // Sources finds no policy of a kind whose CRD is missing, where an ordinary informer would never sync and so keep the
-// scheduler from starting. The roles of earlier releases do not know the namespaced kind, so being forbidden that counts as the same.
+// scheduler from starting.
 func (c *Client) Sources() Sources {
 	all := c.Namespaced(metav1.NamespaceAll)
 	return Sources{
-		Cluster: custom.WhileAbsent("SchedulePolicy", c.List, c.Watch, &v1alpha1.SchedulePolicyList{}, apierrors.IsNotFound),
-		Namespaced: custom.WhileAbsent("NamespacedSchedulePolicy", all.List, all.Watch, &v1alpha1.NamespacedSchedulePolicyList{}, func(err error) bool {
-			return apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
-		}),
+		Cluster:    custom.WhileAbsent("SchedulePolicy", c.List, c.Watch, &v1alpha1.SchedulePolicyList{}, apierrors.IsNotFound),
+		Namespaced: custom.WhileAbsent("NamespacedSchedulePolicy", all.List, all.Watch, &v1alpha1.NamespacedSchedulePolicyList{}, apierrors.IsNotFound),
 	}
 }
