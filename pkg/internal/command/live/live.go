@@ -2,6 +2,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,8 +89,10 @@ func (r *Reader) FollowGates(ctx context.Context) error {
 
 // Config returns the installed Berth's configuration, or the defaults.
 func (r *Reader) Config(ctx context.Context) (*configfile.Config, error) {
-	const name = "configmaps " + InstallNamespace + "/" + configMapName
-	stored, err := r.Client.CoreV1().ConfigMaps(InstallNamespace).Get(ctx, configMapName, metav1.GetOptions{})
+	own, _ := ownNamespace(ctx, r.Client) // Whoever may not know looks in the usual place.
+	own = cmp.Or(own, InstallNamespace)
+	name := "configmaps " + own + "/" + configMapName
+	stored, err := r.Client.CoreV1().ConfigMaps(own).Get(ctx, configMapName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsForbidden(err):
 		r.note("no permission to get %s, so Berth's default configuration is used (or give --config)", name)
