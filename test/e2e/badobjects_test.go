@@ -64,18 +64,22 @@ func TestAnUnreadablePolicyHarmsOnlyItself(t *testing.T) {
 	e.start().applyPolicy(policy("web", "a=100", "overridable: true"))
 	for i, bad := range []badNumber{tooLarge[0], tooLarge[1], almostWhole} {
 		e.storeUnchecked(teamPolicyText(bad.share, bad.more))
-		// The status must be writable under the real schema too.
+		saysWhy := func() error {
+			conditions := e.kubectl("", "get", teamCRD, "web", "-o", "jsonpath={.status.conditions}").stdout
+			return contains(conditions, v1alpha1.ReasonInvalidPolicy, bad.field, fmt.Sprintf(`"observedGeneration":%d`, i+1))
+		}
+		e.until(saysWhy)
+		other.apply(teamPolicy("web", fmt.Sprintf("a=%d,b=%d", 23+i, 77-i)))
+		other.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonOnTarget)
+
+		// A new start meets it in a list, and must write its status under the real schema.
 		e.expectExit(e.kubectl("", "patch", teamCRD, "web", "--subresource=status", "--type=merge", "-p", `{"status": null}`), 0)
-		e.until(func() error {
-			return contains(e.kubectl("", "get", teamCRD, "web", "-o", "jsonpath={.status.conditions}").stdout, v1alpha1.ReasonInvalidPolicy, bad.field, fmt.Sprintf(`"observedGeneration":%d`, i+1))
-		})
+		e.restart()
+		e.until(saysWhy)
 	}
 	e.until(func() error { return contains(fmt.Sprint(e.events(v1alpha1.ReasonInvalidPolicy)), "maxReplicas") })
-	other.apply(teamPolicy("web", "a=25,b=75"))
-	other.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonOnTarget)
 
 	// Its pods run, and follow neither what can be read of it nor the default below it.
-	e.restart()
 	other.apply(deployment("web", 4, multi))
 	other.expect("web", zone, "a:1 b:3")
 	e.apply(deployment("web", 2, multi))
