@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// defaultMemory is what a plan may take unless GOMEMLIMIT says otherwise.
-const defaultMemory = 2 << 30
+// defaultMemory is what a plan may take unless GOMEMLIMIT says otherwise. In 4 GB of address space the heap ends at 2 GiB.
+const defaultMemory = 1536 << 20
 
 // withinMemory gives up on work that outgrows Go's memory limit, where the runtime would go on until the system ends it.
 // The limits on text cannot rule that out, since replicas multiply what a template holds.
