@@ -12,14 +12,14 @@ func (d Document) CutItems() (rest Document, items iter.Seq[Document], ok bool) 
 	start, end, indent := 0, 0, -1
 	for line := range bytes.Lines(d.Text) {
 		column, isEntry := shapeOf(line)
-		if start == 0 {
-			if string(bytes.TrimRight(line, " \t\n")) == "items:" {
-				start = end + len(line)
-			}
-		} else if indent < 0 && isEntry {
+		if start > 0 && indent < 0 && isEntry {
 			indent = column
-		} else if column >= 0 && (indent < 0 || column < indent || (column == indent && !isEntry)) {
+		}
+		if start > 0 && column >= 0 && (indent < 0 || column < indent || (column == indent && !isEntry)) {
 			break
+		}
+		if start == 0 && string(bytes.TrimRight(line, " \t\n")) == "items:" {
+			start = end + len(line)
 		}
 		end += len(line)
 	}
