@@ -127,7 +127,7 @@ func (e *env) pushManifest(repository string, platform specs.Platform, files map
 	}
 	e.must(archive.Close())
 	// The label keeps the node from knowing one repository's image by another's.
-	config := specs.ImageConfig{Entrypoint: []string{"/program"}, Labels: map[string]string{"repository": repository}}
+	config := specs.ImageConfig{Entrypoint: []string{"/program"}, Labels: map[string]string{"repository": repository}, User: "65532"}
 	return e.pushLayers(repository, specs.Image{Platform: platform, Config: config}, e.pushBlob(repository, specs.MediaTypeImageLayer, layer.Bytes()))
 }
 
