@@ -59,7 +59,7 @@ spec:
       labels: {app: job}
     spec:
       schedulerName: berth
-      restartPolicy: Never
+      restartPolicy: OnFailure
       containers:
       - name: main
         image: registry.berth.test/amd64-only:1

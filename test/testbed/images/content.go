@@ -22,6 +22,8 @@ type Content struct {
 	ConfigType string
 	// Entrypoint is the one in a manifest's config.
 	Entrypoint []string
+	// Binary is the architecture of a manifest's program, if that is not its config's.
+	Binary string
 	// Stated is the platform that the parent index gives it, or empty for none.
 	Stated string
 	// IsIndex makes it an index of Children.
@@ -58,6 +60,15 @@ func (c Content) As(platform string) Content {
 	return c
 }
 
+// LabelBinary in a config tells the simulated kubelets of Binary, since these images hold no program.
+const LabelBinary = "sandbox.berth.dev/binary"
+
+// Holding returns the content with a program for another architecture than it states.
+func (c Content) Holding(architecture string) Content {
+	c.Binary = architecture
+	return c
+}
+
 // Gone returns the content as a child that the registry lacks, as after a partial copy.
 func (c Content) Gone() Content {
 	c.Missing = true
@@ -75,6 +86,9 @@ var Samples = map[string]Content{
 	"blog:1":       Index("linux/amd64", Attestation),
 	"database:1":   Single("linux/amd64"),
 	"spin-hello:1": Single("wasip1/wasm"),
+	// Only nodes can pull these.
+	PrivatePrefix + "api:1":    Index("linux/amd64"),
+	PrivatePrefix + "worker:1": Single("linux/arm64"),
 }
 
 func parsePlatform(text string) specs.Platform {
@@ -118,7 +132,11 @@ func (r *Registry) push(repository, tag string, c Content) specs.Descriptor {
 			}
 		}()
 	} else {
-		blob := marshal(specs.Image{Platform: parsePlatform(c.Config), Config: specs.ImageConfig{Entrypoint: c.Entrypoint}, RootFS: specs.RootFS{Type: "layers"}})
+		settings := specs.ImageConfig{Entrypoint: c.Entrypoint}
+		if c.Binary != "" {
+			settings.Labels = map[string]string{LabelBinary: c.Binary}
+		}
+		blob := marshal(specs.Image{Platform: parsePlatform(c.Config), Config: settings, RootFS: specs.RootFS{Type: "layers"}})
 		config := specs.Descriptor{MediaType: configType, Digest: digest.FromBytes(blob), Size: int64(len(blob))}
 		r.write(http.MethodPost, fmt.Sprintf("/v2/%s/blobs/uploads/?digest=%s", repository, config.Digest), "", blob)
 		body = marshal(specs.Manifest{Versioned: versioned, MediaType: manifestType, Config: config, Layers: []specs.Descriptor{}})

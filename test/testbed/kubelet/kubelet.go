@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http/httptest"
 	"slices"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -33,7 +35,7 @@ const (
 	AnnotationReady = "sandbox.berth.dev/ready"
 	// AnnotationStartAfter on a pod or its node is how long the pod takes to start, such as 2s.
 	AnnotationStartAfter = "sandbox.berth.dev/start-after"
-	// AnnotationFault is FaultPull or FaultCrash. On a pod it holds at once, and on a node for the pods that have yet to start.
+	// AnnotationFault is FaultPull, FaultCrash or FaultExit. On a pod it holds at once, and on a node for the pods that have yet to start.
 	AnnotationFault = "sandbox.berth.dev/fault"
 
 	workers = 4
@@ -43,7 +45,11 @@ const (
 const (
 	FaultPull  = "pull"
 	FaultCrash = "crash"
+	// FaultExit is a program that exits at once, which a status does not tell from a wrong binary.
+	FaultExit = "exit"
 )
+
+var faults = map[string]string{FaultPull: pullFailed, FaultCrash: crashed, FaultExit: exited}
 
 // Kubelets serves all nodes of a cluster.
 type Kubelets struct {
@@ -53,6 +59,8 @@ type Kubelets struct {
 	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
 	// handlerOf returns a RuntimeClass's handler, or "".
 	handlerOf func(class string) string
+	// logs is the port of every node's kubelet.
+	logs *httptest.Server
 
 	mu         sync.Mutex
 	registries map[string]*images.Registry
@@ -92,6 +100,8 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Kubelets, error) 
 	_, nodesErr := factory.Core().V1().Nodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: enqueueOn, UpdateFunc: func(_, obj any) { enqueueOn(obj) }})
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
+	k.logs = httptest.NewTLSServer(k.logHandler())
+	context.AfterFunc(ctx, k.logs.Close)
 	context.AfterFunc(ctx, k.queue.ShutDown)
 	for range workers {
 		go k.work(ctx)
@@ -148,40 +158,51 @@ func (k *Kubelets) sync(ctx context.Context, pod *v1.Pod) error {
 		return nil
 	}
 	next := pod.DeepCopy()
-	state := v1.ContainerState{Waiting: k.waitingFor(next, node)}
-	ready := state.Waiting == nil && pod.Annotations[AnnotationReady] != "false"
-	if last := pod.Status.ContainerStatuses; len(last) > 0 && last[0].Ready == ready && ptr.Equal(last[0].State.Waiting, state.Waiting) {
-		return nil
+	k.run(next, node)
+	if err := k.serveLogs(ctx, next, node); err != nil || equality.Semantic.DeepEqual(next.Status, pod.Status) {
+		return err
 	}
-	if state.Waiting == nil {
-		next.Status.Phase, state.Running = v1.PodRunning, &v1.ContainerStateRunning{StartedAt: metav1.Now()}
+	if _, err = k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{}); err != nil || Failure(next) != NoHandler {
+		return err
 	}
-	report(next, state, ready)
-	_, err = k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	_, err = k.client.CoreV1().Events(pod.Namespace).Create(ctx, &v1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: pod.Name + "."},
+		InvolvedObject: v1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Type:           v1.EventTypeWarning, Reason: "FailedCreatePodSandBox", Message: "Failed to create pod sandbox: " + NoHandler,
+	}, metav1.CreateOptions{})
 	return err
 }
 
-// waitingFor returns why a pod's containers do not run, or nil.
-func (k *Kubelets) waitingFor(pod *v1.Pod, node *v1.Node) *v1.ContainerStateWaiting {
-	fault, started := pod.Annotations[AnnotationFault], pod.Status.Phase == v1.PodRunning
+// run writes into a pod's status what becomes of it on a node.
+func (k *Kubelets) run(pod *v1.Pod, node *v1.Node) {
+	fault, started := pod.Annotations[AnnotationFault], pod.Status.Phase == v1.PodRunning && Failure(pod) == ""
 	if !started {
 		fault = cmp.Or(fault, node.Annotations[AnnotationFault])
 	}
-	switch {
-	case fault == FaultPull:
-		return &v1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "the pull failed"}
-	case fault == FaultCrash:
-		return &v1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "the container crashed"}
-	case started:
-		return nil
+	all := func(problem string) func(*v1.Container) result {
+		return func(*v1.Container) result { return result{problem: problem} }
+	}
+	if problem, ok := faults[fault]; ok {
+		report(pod, all(problem))
+		return
+	}
+	if started {
+		report(pod, all(""))
+		return
 	}
 	if delay, _ := time.ParseDuration(cmp.Or(pod.Annotations[AnnotationStartAfter], node.Annotations[AnnotationStartAfter])); delay > 0 {
 		if left := delay - time.Since(k.firstSeen(pod)); left > 0 {
 			k.queue.AddAfter(cache.MetaObjectToName(pod), left)
-			return &v1.ContainerStateWaiting{Reason: "ContainerCreating"}
+			report(pod, all(starting))
+			return
 		}
 	}
-	return k.failure(pod, node)
+	handler, problem := k.admit(pod, node)
+	if problem != "" {
+		report(pod, all(problem))
+		return
+	}
+	report(pod, func(container *v1.Container) result { return k.start(container, node, handler) })
 }
 
 func (k *Kubelets) firstSeen(pod *v1.Pod) time.Time {
@@ -195,27 +216,4 @@ func (k *Kubelets) firstSeen(pod *v1.Pod) time.Time {
 
 func isLost(node *v1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady && c.Status == v1.ConditionUnknown })
-}
-
-func report(pod *v1.Pod, state v1.ContainerState, ready bool) {
-	pod.Status.ContainerStatuses = nil
-	for _, c := range pod.Spec.Containers {
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, v1.ContainerStatus{
-			Name: c.Name, Image: c.Image, State: state, Ready: ready,
-			Resources: &v1.ResourceRequirements{}, // Without this the API server refuses a resize.
-		})
-	}
-	condition := v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionFalse, LastTransitionTime: metav1.Now()}
-	if ready {
-		condition.Status = v1.ConditionTrue
-	}
-	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodReady }), condition)
-}
-
-// Failure returns what a kubelet reported against a pod, or "".
-func Failure(pod *v1.Pod) string {
-	if len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Waiting != nil { // One that is only starting has no message.
-		return pod.Status.ContainerStatuses[0].State.Waiting.Message
-	}
-	return ""
 }
