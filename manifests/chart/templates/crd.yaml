@@ -4,5 +4,7 @@
 {{- end }}
 {{- if eq .Values.part "scheduler" }}
 ---
+{{ .Files.Get "files/berth.dev_imageevidence.yaml" | trimPrefix "---\n" }}
+---
 {{ .Files.Get "files/berth.dev_namespacedschedulepolicies.yaml" | trimPrefix "---\n" | replace "\n  annotations:\n" "\n  annotations:\n    helm.sh/resource-policy: keep\n" }}
 {{- end }}

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the resources SchedulePolicy and NamespacedSchedulePolicy.
+// Package v1alpha1 holds the resources SchedulePolicy, NamespacedSchedulePolicy and ImageEvidence.
 //
 // +groupName=berth.dev
 // +kubebuilder:object:generate=true
@@ -15,7 +15,8 @@ var SchemeGroupVersion = schema.GroupVersion{Group: "berth.dev", Version: "v1alp
 
 // AddToScheme registers this package's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &SchedulePolicy{}, &SchedulePolicyList{}, &NamespacedSchedulePolicy{}, &NamespacedSchedulePolicyList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &SchedulePolicy{}, &SchedulePolicyList{}, &NamespacedSchedulePolicy{}, &NamespacedSchedulePolicyList{},
+		&ImageEvidence{}, &ImageEvidenceList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }
