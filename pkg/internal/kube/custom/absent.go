@@ -27,9 +27,9 @@ func WhileAbsent[L runtime.Object](kind string, list func(context.Context, metav
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			found, err := list(ctx, opts)
 			if absent(err) {
-				message := "The " + kind + " CRD is not installed; running without policies of that kind until it is"
+				message := "The " + kind + " CRD is not installed; running without that kind until it is"
 				if apierrors.IsForbidden(err) {
-					message = "No permission to list the kind " + kind + "; running without those policies until there is"
+					message = "No permission to list the kind " + kind + "; running without it until there is"
 				}
 				klog.FromContext(ctx).Info(message)
 				return empty.DeepCopyObject(), nil
