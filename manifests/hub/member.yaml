@@ -10,6 +10,7 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 rules:
 - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
+- {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 

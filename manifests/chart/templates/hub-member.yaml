@@ -6,6 +6,7 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
 - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
+- {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 ---

@@ -46,6 +46,6 @@ func (s *server) answering(c *change) *server {
 		return s
 	}
 	public := *s
-	public.checkers = s.anonymous
+	public.checkers, public.evidence = s.anonymous, nil
 	return &public
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -65,6 +66,9 @@ func (s *server) constrain(ctx context.Context, c *change, how style) {
 	images, renamed := s.imagesOf(ctx, c.Workload, originals(c.PodSpec, current, carried, stored))
 	for _, img := range images.Failed() {
 		c.warn("%s", img.WhyUnknown())
+	}
+	for _, sentence := range images.Learnt(evidence.Closed) {
+		c.warn("%s", sentence)
 	}
 	if c.PodSpec.NodeName != "" {
 		// No scheduler is left to steer, and the kubelet would fail a pod whose affinity it does not meet.
@@ -132,7 +136,7 @@ func (s *server) imagesOf(ctx context.Context, w workload.Workload, originals ma
 	if ptr.Deref(pod.Spec.RuntimeClassName, "") != "" {
 		images = images.Under(platform.HyperV)
 	}
-	return images, renamed
+	return images.Informed(s.evidence, pod), renamed
 }
 
 func (s *server) warnOfNode(ctx context.Context, c *change, images image.Images) {

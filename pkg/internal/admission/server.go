@@ -12,8 +12,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 )
@@ -41,6 +43,8 @@ type server struct {
 	paths   *secretPaths
 	// anonymous takes the place of checkers for any caller but the API server.
 	checkers, anonymous *configfile.Checkers
+	// evidence is nil for those callers.
+	evidence *evidence.Ledger
 }
 
 func newServer(opts Options, client kubernetes.Interface) (*server, error) {
@@ -57,7 +61,10 @@ func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &server{Options: opts, cluster: newCluster(client), nodes: nodes, paths: &secretPaths{}, checkers: checkers, anonymous: anonymous}, nil
+	return &server{
+		Options: opts, cluster: newCluster(client), nodes: nodes, paths: &secretPaths{}, checkers: checkers, anonymous: anonymous,
+		evidence: evidence.NewLedger(evidence.Cluster{}, clock.RealClock{}),
+	}, nil
 }
 
 // Run serves until the context ends, and then finishes the requests under way.
@@ -68,6 +75,14 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	s, err := newServer(opts, client)
 	if err != nil {
+		return err
+	}
+	records, err := evidence.NewClient(opts.REST)
+	if err != nil {
+		return err
+	}
+	stored := records.Informer()
+	if err := s.evidence.Watch(stored); err != nil {
 		return err
 	}
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", opts.Listen)
@@ -86,7 +101,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	httpServer := &http.Server{
-		Handler:     s.handler(func() bool { return (!writes || writer.written.Load()) && s.nodes.settled() }),
+		Handler:     s.handler(func() bool { return (!writes || writer.written.Load()) && s.nodes.settled() && stored.HasSynced() }),
 		TLSConfig:   &tls.Config{GetCertificate: certs.get, MinVersion: tls.VersionTLS12},
 		ReadTimeout: defaultTimeout, WriteTimeout: 2 * defaultTimeout, IdleTimeout: 2 * time.Minute,
 	}
@@ -94,6 +109,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	go s.nodes.run(ctx)
+	go stored.RunWithContext(ctx)
 	group.Go(func() error { return certs.run(ctx) })
 	if writes {
 		group.Go(func() error { return writer.run(ctx) })

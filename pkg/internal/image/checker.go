@@ -31,6 +31,7 @@ type Checker struct {
 	overrides []override
 	assumed   platform.Image
 	copies    copies
+	preferred []preference
 }
 
 // NewChecker returns a checker for validated arguments.
@@ -45,6 +46,9 @@ func NewChecker(args *config.ImagePlatformArgs, opts registry.Options) (*Checker
 		c.nodes = func() []platform.Node { return nil }
 	}
 	if c.assumed, err = imageOf(args.AssumePlatforms); err != nil {
+		return nil, err
+	}
+	if c.preferred, err = preferencesOf(args); err != nil {
 		return nil, err
 	}
 	for _, o := range args.Overrides {

@@ -12,6 +12,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
@@ -26,6 +28,8 @@ type Checks struct {
 	Tracker *Tracker
 	// Listings, if it is set before the plugins are built, has the digests that nodes list looked up.
 	Listings *Listings
+	// Evidence is the cluster's, and so the same for all profiles.
+	Evidence *evidence.Ledger
 
 	shims    *shim.Rules
 	classes  nodelisters.RuntimeClassLister
@@ -34,8 +38,8 @@ type Checks struct {
 }
 
 // NewChecks returns checks with nothing enabled.
-func NewChecks(classes nodelisters.RuntimeClassLister, pods corelisters.PodLister, opts registry.Options) *Checks {
-	return &Checks{classes: classes, pods: pods, registry: opts}
+func NewChecks(classes nodelisters.RuntimeClassLister, pods corelisters.PodLister, ledger *evidence.Ledger, opts registry.Options) *Checks {
+	return &Checks{Evidence: ledger, classes: classes, pods: pods, registry: opts}
 }
 
 // EnablePlatforms turns the look-up of images on, unless it is on already.
@@ -71,7 +75,12 @@ func (c *Checks) Check(ctx context.Context, pod *v1.Pod) Images {
 	if c.Checker == nil {
 		return nil
 	}
-	return c.inClass(pod, c.Checker.Check(ctx, pod))
+	return c.inClass(pod, c.Checker.Check(ctx, pod)).Informed(c.Evidence, pod)
+}
+
+// NodeKinds returns one node of each kind that the cluster has.
+func (c *Checks) NodeKinds() []platform.Node {
+	return c.registry.Nodes()
 }
 
 const imagesKey fwk.StateKey = "berth.dev/images"
@@ -96,6 +105,7 @@ func (c *Checks) Images(state fwk.CycleState, pod *v1.Pod) (Images, bool) {
 	images, ok := c.Tracker.Images(pod)
 	c.ForgetUnlessPending(pod)
 	if ok {
+		images = images.Informed(c.Evidence, pod)
 		Pin(state, images)
 	}
 	return c.inClass(pod, images), ok

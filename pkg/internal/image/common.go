@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
@@ -25,7 +26,7 @@ func (all Images) Common() ([]platform.Platform, bool) {
 	}
 	var common []platform.Platform
 	for _, image := range restricting {
-		for _, node := range image.Platforms.PlausibleNodes() {
+		for _, node := range image.plausibleNodes() {
 			own := node.Platform()
 			if p := (platform.Platform{OS: own.OS, Arch: own.Arch}); all.Fit(node) && !slices.Contains(common, p) && canBeLabelled(p) {
 				common = append(common, p)
@@ -108,6 +109,9 @@ func (all Images) restricting() Images {
 	return slices.DeleteFunc(slices.Clone(all), func(image Image) bool {
 		anywhere := func(p platform.Platform) bool {
 			return p.OS == "" || p.Arch == ""
+		}
+		if image.Evidence.Has(evidence.Closed) {
+			return false
 		}
 		return (image.Platforms.Direct && (image.Volume || image.IsWasm())) || slices.ContainsFunc(image.Platforms.Platforms(), anywhere)
 	})

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
@@ -24,6 +25,8 @@ const (
 	Assumed Source = "Assumed"
 	// Unknown is any other failed look-up.
 	Unknown Source = "Unknown"
+	// Mislabelled is a single manifest that has failed on the platform which it states. It counts as unknown.
+	Mislabelled Source = "Mislabelled"
 	// Preloaded is an image with the pull policy Never.
 	Preloaded Source = "Preloaded"
 	// Skipped is an image that the pod's annotation exempts.
@@ -40,6 +43,8 @@ type Image struct {
 	Platforms platform.Image
 	Digest    string
 	Failure   registry.Failure
+	// Evidence is what nodes have shown, which prevails.
+	Evidence evidence.Findings
 
 	pullPolicy v1.PullPolicy
 	// os is the same for all of a pod's images.
@@ -77,6 +82,9 @@ func (i Image) startsModule() bool {
 
 // Fits reports whether, as far as is known, a node of this kind can pull and use the image.
 func (i Image) Fits(node platform.Node) bool {
+	if standing := i.On(node).Standing; standing == evidence.Closed || (standing == evidence.Runs && i.Source == Assumed) {
+		return standing == evidence.Runs
+	}
 	if i.Volume {
 		return i.Platforms.MountsOn(node)
 	}

@@ -23,7 +23,7 @@ func TestIsolationDecidesWhichWindowsBuildsFit(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	checks := NewChecks(nodelisters.NewRuntimeClassLister(classes), nil, registry.Options{})
+	checks := NewChecks(nodelisters.NewRuntimeClassLister(classes), nil, nil, registry.Options{})
 	checks.Checker = r.Checker
 	older, newer := r.push("older:1", images.Single(windows+":10.0.17763.1")), r.push("newer:1", images.Single(windows+":10.0.26100.1"))
 	index, arm := r.push("index:1", images.Index(windows+":10.0.17763.1")), r.push("arm:1", images.Single("windows/arm64:10.0.17763.1"))

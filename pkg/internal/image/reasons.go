@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry/cloud"
@@ -160,6 +161,9 @@ func (all Images) WhyUnknown() string {
 
 // BuiltFor completes a sentence about an image that does not fit.
 func (i Image) BuiltFor() string {
+	if at := slices.IndexFunc(i.Evidence, func(f evidence.Finding) bool { return f.Standing == evidence.Closed }); at >= 0 && !i.Known() {
+		return fmt.Sprintf("image %s %s", quote(i.Name), i.Evidence[at])
+	}
 	if i.Source == Assumed {
 		return fmt.Sprintf("image %s is unknown (%s) and assumed to be only for %s", quote(i.Name), string(i.Failure), i.Platforms)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 )
 
@@ -20,6 +21,8 @@ type Report struct {
 	// Failure is one of a fixed set of words, and Error explains it.
 	Failure registry.Failure `json:"failure,omitempty"`
 	Error   string           `json:"error,omitempty"`
+	// Evidence is what nodes have shown. It prevails over Platforms.
+	Evidence evidence.Findings `json:"evidence,omitempty"`
 }
 
 // Report returns a report on each image.
@@ -27,7 +30,7 @@ func (all Images) Report() []Report {
 	reports := make([]Report, len(all))
 	for i, image := range all {
 		reports[i] = Report{Image: image.Name, Digest: image.Digest, Platforms: []string{}, Source: image.Source, Failure: image.Failure, Error: image.explainFailure()}
-		reports[i].Index = !image.Platforms.Direct
+		reports[i].Index, reports[i].Evidence = !image.Platforms.Direct, image.Evidence
 		for _, p := range image.Platforms.Missing() {
 			reports[i].Missing = append(reports[i].Missing, p.String())
 		}
@@ -42,6 +45,14 @@ func (all Images) Report() []Report {
 
 // String says in a few words what is known of the image.
 func (r Report) String() string {
+	parts := []string{r.stated()}
+	for _, finding := range r.Evidence {
+		parts = append(parts, finding.String())
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (r Report) stated() string {
 	platforms := strings.Join(r.Platforms, ", ")
 	switch r.Source {
 	case FromOverride:
@@ -50,6 +61,8 @@ func (r Report) String() string {
 		return "assumed to be " + platforms + ": " + r.Error
 	case Unknown:
 		return "unknown: " + r.Error
+	case Mislabelled:
+		return "not what its registry says"
 	case Preloaded:
 		return "not looked up: its pull policy is Never"
 	case Skipped:

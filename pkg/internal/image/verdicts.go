@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
@@ -72,6 +73,10 @@ func (all Images) judge(node platform.Node) *verdict {
 	}
 	kind := &verdict{reasons: make([]reason.Reason, len(all))}
 	for i, image := range all {
+		if finding := image.On(node); finding.Standing == evidence.Closed {
+			kind.reasons[i] = FailedThere{image.Name, finding}
+			continue
+		}
 		fits := image.Fits(node)
 		if !fits {
 			kind.reasons[i] = image.whyNot(node)

@@ -140,7 +140,7 @@ func TestWasmInAnImageLabelledAmd64(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	checks := NewChecks(nodelisters.NewRuntimeClassLister(classes), nil, registry.Options{})
+	checks := NewChecks(nodelisters.NewRuntimeClassLister(classes), nil, nil, registry.Options{})
 	checks.Checker = r.Checker
 	if err := checks.EnableShims(&config.WasmShimArgs{}); err != nil {
 		t.Fatal(err)
@@ -205,7 +205,7 @@ func TestACycleSeesOneAnswer(t *testing.T) {
 	r.server.SetFault(images.Fail(http.StatusNotFound))
 	pinned := r.Check(context.Background(), podOf(r.server.Host+"/app:1", ""))
 	var state fwk.CycleState = framework.NewCycleState()
-	checks := NewChecks(nil, nil, registry.Options{})
+	checks := NewChecks(nil, nil, nil, registry.Options{})
 	if got, ok := checks.Images(state, &v1.Pod{}); !ok || got != nil || checks.Check(t.Context(), podOf("app", "")) != nil {
 		t.Errorf("with the plugin off: %v", got)
 	}

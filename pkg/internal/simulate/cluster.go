@@ -23,6 +23,7 @@ type Cluster struct {
 	Pods  []*v1.Pod
 	// Policies holds both kinds. Those that have a namespace are NamespacedSchedulePolicies.
 	Policies []v1alpha1.SchedulePolicy
+	Evidence []*v1alpha1.ImageEvidence
 	// Others holds the built-in objects that plugins read: namespaces, workloads, classes, volumes and devices.
 	Others []runtime.Object
 }
@@ -38,6 +39,8 @@ func (c *Cluster) Add(obj runtime.Object) {
 		c.Policies = append(c.Policies, *o)
 	case *v1alpha1.NamespacedSchedulePolicy:
 		c.Policies = append(c.Policies, v1alpha1.SchedulePolicy(*o))
+	case *v1alpha1.ImageEvidence:
+		c.Evidence = append(c.Evidence, o)
 	default:
 		c.Others = append(c.Others, obj)
 	}
@@ -51,6 +54,9 @@ func (c *Cluster) Objects() []runtime.Object {
 	}
 	for _, pod := range c.Pods {
 		all = append(all, pod)
+	}
+	for _, record := range c.Evidence {
+		all = append(all, record)
 	}
 	for i := range c.Policies {
 		if policy := &c.Policies[i]; policy.Namespace == "" {

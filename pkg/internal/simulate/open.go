@@ -61,6 +61,10 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 	for _, pod := range cluster.Pods {
 		errs = append(errs, s.Record(pod))
 	}
+	for _, record := range cluster.Evidence {
+		s.Evidence.Put(record)
+	}
+	s.Evidence.ObserveAll()
 	return s, errors.Join(append(errs, s.Load(cluster.Nodes, cluster.Pods))...)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
@@ -27,6 +28,7 @@ type Simulator struct {
 	*upstream.Snapshot
 	Config   *configfile.Config
 	Resolver *spread.Resolver
+	Evidence *evidence.Ledger
 	// Hurry makes Place weigh the scheduler's preferences among fewer nodes. What fits, and each split, stay as they are.
 	Hurry bool
 
@@ -46,7 +48,7 @@ type simulatedProfile struct {
 
 // New builds the profiles from parts that a scheduler may share. It must be called before the informers start.
 func New(ctx context.Context, parts *wiring.Parts, config *configfile.Config, sources upstream.Sources) (*Simulator, error) {
-	s := &Simulator{Snapshot: upstream.NewSnapshot(), Config: config, Resolver: parts.Resolver, profiles: map[string]*simulatedProfile{}}
+	s := &Simulator{Snapshot: upstream.NewSnapshot(), Config: config, Resolver: parts.Resolver, Evidence: parts.Evidence, profiles: map[string]*simulatedProfile{}}
 	for i := range config.Profiles {
 		name := config.Profiles[i].SchedulerName
 		pipeline, err := upstream.NewPipeline(ctx, &config.Profiles[i], profile.Plugins(parts), s.Snapshot, sources)

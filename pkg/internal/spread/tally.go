@@ -28,12 +28,13 @@ type Tally struct {
 	AbsentKey AbsentKey
 
 	// whole is the pool's tally, if this one is of a ReplicaSet in it.
-	whole *Tally
+	whole    *Tally
+	topology *Topology
 }
 
 // NewTally counts a group. usable is as for Group.Layout.
 func NewTally(members Members, topology *Topology, usable func(*v1.Node) bool) *Tally {
-	t := &Tally{Members: members, Missing: topology.Missing(members.Rule), AbsentKey: topology.AbsentKey(members.Rule)}
+	t := &Tally{Members: members, Missing: topology.Missing(members.Rule), AbsentKey: topology.AbsentKey(members.Rule), topology: topology}
 	t.Layout = members.Layout(topology, topology.LargeEnough(members.Representative, usable))
 	t.file(topology)
 	t.Target = t.Layout.Target(t.Size(), t.Actual)
@@ -68,7 +69,7 @@ func (t *Tally) file(topology *Topology) {
 
 // Part returns a pool's tally as one of its ReplicaSets sees it: the pods are its own, and all counts are the pool's.
 func (t *Tally) Part(set Members, topology *Topology) *Tally {
-	part := &Tally{Members: set, Layout: t.Layout, whole: t}
+	part := &Tally{Members: set, Layout: t.Layout, whole: t, topology: topology}
 	part.file(topology)
 	part.Actual, part.Target, part.Cells.Actual, part.Cells.Target = t.Actual, t.Target, t.Cells.Actual, t.Cells.Target
 	return part

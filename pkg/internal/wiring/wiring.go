@@ -5,16 +5,21 @@ package wiring
 import (
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
@@ -23,8 +28,9 @@ import (
 // Parts is made once for a cluster, or a copy of one. The zero value is ready for Connect or Init.
 // It is filled in while frameworks are built, and only read afterwards.
 type Parts struct {
-	// Resolver is nil until then.
+	// Resolver and Evidence are nil until then.
 	Resolver *spread.Resolver
+	Evidence *evidence.Ledger
 
 	newChecks func() *image.Checks
 	checks    map[string]*image.Checks
@@ -48,7 +54,16 @@ func (p *Parts) Connect(ctx context.Context, factory informers.SharedInformerFac
 	if err := factory.Apps().V1().Deployments().Informer().SetTransform(dropPodSpec); err != nil {
 		return err
 	}
-	return p.Init(klog.FromContext(ctx), factory, policies.Sources(), registry.Options{Secrets: registry.SecretsFrom(client)})
+	records, err := evidence.NewClient(config)
+	if err != nil {
+		return err
+	}
+	if err := p.Init(klog.FromContext(ctx), factory, policies.Sources(), registry.Options{Secrets: registry.SecretsFrom(client)}); err != nil {
+		return err
+	}
+	return p.Evidence.Watch(factory.InformerFor(&v1alpha1.ImageEvidence{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+		return records.Informer()
+	}))
 }
 
 // dropPodSpec keeps of a Deployment only what a split reads, which is a small part of its size.
@@ -69,15 +84,19 @@ func (p *Parts) Init(logger klog.Logger, factory informers.SharedInformerFactory
 	if opts.Nodes, err = image.NodeKinds(factory.Core().V1().Nodes().Informer()); err != nil {
 		return fmt.Errorf("watching nodes: %w", err)
 	}
+	ledger, err := evidence.LedgerOf(factory, clock.RealClock{})
+	if err != nil {
+		return fmt.Errorf("watching pods: %w", err)
+	}
 	listings, err := image.NewListings(factory.Core().V1().Nodes().Informer())
 	if err != nil {
 		return fmt.Errorf("watching nodes' images: %w", err)
 	}
 	classes, pods := factory.Node().V1().RuntimeClasses().Lister(), factory.Core().V1().Pods().Lister()
 	*p = Parts{
-		Resolver: resolver,
+		Resolver: resolver, Evidence: ledger,
 		newChecks: func() *image.Checks {
-			checks := image.NewChecks(classes, pods, opts)
+			checks := image.NewChecks(classes, pods, ledger, opts)
 			checks.Listings = listings
 			return checks
 		},

@@ -29,9 +29,8 @@ const (
 )
 
 type plugin struct {
-	handle    fwk.Handle
-	checks    *image.Checks
-	preferred []preference
+	handle fwk.Handle
+	checks *image.Checks
 }
 
 var (
@@ -51,11 +50,7 @@ func New(_ context.Context, obj runtime.Object, handle fwk.Handle, checks *image
 	if err != nil {
 		return nil, err
 	}
-	if err := checks.EnablePlatforms(args); err != nil {
-		return nil, err
-	}
-	preferred, err := preferencesOf(args)
-	return &plugin{handle: handle, checks: checks, preferred: preferred}, err
+	return &plugin{handle: handle, checks: checks}, checks.EnablePlatforms(args)
 }
 
 func (*plugin) Name() string { return Name }
@@ -84,7 +79,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if failed := images.Failed(); len(failed) > 0 && p.checks.Checker.Args.OnLookupFailure == config.Hold {
 		return nil, reason.Refuse(image.OnHold{Failed: failed}).Status()
 	}
-	if _, asksOS := images.OS(); !asksOS && !slices.ContainsFunc(images, func(img image.Image) bool { return img.Known() || img.Source == image.Assumed }) {
+	if _, asksOS := images.OS(); !asksOS && !slices.ContainsFunc(images, image.Image.Restricts) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	state.Write(filterKey, filterState{images.Verdicts()})

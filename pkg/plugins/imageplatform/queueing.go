@@ -9,8 +9,10 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
@@ -26,6 +28,9 @@ func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	waker := upstream.Waker{Logger: klog.FromContext(ctx), Handle: p.handle}
 	p.checks.Tracker = image.NewTracker(ctx, p.checks.Checker, waker.Pod)
+	p.checks.Evidence.OnChange(func(key evidence.Key) {
+		waker.Matching(func(pod *v1.Pod) bool { return pod.Namespace == key.Namespace && workload.Uses(pod, key.Image) })
+	})
 	err := errors.Join(
 		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.forgetUnlessPending),
 		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),

@@ -33,7 +33,7 @@ func TestPlacement(t *testing.T) {
 		"no image's name":           {pod: f.Pod("p", "Not An Image!"), want: "Pending:1", reason: "cannot be pulled"},
 		"unknown, and assumed":      {pod: f.Pod("p", f.Unknown), args: "assumePlatforms: [linux/arm64]", want: "arm:1"},
 		"a preference":              {pod: f.Pod("p", f.Multi), args: preferARM, want: "arm:1"},
-		"unknown, so no preference": {pod: f.Pod("p", f.Unknown), args: preferARM, want: "amd:1"},
+		"unknown, and a preference": {pod: f.Pod("p", f.Unknown), args: preferARM, want: "arm:1"},
 		"unknown, and on a node":    {pod: f.Pod("p", f.Unknown), arm: hasUnknown, want: "arm:1"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -55,6 +55,8 @@ type Workload struct {
 	Finding string `json:"finding"`
 
 	images image.Images
+	// provenOn lists the platforms on which nodes have shown that it runs.
+	provenOn []string
 	// placed is true if one of its pods has a node.
 	placed bool
 }
@@ -116,6 +118,9 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 			unfit := sim.Unfit(rev.model, images, byPlatform[name])
 			if len(unfit) < len(byPlatform[name]) {
 				rev.of.RunsOn, fit = append(rev.of.RunsOn, name), append(fit, without(byPlatform[name], unfit)...)
+			}
+			if len(images) > 0 && images.Proven(platform.NodeOf(byPlatform[name][0].Node())) {
+				rev.of.provenOn = append(rev.of.provenOn, name)
 			}
 			if err := rev.examine(ctx, sim, images, name, unfit); err != nil {
 				return nil, err

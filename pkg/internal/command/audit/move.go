@@ -30,9 +30,9 @@ func moveTo(target platform.Platform, workloads []Workload) *Move {
 	node := platform.NodeFor(target)
 	index := map[string]int{}
 	for _, w := range workloads {
-		blocking := map[string]bool{}
+		blocking, facts := map[string]bool{}, w.images.Facts()
 		for i, img := range w.images {
-			if !img.Known() || img.Fits(node) || blocking[img.Name] {
+			if facts[i].Fits(node) || blocking[img.Name] {
 				continue
 			}
 			blocking[img.Name] = true
@@ -45,7 +45,7 @@ func moveTo(target platform.Platform, workloads []Workload) *Move {
 		switch {
 		case len(blocking) > 0 || !w.images.AdmittedBy(node):
 			move.BlockedMilliCPU += w.MilliCPU
-		case w.Known:
+		case w.Known, len(w.images) > 0 && w.images.Proven(node):
 			move.MovableMilliCPU += w.MilliCPU
 		default:
 			move.UnknownMilliCPU += w.MilliCPU

@@ -51,6 +51,9 @@ func (r *Result) Print(p *render.Printer) {
 		for _, pod := range w.Misplaced[:min(len(w.Misplaced), maxListed)] {
 			p.Linef(render.Plain, "%s/%s is on %s: %s", w.Namespace, pod.Pod, pod.Node, strings.Join(pod.Reasons, "; "))
 		}
+		for _, learnt := range w.images.Learnt() {
+			p.Linef(render.Plain, "%s in %s: %s", w.Workload, w.Namespace, learnt)
+		}
 		if w.Nowhere != "" {
 			p.Linef(render.Plain, "%s in %s can run on no node: %s", w.Workload, w.Namespace, w.Nowhere)
 		}
@@ -73,7 +76,7 @@ func (w *Workload) cell(platform string) string {
 	switch {
 	case !slices.Contains(w.RunsOn, platform):
 		return "no"
-	case w.Known:
+	case w.Known, slices.Contains(w.provenOn, platform):
 		return "yes"
 	}
 	return "?"

@@ -175,6 +175,8 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 		say("Pod %s is Pending until Berth's leader lifts the scheduling gate %s: is the scheduler running?", pod.Name, apis.GateHome)
 	case len(pod.Spec.SchedulingGates) > 0:
 		say("Pod %s is Pending until its scheduling gate %s is removed.", pod.Name, pod.Spec.SchedulingGates[0].Name)
+	case scheduled == nil && images.InDoubt():
+		say("Pod %s is Pending. It may be waiting for another pod to try its images on a platform, as its events would say; otherwise, is %s running?", pod.Name, pod.Spec.SchedulerName)
 	case scheduled == nil:
 		say("Pod %s is Pending, and no scheduler has reported on it: is %s running?", pod.Name, pod.Spec.SchedulerName)
 	case pod.Status.NominatedNodeName != "":

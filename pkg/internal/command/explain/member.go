@@ -157,7 +157,7 @@ func (j *judge) describeNodes(ctx context.Context, objects *simulate.Cluster, no
 	}
 	sim, err := simulate.Open(ctx, &filled, j.config, registry.Options{})
 	if err == nil {
-		result.NodeGroups, err = nodeGroups(ctx, sim, next, j.images)
+		result.NodeGroups, err = nodeGroups(ctx, sim, next, j.images.Informed(sim.Evidence, next))
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
@@ -78,7 +79,7 @@ func (r *Reader) ReadHub(ctx context.Context, scope HubScope) (fleet.Hub, error)
 }
 
 // memberKinds names what the hub reads of a member.
-var memberKinds = []string{"nodes", "pods", "namespaces", "runtimeclasses", "priorityclasses"}
+var memberKinds = []string{"nodes", "pods", "namespaces", "runtimeclasses", "priorityclasses", imageEvidence}
 
 // readMember leaves nothing out: a part of a member would show room that it does not have.
 func (r *Reader) readMember(ctx context.Context, name string) (*simulate.Cluster, error) {
@@ -94,7 +95,7 @@ func (r *Reader) readMember(ctx context.Context, name string) (*simulate.Cluster
 		if slices.Contains(memberKinds, k.name) {
 			lists = append(lists, func(ctx context.Context) ([]runtime.Object, error) {
 				objects, err := member.listAll(ctx, k, metav1.NamespaceAll)
-				if err != nil {
+				if err != nil && (k.name != imageEvidence || !evidence.Absent(err)) { // A member need not run Berth.
 					return nil, fmt.Errorf("listing %s: %w", k.name, err)
 				}
 				return objects, nil

@@ -33,6 +33,8 @@ func clusterWide[L runtime.Object](name, without string, client lister[L]) kind 
 	return k
 }
 
+const imageEvidence = "imageevidence"
+
 func (r *Reader) kinds(room bool) []kind {
 	const (
 		workloads = "those workloads and their annotations are unknown"
@@ -46,6 +48,7 @@ func (r *Reader) kinds(room bool) []kind {
 		clusterWide("runtimeclasses", "they all look missing", r.Client.NodeV1().RuntimeClasses()),
 		clusterWide("schedulepolicies", "the splits that they ask for are unknown", r.policies),
 		namespaced("namespacedschedulepolicies", "the splits that they ask for are unknown", r.policies.Namespaced),
+		namespaced(imageEvidence, "only the pods that exist now tell where images run", r.evidence),
 		namespaced("pods", "no running pod is known", core.Pods),
 		namespaced("serviceaccounts", "their pull secrets are unknown", core.ServiceAccounts),
 		namespaced("deployments", workloads, apps.Deployments),

@@ -24,6 +24,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -44,6 +45,7 @@ const (
 type Reader struct {
 	Client   kubernetes.Interface
 	policies *spread.Client
+	evidence evidence.Client
 	karmada  *karmada.Client
 	server   *discovery.DiscoveryClient
 
@@ -61,8 +63,9 @@ func NewReader(config *rest.Config) (*Reader, error) {
 		return nil, err
 	}
 	policies, policiesErr := spread.NewClient(config)
+	records, recordsErr := evidence.NewClient(config)
 	hub, hubErr := karmada.NewClient(config)
-	return &Reader{Client: client, policies: policies, karmada: hub, server: client.DiscoveryClient}, errors.Join(policiesErr, hubErr)
+	return &Reader{Client: client, policies: policies, evidence: records, karmada: hub, server: client.DiscoveryClient}, errors.Join(policiesErr, recordsErr, hubErr)
 }
 
 func (r *Reader) note(format string, args ...any) {

@@ -116,6 +116,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		for _, img := range images.Failed() {
 			w.notes = append(w.notes, img.WhyUnknown())
 		}
+		w.notes = append(w.notes, images.Learnt()...)
 		for _, pod := range batches[i].pods {
 			imagesOf[pod.UID] = images
 			if batches[i].Refusal == nil {

@@ -48,7 +48,11 @@ func Run(ctx context.Context, sim *simulate.Simulator) Result {
 		if len(sim.Nodes()) == 0 && len(tally.Outside) > 0 {
 			summarise = withoutNodes
 		}
-		result.Splits = append(result.Splits, summarise(tally, sim.Resolver.Policy(tally.Rule.Policy)))
+		split, pod := summarise(tally, sim.Resolver.Policy(tally.Rule.Policy)), tally.Representative
+		if !split.Balanced && split.Message == "" { // The leader has nowhere to say it, as for a StatefulSet's annotation.
+			split.Message = tally.Barred(sim.Checks(pod).Check(ctx, pod).Verdicts().Of)
+		}
+		result.Splits = append(result.Splits, split)
 	}
 	_, invalid := sim.Groups(ours)
 	for _, workload := range invalid {

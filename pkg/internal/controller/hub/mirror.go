@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -94,8 +95,9 @@ func (h *Hub) read(ctx context.Context, name string, m *mirror) error {
 	config := h.karmada.Member(name)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
 	client, clientErr := kubernetes.NewForConfig(config)
+	records, recordsErr := evidence.NewClient(config)
 	copied, copyErr := member.Open(ctx, h.Config)
-	if err := errors.Join(clientErr, copyErr); err != nil {
+	if err := errors.Join(clientErr, recordsErr, copyErr); err != nil {
 		return err
 	}
 	var synced []cache.DoneChecker
@@ -105,6 +107,7 @@ func (h *Hub) read(ctx context.Context, name string, m *mirror) error {
 		informerOf(failing(client.CoreV1().Namespaces(), fail), &v1.Namespace{}),
 		informerOf(failing(client.NodeV1().RuntimeClasses(), fail), &nodev1.RuntimeClass{}),
 		informerOf(failing(client.SchedulingV1().PriorityClasses(), fail), &schedulingv1.PriorityClass{}),
+		records.Informer(),
 	} {
 		registration, err := informer.AddEventHandler(watch.Objects(func(before, after workload.Object) { h.memberChanged(copied, before, after) }))
 		if err := errors.Join(err, informer.SetTransform(trim), informer.SetWatchErrorHandler(func(*cache.Reflector, error) {})); err != nil {

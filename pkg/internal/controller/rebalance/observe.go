@@ -43,6 +43,7 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 
 func (c *Controller) ownerOf(e *entry, members spread.Members) decision.Owner {
 	o := decision.Owner{Set: members.Workload.ReplicaSet, Facts: e.facts.of(members.Key).get()}
+	o.Facts.Images = o.Facts.Images.Informed(c.Simulator.Evidence, members.Representative)
 	if len(members.Victims) > 0 {
 		o.Set = c.setOf(members.Key)
 	}

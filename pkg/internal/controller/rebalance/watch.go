@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
@@ -29,6 +30,10 @@ const ownerIndex = "berth.dev/owner"
 // watchOwners registers what cannot be added to informers that have started.
 func (c *Controller) watchOwners() error {
 	c.Resolver.OnChange(func(func(*v1.Pod) bool) { c.rulesLoop.Poke() })
+	c.Simulator.Evidence.OnChange(func(image evidence.Key) {
+		c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == image.Namespace })
+		c.roomLoop.Poke()
+	})
 	c.Informers.Policy().V1().PodDisruptionBudgets().Informer()
 	return c.Informers.Apps().V1().ReplicaSets().Informer().AddIndexers(cache.Indexers{ownerIndex: watch.IndexBy(func(set *appsv1.ReplicaSet) (string, bool) {
 		owner := metav1.GetControllerOfNoCopy(set)

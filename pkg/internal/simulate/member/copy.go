@@ -21,6 +21,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
@@ -95,8 +96,18 @@ func (c *Copy) update(obj runtime.Object, exists bool) bool {
 	}
 	switch o := obj.(type) {
 	case *v1.Pod:
+		if inStore(c.sim.Informers().Core().V1().Pods().Informer()); exists {
+			c.sim.Evidence.Observe(o)
+		}
 		return c.updatePod(o, exists && !workload.Finished(o))
+	case *v1alpha1.ImageEvidence:
+		if exists {
+			c.sim.Evidence.Put(o)
+		} else {
+			c.sim.Evidence.Delete(o)
+		}
 	case *v1.Node:
+		inStore(c.sim.Informers().Core().V1().Nodes().Informer())
 		old := c.nodes[o.Name]
 		set(c.nodes, o.Name, o, exists)
 		if exists && old != nil && alike(old, o) {
@@ -167,6 +178,7 @@ func (c *Copy) release(owner clusters.Key, keep int) {
 
 // Expire ends the claims that are too old, and reports whether there were any.
 func (c *Copy) Expire(now time.Time) bool {
+	c.sim.Evidence.Sweep()
 	before := len(c.claims)
 	for owner, claim := range c.claims {
 		if now.After(claim.until) {

@@ -215,3 +215,16 @@ func BenchmarkOnABusyCluster(b *testing.B) {
 		}
 	})
 }
+
+func TestAMembersNodesTeachOfAnUnknownImage(t *testing.T) {
+	const noMatch = "status: {containerStatuses: [{name: main, state: {waiting: {reason: ErrImagePull, message: no match for platform in manifest}}}]}"
+	web := deployment("web", f.Unknown)
+	record := f.Evidence(f.Unknown, "failures: [{platform: linux/arm64, reason: NoMatchingManifest, pod: old, expires: 2999-01-01T00:00:00Z}]")
+	for witness, teacher := range map[string]f.Objects{"pod old": {record}, "pod failing": {f.Pod("failing", f.Unknown, f.On("arm"), noMatch)}} {
+		b := open(t, f.Objects{f.ARMNode("arm")}, teacher)
+		trial := b.try(web)
+		if obstacle := trial.Room(1); !obstacle.Is(clusters.Unfit) || !strings.Contains(obstacle.Detail, witness) {
+			t.Errorf("%s: %v", witness, obstacle)
+		}
+	}
+}

@@ -51,6 +51,7 @@ func (c *Copy) Install(ctx context.Context, owner clusters.Key, w workload.Workl
 	expansion := c.admission.Expand(w)
 	expansion.Model.Spec.SchedulingGroup = nil
 	c.admission.DropUnmade(expansion.Model)
+	images = images.Informed(c.sim.Evidence, expansion.Model)
 	var landings []Landing
 	for pod := range expansion.Pods(c.logger, slices.SortedFunc(maps.Values(c.nodes), simulate.ByName)) {
 		if expansion.Refusal != nil {

@@ -48,7 +48,7 @@ func (c *Copy) Try(ctx context.Context, owner clusters.Key, w workload.Workload,
 	}
 	expansion := c.admission.Expand(w)
 	t.model = expansion.Model
-	t.model.Spec.SchedulingGroup = nil
+	t.model.Spec.SchedulingGroup, t.images = nil, images.Informed(c.sim.Evidence, t.model)
 	c.admission.DropUnmade(t.model)
 	if expansion.Refusal != nil {
 		t.limit = &clusters.Obstacle{Kind: clusters.Unfit, Detail: expansion.Refusal.Error()}

@@ -9,6 +9,10 @@ func (g *Group) blame(cause Cause) Cause {
 		return Cause{Kind: NoSuchKey, Detail: g.AbsentKey.Message()}
 	case cause.Kind == AtMaximum && len(g.Layout.Shares) == 0:
 		return Cause{Kind: NoRoom}
+	case cause.Kind == NoRoom, cause.Kind == NoReplicaSet, cause.Kind == ReplacementMisplaced, cause.Kind == ReplacementUnschedulable:
+		if why := g.Barred(g.Facts.Images.Verdicts().Of); why != "" {
+			return Cause{Kind: ImageUnfit, Detail: why}
+		}
 	}
 	return cause
 }

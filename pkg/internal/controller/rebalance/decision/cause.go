@@ -71,6 +71,8 @@ const (
 	ImageMissing
 	ImageNotOnNode
 	ImageUnproven
+	ImageFailed
+	ImageUnfit
 
 	QuotaFull
 	ReplacementRefused
@@ -133,6 +135,8 @@ var wording = [...]struct{ reason, message string }{
 	ImageMissing:    {v1alpha1.ReasonNotMovable, "image {subject} was not found in its registry, so a new pod could not pull it"},
 	ImageNotOnNode:  {v1alpha1.ReasonNotMovable, "image {subject} has the pull policy Never, and node {detail} does not list it"},
 	ImageUnproven:   {v1alpha1.ReasonNoRoom, "the platforms of image {subject} are unknown, and no pod of the group is ready on {detail}"},
+	ImageFailed:     {v1alpha1.ReasonNoRoom, "image {subject} {detail}; only a new pod tries that platform again"},
+	ImageUnfit:      {v1alpha1.ReasonNoRoom, "{detail}"},
 
 	QuotaFull:                {v1alpha1.ReasonBackingOff, "a quota leaves no room for an extra pod (" + evictFirst + "): {detail}"},
 	ReplacementRefused:       {v1alpha1.ReasonBackingOff, "the replacement was refused: {detail}"},

@@ -20,6 +20,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
@@ -245,16 +246,19 @@ func TestImages(t *testing.T) {
 		image, skip       string
 		policy            v1.PullPolicy
 		held, otherCPU    bool
+		standing          evidence.Standing
 		surging, evicting Kind
 	}{
-		"known":                     {image: present, otherCPU: true},
-		"deleted":                   {image: deleted, surging: ImageMissing, evicting: ImageMissing},
-		"deleted, and on the node":  {image: deleted, held: true, evicting: ImageMissing},
-		"never pulled":              {image: present, policy: v1.PullNever, evicting: ImageNotOnNode},
-		"never pulled, on the node": {image: present, policy: v1.PullNever, held: true},
-		"unknown":                   {image: unknown},
-		"unknown, on another CPU":   {image: unknown, otherCPU: true, surging: ImageUnproven, evicting: ImageUnproven},
-		"not to be checked":         {image: unknown, otherCPU: true, skip: "*"},
+		"known":                      {image: present, otherCPU: true},
+		"deleted":                    {image: deleted, surging: ImageMissing, evicting: ImageMissing},
+		"deleted, and on the node":   {image: deleted, held: true, evicting: ImageMissing},
+		"never pulled":               {image: present, policy: v1.PullNever, evicting: ImageNotOnNode},
+		"never pulled, on the node":  {image: present, policy: v1.PullNever, held: true},
+		"unknown":                    {image: unknown},
+		"unknown, on another CPU":    {image: unknown, otherCPU: true, evicting: ImageUnproven},
+		"it has run on that one":     {image: unknown, otherCPU: true, standing: evidence.Runs},
+		"it once failed on that one": {image: present, otherCPU: true, standing: evidence.Doubted, surging: ImageFailed, evicting: ImageFailed},
+		"not to be checked":          {image: unknown, otherCPU: true, skip: "*"},
 	} {
 		pod := &v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Image: tc.image, ImagePullPolicy: tc.policy}}}}
 		pod.Annotations = map[string]string{apis.AnnotationSkipPlatformCheck: tc.skip}
@@ -262,6 +266,9 @@ func TestImages(t *testing.T) {
 			w := newWorld(t, 4)
 			w.surge(surge)
 			w.group.Facts.Images = checker.Check(t.Context(), pod)
+			if tc.standing != "" {
+				w.group.Facts.Images[0].Evidence = evidence.Findings{{Platform: "linux/arm64", Standing: tc.standing}}
+			}
 			if tc.held {
 				w.node("c1").Status.Images = []v1.ContainerImage{{Names: []string{tc.image}}}
 			}

@@ -67,17 +67,20 @@ func (d *decider) readySince(trial Trial) time.Time {
 	return since
 }
 
-// doubtImages returns why a node might not start the group's images. The scheduler may place a pod on trust,
-// but a working pod is not given up on it.
+// doubtImages returns why a node might not start the group's images. A working pod is not given up on trust.
+// A surge keeps it, and so may try a platform, unless that has failed before.
 func (g *Group) doubtImages(node *v1.Node) (Cause, bool) {
+	kind := platform.NodeOf(node)
 	for _, img := range g.Facts.Images {
 		switch {
 		case img.Missing() && (!g.Surges() || !img.HeldBy(node)):
 			return Cause{Kind: ImageMissing, Subject: img.Name}, true
 		case img.NeverPulled() && !g.Surges() && !img.HeldBy(node):
 			return Cause{Kind: ImageNotOnNode, Subject: img.Name, Detail: node.Name}, true
-		case !img.Known() && img.Source != image.Skipped && !g.provenOn(node):
-			return Cause{Kind: ImageUnproven, Subject: img.Name, Detail: platform.NodeOf(node).Platform().String()}, true
+		case (image.Images{img}).Doubt(kind).Failed:
+			return Cause{Kind: ImageFailed, Subject: img.Name, Detail: img.On(kind).String()}, true
+		case !img.Known() && img.Source != image.Skipped && !img.Proven(kind) && !g.provenOn(node) && (!g.Surges() || img.Source == image.Preloaded):
+			return Cause{Kind: ImageUnproven, Subject: img.Name, Detail: kind.Platform().String()}, true
 		}
 	}
 	return Cause{}, false

@@ -1,0 +1,65 @@
+package image
+
+import (
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+)
+
+type preference struct {
+	platform platform.Platform
+	weight   int64
+}
+
+func preferencesOf(args *config.ImagePlatformArgs) ([]preference, error) {
+	var preferences []preference
+	for _, preferred := range args.PreferredPlatforms {
+		p, err := platform.Parse(preferred.Platform)
+		if err != nil {
+			return nil, err
+		}
+		preferences = append(preferences, preference{p, int64(preferred.Weight)})
+	}
+	return preferences, nil
+}
+
+// Preference returns a score of up to 100 for nodes, or nil if all are alike. It is that of preferredPlatforms, or if
+// that is more, the share that a node holds of the images which it may be unable to pull.
+func (c *Checker) Preference(images Images) func(fwk.NodeInfo) int64 {
+	var local [][]string
+	for _, image := range images {
+		if !image.Known() && image.Source != Skipped && (image.NeverPulled() || !image.pulled()) {
+			local = append(local, image.ListedAs())
+		}
+	}
+	preferred := c.preferred
+	if slices.ContainsFunc(images, func(image Image) bool { return image.Source == Preloaded }) {
+		preferred = nil // Nothing may draw the pod away from the nodes that have its image.
+	}
+	if len(local)+len(preferred) == 0 {
+		return nil
+	}
+	return func(node fwk.NodeInfo) (score int64) {
+		for _, names := range local {
+			if lists(node, names) {
+				score += fwk.MaxScore
+			}
+		}
+		score /= int64(max(len(local), 1))
+		for _, p := range preferred {
+			if p.platform.Includes(platform.NodeOf(node.Node()).Platform()) {
+				score = max(score, p.weight)
+			}
+		}
+		return score
+	}
+}
+
+// pulled reports whether a node has been seen to get the image from its registry.
+func (i Image) pulled() bool {
+	return slices.ContainsFunc(i.Evidence, func(f evidence.Finding) bool { return f.Digest != "" })
+}
