@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/imagetrial"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
@@ -77,6 +78,7 @@ func addPlugins(profile *configv1.KubeSchedulerProfile) {
 		addStandIn(plugins, names.PodTopologySpread)
 	}
 	enable(&plugins.MultiPoint, imageplatform.Name, ptr.To[int32](imagePlatformWeight))
+	enable(&plugins.MultiPoint, imagetrial.Name, nil)
 	enable(&plugins.MultiPoint, wasmshim.Name, nil)
 	// It goes last, because its Filter may hold nodes back only if no other follows.
 	enabled := enable(&plugins.MultiPoint, weightedspread.Name, nil)
@@ -122,20 +124,33 @@ func mentions(profile *configv1.KubeSchedulerProfile, name string) bool {
 	return slices.ContainsFunc(profile.PluginConfig, func(c configv1.PluginConfig) bool { return c.Name == name })
 }
 
-// outweighOthers gives WeightedSpread, unless it has a weight, more than all other scorers together.
+// outweighOthers gives ImageTrial more than all other scorers together, and WeightedSpread more than those and it.
+// A weight that the profile states is kept.
 func outweighOthers(plugins *configv1.Plugins, extenders []configv1.Extender) {
 	total := int32(1)
 	for _, plugin := range slices.Concat(plugins.MultiPoint.Enabled, plugins.Score.Enabled) {
-		if plugin.Name != weightedspread.Name {
+		if plugin.Name != weightedspread.Name && plugin.Name != imagetrial.Name {
 			total += max(ptr.Deref(plugin.Weight, 0), 1) // A scorer with no weight has 1.
 		}
 	}
 	for _, extender := range extenders {
 		total += int32(extender.Weight)
 	}
+	trial := total
+	if stated := weigh(plugins, weightedspread.Name, 0); stated > 0 {
+		trial = min(max(stated-total, 1), total)
+	}
+	weigh(plugins, weightedspread.Name, total+weigh(plugins, imagetrial.Name, trial))
+}
+
+// weigh gives a plugin a weight wherever it has none, and returns the one that counts, or 0 if the plugin is not enabled.
+func weigh(plugins *configv1.Plugins, name string, weight int32) (counts int32) {
 	for _, set := range [][]configv1.Plugin{plugins.MultiPoint.Enabled, plugins.Score.Enabled} {
-		if i := index(set, weightedspread.Name); i >= 0 && ptr.Deref(set[i].Weight, 0) == 0 {
-			set[i].Weight = &total
+		if i := index(set, name); i >= 0 {
+			if counts = cmp.Or(ptr.Deref(set[i].Weight, 0), weight); counts > 0 {
+				set[i].Weight = new(counts)
+			}
 		}
 	}
+	return counts
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
 	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
 	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/plugins/imagetrial"
 	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
@@ -39,6 +40,7 @@ func Plugins(shared *wiring.Parts) frameworkruntime.Registry {
 		narrow.PodTopologySpread: factory(shared, indexOf, narrow.NewPodTopologySpread),
 		defaultspread.Name:       factory(shared, indexOf, defaultspread.New),
 		imageplatform.Name:       factory(shared, shared.Checks, imageplatform.New),
+		imagetrial.Name:          factory(shared, shared.Checks, imagetrial.New),
 		wasmshim.Name:            factory(shared, shared.Checks, wasmshim.New),
 		weightedspread.Name:      factory(shared, shared.Spread, weightedspread.New),
 	}
