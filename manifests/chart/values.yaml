@@ -41,6 +41,8 @@ scheduler:
   # Owners of ReplicaSets that the scheduler may get, besides Argo Rollouts. It moves no pod whose owner it
   # cannot read. Each is like {apiGroup: example.com, resource: widgets}.
   readOwners: []
+  # Lets the scheduler get pods' logs. It reads 256 bytes of a container that exited at once, since only they tell a wrong binary from a crash.
+  readLogs: true
 
 webhook:
   enabled: true

@@ -53,6 +53,13 @@ func runScheduler(s *upstream.Server) error {
 			return fmt.Errorf("building the rebalancer: %w", err)
 		}
 		s.OnLeading(func() { go rebalancer.Run(ctx) })
+		healer, err := newHealer(parts, config, s.Handle())
+		if err != nil {
+			return fmt.Errorf("building the healer: %w", err)
+		}
+		if healer != nil {
+			s.OnLeading(func() { healer.Start(ctx) })
+		}
 	}
 	s.OnLeading(func() { metrics.Leader.Set(1) })
 	go s.RestartOnChange(ctx, func() error {

@@ -18,6 +18,11 @@ metadata:
 rules:
 - {apiGroups: [berth.dev], resources: [schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies/status, namespacedschedulepolicies/status], verbs: [update]}
+- {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch, create, update, delete]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get]}
+{{- if .Values.scheduler.readLogs }}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- end }}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}

@@ -52,6 +52,10 @@ var (
 		Namespace: namespace, Name: "image_unchecked_pods_total",
 		Help: "Pods placed although an image's platforms were unknown, by the outcome of its look-up.",
 	}, []string{"outcome"}))
+	HealedPods = declare(metrics.NewCounterVec(&metrics.CounterOpts{
+		Namespace: namespace, Name: "image_deleted_pods_total",
+		Help: "Pods deleted because their node's platform cannot run an image, by how the node showed that.",
+	}, []string{"reason"}))
 )
 
 // Splits. The label policy is empty for splits that come from annotations.
