@@ -24,6 +24,7 @@ const anyWorker = "w1:1 w2:1 w3:1"
 var wantedOutcomes = map[string]map[string]string{
 	"platforms.yaml":      {"pod": "w1:1", "deployment": "w1:3", "statefulset": "w1:3", "job": "w1:3", "anywhere": anyWorker},
 	"blog.yaml":           {"blog": "w1:3", "database": "w1:2"},
+	"private.yaml":        {"api": "w1:3", "worker": "w2:3"},
 	"daemonset.yaml":      {"agent": "w1:1"},
 	"wasm-selector.yaml":  {"hello": "w3:3"},
 	"wasm.yaml":           {"hello": "w3:3"},
@@ -62,6 +63,9 @@ func TestWalkthroughsAndTheirPlans(t *testing.T) {
 		for _, outcome := range outcomes {
 			if want := wantedOutcomes[step.File][outcome.Workload]; outcome.String() != want && (places(outcome) != want || outcome.Pending+len(outcome.Failing) > 0) {
 				t.Errorf("%s: %s is at %q, want %q", step.File, outcome.Workload, outcome, want)
+			}
+			if step.Heals { // Only now does a plan know where they run.
+				planned = e.in(run.Namespace).plan("", "-f", filepath.Join("manifests/examples", step.File))
 			}
 			e.expectPlanOfStep(step, outcome, planned)
 		}

@@ -117,9 +117,9 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 	return c, nil
 }
 
-// StartRegistry starts a registry that holds the sample images.
+// StartRegistry starts a registry that holds the sample images. Berth has no password for the private ones.
 func StartRegistry() *images.Registry {
-	registry := images.Start(images.Open, false)
+	registry := images.Start(images.Basic, false)
 	for name, content := range images.Samples {
 		registry.Push(name, content)
 	}

@@ -218,6 +218,8 @@ func (r *Run) read(ctx context.Context, step Step, object client.Object, seen ma
 			outcome.Replaced++
 		}
 		switch failure := kubelet.Failure(pod); {
+		case failure != "" && step.Heals && r.Scheduler == apis.SchedulerName:
+			return nil, fmt.Errorf("pod %s has yet to be replaced: %s", pod.Name, failure)
 		case failure != "":
 			outcome.Failing[failure]++
 		case testbed.Unschedulable(pod) != "":

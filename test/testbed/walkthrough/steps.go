@@ -21,6 +21,8 @@ type Step struct {
 	NamespaceLabel string
 	// Continues is true if the step starts from the last one's running pods.
 	Continues bool
+	// Heals is true if Berth can only learn from pods that fail, which it then replaces.
+	Heals bool
 	// ByZone is true if the outcome is told by zone, not by node.
 	ByZone bool
 }
@@ -45,6 +47,7 @@ var (
 var Steps = []Step{
 	{Chapter: platforms, Title: "an amd64-only image in four kinds, and a multi-platform one", File: "platforms.yaml"},
 	{Chapter: platforms, Title: "a blog and its database, both amd64-only", File: "blog.yaml"},
+	{Chapter: platforms, Title: "private images that only the nodes can pull, one amd64-only and one arm64-only", File: "private.yaml", Heals: true},
 	{Chapter: platforms, Title: "an amd64-only DaemonSet, with Berth's webhook", File: "daemonset.yaml", NamespaceLabel: apis.LabelConstrain},
 
 	{Chapter: wasm, Title: "the class selects wasm=yes", File: "wasm-selector.yaml"},
