@@ -46,7 +46,9 @@ func setup(t *testing.T) *env {
 		t.Skip("make test-node runs it")
 	}
 	ctrllog.SetLogger(logr.Discard())
-	cluster, err := testbed.Start(t.Context(), testbed.Options{Sandbox: filepath.Join(root, "bin/berth-sandbox"), ControlPlaneOnly: true})
+	cluster, err := testbed.Start(t.Context(), testbed.Options{
+		Sandbox: filepath.Join(root, "bin/berth-sandbox"), ControlPlaneOnly: true, APIServerArgs: []string{"--kubelet-preferred-address-types=InternalIP"},
+	})
 	e := &env{T: t, Cluster: cluster, lost: &sync.Map{}}
 	e.must(err)
 	t.Cleanup(e.Stop)
@@ -57,6 +59,7 @@ func setup(t *testing.T) *env {
 		}
 		return lost
 	})
+	e.logIn()
 	containerd, kubelet, err := e.StartNode(t.Context(), testbed.NodeOptions{
 		Name: nodeName, IP: os.Getenv("BERTH_NODE_IP"), PauseImage: e.push("pause", single("linux/amd64")),
 	})
@@ -85,7 +88,12 @@ webhook: {replicas: 1}
 env: [{name: KUBERNETES_SERVICE_HOST, value: %[2]q}, {name: KUBERNETES_SERVICE_PORT, value: %[3]q}]
 config:
   profiles:
-  - pluginConfig:
+  - schedulerName: berth-by-default
+    pluginConfig:
+    - name: ImagePlatform
+      args: {allowedRegistries: [%[1]q], registries: [{host: %[1]q, plainHTTP: true}]}
+  - schedulerName: berth
+    pluginConfig:
     - name: ImagePlatform
       args: {onLookupFailure: Hold, allowedRegistries: [%[1]q], registries: [{host: %[1]q, plainHTTP: true}]}
 `

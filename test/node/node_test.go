@@ -136,6 +136,8 @@ func TestNode(t *testing.T) {
 		// It goes last, because even a pull that fails can move the node's tag.
 		e.compare(map[string]*v1.Pod{"Always": always})
 	})
+
+	e.run("evidence", (*env).learns)
 }
 
 func (e *env) cannotJudge(s shape) string {

@@ -37,7 +37,10 @@ const cniConfig = `{"cniVersion": "1.0.0", "name": "unused", "plugins": [{"type"
 
 const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-address: 127.0.0.1
+# The API server asks it for logs. Only this network namespace has the address.
+address: %s
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 volumePluginDir: /var/lib/kubelet/volume-plugins
 featureGates: {ImageVolume: true}
@@ -65,7 +68,7 @@ func (c *Cluster) StartNode(ctx context.Context, opts NodeOptions) (containerd, 
 	for name, content := range map[string]string{
 		"containerd.toml":     fmt.Sprintf(containerdConfig, opts.PauseImage, c.Path("cni")),
 		"cni/unused.conflist": cniConfig,
-		"kubelet.yaml":        kubeletConfig,
+		"kubelet.yaml":        fmt.Sprintf(kubeletConfig, opts.IP),
 	} {
 		errs = append(errs, os.WriteFile(c.Path(name), []byte(content), 0o600))
 	}
