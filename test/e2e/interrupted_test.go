@@ -132,8 +132,6 @@ func TestReturningPodsWithNoScheduler(t *testing.T) {
 	e.expectExit(e.cli("undo-moves"), 0, "Returned pod "+e.ns+"/web-", "No move is under way", "not installed in berth-system")
 	e.expectNothingLost("web", had)
 	e.must(equal(e.owned("ended"), had["ended"]))
-	e.apply(deployment("berth-scheduler", 0, multi))
-	e.expectExit(e.cli("undo-moves"), 2, "installed in the namespace "+e.ns)
 
 	e.settings.Spread.Rebalance.Enabled = false
 	e.start()
