@@ -58,11 +58,11 @@ linters:
           allow: [*apis, *kube, *upstream,
             &spread github.com/berth-scheduler/berth/pkg/internal/spread]
         plugins:
-          files: ["**/pkg/plugins/**", "!$test"]
+          files: ["**/pkg/internal/plugins/**", "!$test"]
           list-mode: lax
           deny: *other-layers
           allow: [*apis, *kube, *upstream, *image, *spread,
-            &plugins github.com/berth-scheduler/berth/pkg/plugins]
+            &plugins github.com/berth-scheduler/berth/pkg/internal/plugins]
         wiring:
           files: ["**/pkg/internal/wiring/**", "!$test"]
           list-mode: lax
@@ -118,7 +118,7 @@ linters:
         # A new Kubernetes is a change in pkg/internal/upstream.
         scheduler-internals:
           files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/simulate/fixture/**",
-            "!**/pkg/profile/profile.go", "!**/pkg/plugins/weightedspread/narrowing.go", "!$test"]
+            "!**/pkg/profile/profile.go", "!**/pkg/internal/plugins/weightedspread/narrowing.go", "!$test"]
           list-mode: lax
           deny: &scheduler-internals
             - {pkg: k8s.io/kubernetes/pkg/scheduler, desc: hooks into kube-scheduler go in pkg/internal/upstream}
@@ -133,7 +133,7 @@ linters:
           deny: *scheduler-internals
           allow: [k8s.io/kubernetes/pkg/scheduler/framework/runtime$]
         scheduler-type:
-          files: ["**/pkg/plugins/weightedspread/narrowing.go"]
+          files: ["**/pkg/internal/plugins/weightedspread/narrowing.go"]
           list-mode: lax
           deny: *scheduler-internals
           allow: [k8s.io/kubernetes/pkg/scheduler$]

@@ -8,7 +8,7 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
-CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/registry ./pkg/internal/image ./pkg/plugins/weightedspread
+CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/registry ./pkg/internal/image ./pkg/internal/plugins/weightedspread
 # A target that needs Karmada depends on this file.
 KARMADA = bin/karmada/webhook-configuration.yaml
 

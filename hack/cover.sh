@@ -1,12 +1,12 @@
 #!/bin/sh
 # Usage: cover.sh PERCENT
-# Runs the unit tests, prints their statement coverage of pkg/internal and pkg/plugins, and fails under PERCENT.
+# Runs the unit tests, prints their statement coverage of pkg/internal, and fails under PERCENT.
 set -eu
 cd "$(dirname "$0")/.."
 profile=bin/cover.out
 mkdir -p bin
 module=$(go list -m)
-measured=$(go list ./pkg/internal/... ./pkg/plugins/... | grep -v '/fixture$' | paste -s -d , -)
+measured=$(go list ./pkg/internal/... | grep -v '/fixture$' | paste -s -d , -)
 # Packages with no tests are named too, or the profile would leave their statements out.
 tested=$(go list ./... | grep -v "^$module/test/")
 status=0

@@ -16,7 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry/cloud"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
 )
 
 // imageResult's JSON form is a public interface.

@@ -11,9 +11,9 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )
 

@@ -11,12 +11,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/defaultspread"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imagetrial"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/plugins/imagetrial"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
 const (

@@ -16,13 +16,13 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/defaultspread"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imagetrial"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream/narrow"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/plugins/defaultspread"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/plugins/imagetrial"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
 // Register adds Berth's plugins to one scheduler's registry. It is an app.Option.

@@ -7,7 +7,7 @@ import (
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 )
 
 // keepScoring exempts WeightedSpread from a "*" at score and preScore, since it is by scoring that it picks a domain.

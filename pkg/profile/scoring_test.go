@@ -7,7 +7,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 )
 
 func TestKeepScoring(t *testing.T) {

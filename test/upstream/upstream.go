@@ -26,9 +26,9 @@ import (
 	schedprofile "k8s.io/kubernetes/pkg/scheduler/profile"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
 )
 
 // anonymousCheckers returns look-ups that have no login, and share no answer with those that do.

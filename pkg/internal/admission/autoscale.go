@@ -10,8 +10,8 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
 // autoscale constrains a new pod to its platforms, and gates one of Berth's until the leader has given it a home.

@@ -10,7 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
 )
 
 func TestSecretPaths(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
 )
 
 // Checkers looks a pod's images up as its profile would, for programs that run no scheduler. It is safe for concurrent use.

@@ -14,10 +14,10 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/textfile"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )
 

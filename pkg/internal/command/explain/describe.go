@@ -18,9 +18,9 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 )
 
 // describer adds particulars to the plugins' reasons. It says nothing that differs from node to node

@@ -28,10 +28,10 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
 )
 
 // Where an installed Berth keeps its configuration.

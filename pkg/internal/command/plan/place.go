@@ -17,10 +17,10 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/plugins/wasmshim"
 )
 
 // narrowDaemonSet drops the pods that the webhook would prevent, and returns notes.

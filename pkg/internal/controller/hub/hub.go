@@ -31,10 +31,10 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate/member"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 )
 
 const (

@@ -14,11 +14,11 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 	"github.com/berth-scheduler/berth/test/testbed/scale"
 )
