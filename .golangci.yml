@@ -118,7 +118,7 @@ linters:
         # A new Kubernetes is a change in pkg/internal/upstream.
         scheduler-internals:
           files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/simulate/fixture/**",
-            "!**/pkg/profile/profile.go", "!**/pkg/internal/plugins/weightedspread/narrowing.go", "!$test"]
+            "!**/pkg/profile/profile.go", "!**/pkg/internal/wiring/plugins.go", "!$test"]
           list-mode: lax
           deny: &scheduler-internals
             - {pkg: k8s.io/kubernetes/pkg/scheduler, desc: hooks into kube-scheduler go in pkg/internal/upstream}
@@ -126,17 +126,12 @@ linters:
           allow:
             - k8s.io/kubernetes/pkg/scheduler/apis/config$
             - k8s.io/kubernetes/pkg/scheduler/framework/plugins/names$
-        # Released signatures name these two types.
+        # A registry of plugins has this type.
         scheduler-registry-type:
-          files: ["**/pkg/profile/profile.go"]
+          files: ["**/pkg/profile/profile.go", "**/pkg/internal/wiring/plugins.go"]
           list-mode: lax
           deny: *scheduler-internals
           allow: [k8s.io/kubernetes/pkg/scheduler/framework/runtime$]
-        scheduler-type:
-          files: ["**/pkg/internal/plugins/weightedspread/narrowing.go"]
-          list-mode: lax
-          deny: *scheduler-internals
-          allow: [k8s.io/kubernetes/pkg/scheduler$]
     misspell:
       ignore-rules: [misspelt]
     nolintlint:

@@ -11,10 +11,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
-	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/profile"
 )
 
 func newSchedulerCommand() *cobra.Command {
@@ -42,11 +40,11 @@ func runScheduler(s *upstream.Server) error {
 	}
 	ctx := server.SetupSignalContext()
 	parts := &wiring.Parts{}
-	if err := s.Setup(ctx, config.KubeSchedulerConfiguration, config.Text, profile.Plugins(parts)); err != nil {
+	if err := s.Setup(ctx, config.KubeSchedulerConfiguration, config.Text, parts.Plugins()); err != nil {
 		return err
 	}
 	config = &configfile.Config{KubeSchedulerConfiguration: s.Config}
-	weightedspread.SearchWantedDomainFirst(s.Scheduler, ptr.Deref(config.PercentageOfNodesToScore, 0))
+	upstream.SearchTwice(s.Scheduler, ptr.Deref(config.PercentageOfNodesToScore, 0))
 	if parts.Resolver != nil { // Unless every plugin of Berth's is disabled.
 		rebalancer, err := newRebalancer(ctx, parts, config, s.Handle())
 		if err != nil {

@@ -26,9 +26,6 @@ import (
 	schedprofile "k8s.io/kubernetes/pkg/scheduler/profile"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
-	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
-	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/profile"
 )
 
@@ -39,7 +36,7 @@ const imageArgs = `{"allowedRegistries": ["127.0.0.1:1"]}`
 var stock = os.Getenv("BERTH_TEST_STOCK") != ""
 
 // filters are in every profile, even one that disables all plugins but a few. DefaultSpread is wherever Berth's defaults put it.
-var filters = []string{imageplatform.Name, wasmshim.Name, weightedspread.Name}
+var filters = []string{"ImagePlatform", "ImageTrial", "WasmShim", "WeightedSpread"}
 
 func init() {
 	if !stock {
@@ -67,7 +64,7 @@ func withBerth(config *configv1.KubeSchedulerConfiguration) *configv1.KubeSchedu
 		for _, name := range filters {
 			p.Plugins.MultiPoint.Enabled = append(p.Plugins.MultiPoint.Enabled, configv1.Plugin{Name: name})
 		}
-		p.PluginConfig = append(p.PluginConfig, configv1.PluginConfig{Name: imageplatform.Name, Args: runtime.RawExtension{Raw: []byte(imageArgs)}})
+		p.PluginConfig = append(p.PluginConfig, configv1.PluginConfig{Name: "ImagePlatform", Args: runtime.RawExtension{Raw: []byte(imageArgs)}})
 	}
 	return config
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/profile"
 )
 
 // Simulator holds a copy of a cluster's nodes and pods. Everything else it reads from informers.
@@ -51,7 +50,7 @@ func New(ctx context.Context, parts *wiring.Parts, config *configfile.Config, so
 	s := &Simulator{Snapshot: upstream.NewSnapshot(), Config: config, Resolver: parts.Resolver, Evidence: parts.Evidence, profiles: map[string]*simulatedProfile{}}
 	for i := range config.Profiles {
 		name := config.Profiles[i].SchedulerName
-		pipeline, err := upstream.NewPipeline(ctx, &config.Profiles[i], profile.Plugins(parts), s.Snapshot, sources)
+		pipeline, err := upstream.NewPipeline(ctx, &config.Profiles[i], parts.Plugins(), s.Snapshot, sources)
 		if err != nil {
 			return nil, fmt.Errorf("profile %q: %w", name, err)
 		}

@@ -29,6 +29,8 @@ func FirstTryOf(state fwk.CycleState) *FirstTry {
 }
 
 // SearchTwice gives each cycle a first try, with a shortlist if there can be one, except where percentageOfNodesToScore asks for a sample of a certain size.
+// If a plugin narrows that try and too few nodes will do, the full search follows in the same cycle. PreFilter cannot
+// narrow by itself, since upstream has no way to widen a search again.
 func SearchTwice(sched *scheduler.Scheduler, percentageOfNodesToScore int32) {
 	search, shortlister := sched.SchedulePod, shortlist.New()
 	sched.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {

@@ -94,7 +94,7 @@ func (c *Copies) Of(name string) (*Copy, *clusters.Obstacle) {
 
 // LookUp returns the images of each workload, found with the pull secrets that it has on the hub.
 func (v *View) LookUp(ctx context.Context, config *configfile.Config, opts registry.Options, subjects []*Subject, progress func(done, total int)) ([]image.Images, error) {
-	checker, err := member.NewImages(config, opts)
+	checker, err := config.Checkers(opts)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
-	"github.com/berth-scheduler/berth/pkg/internal/simulate/member"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -61,7 +60,7 @@ type Options struct {
 type Hub struct {
 	Options
 	karmada   *karmada.Client
-	images    *member.Images
+	images    *configfile.Checkers
 	rebalance config.Rebalance
 
 	informers informers.SharedInformerFactory
@@ -107,7 +106,7 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	args, argsErr := config.DecodeWeightedSpreadArgs(configfile.Args(opts.Config.Profile(""), weightedspread.Name))
 	var karmadaErr, imagesErr error
 	h.karmada, karmadaErr = karmada.NewClient(opts.REST)
-	h.images, imagesErr = member.NewImages(opts.Config, registry.Options{Secrets: registry.SecretsFrom(client)})
+	h.images, imagesErr = opts.Config.Checkers(registry.Options{Secrets: registry.SecretsFrom(client)})
 	if err := errors.Join(clientErr, othersErr, policiesErr, argsErr, karmadaErr, imagesErr); err != nil {
 		return nil, err
 	}

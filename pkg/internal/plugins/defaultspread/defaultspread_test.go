@@ -31,7 +31,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/profile"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
@@ -108,7 +107,7 @@ func bothProfiles(ctx context.Context, snapshot *schedcache.Snapshot) [2]framewo
 	factory, shared := informers.NewSharedInformerFactory(client, 0), &wiring.Parts{}
 	check(shared.Init(klog.Background(), factory, simulate.FixedPolicies(nil), registry.Options{}))
 	all := plugins.NewInTreeRegistry()
-	check(all.Merge(profile.Plugins(shared)))
+	check(all.Merge(shared.Plugins()))
 	delete(all, "DynamicResources") // It needs a manager of devices, and no pod here has any.
 	var built [2]framework.Framework
 	for i, p := range []schedconfig.KubeSchedulerProfile{stock.Profiles[0], *berth.Profiles[0].DeepCopy()} {

@@ -19,7 +19,6 @@ import (
 	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
-	"github.com/berth-scheduler/berth/pkg/profile"
 	"github.com/berth-scheduler/berth/test/testbed/scale"
 )
 
@@ -38,7 +37,7 @@ func retainedByGroup(t testing.TB, hosts, groups int) float64 {
 	f.Must(t, parts.Init(klog.FromContext(ctx), factory, simulate.FixedPolicies(f.Cluster(f.Objects{policy}).Policies), registry.Options{}))
 	sources, err := upstream.OfflineSources(ctx, client, factory)
 	f.Must(t, err)
-	pipeline, err := upstream.NewPipeline(ctx, &f.Config(t).Profiles[0], profile.Plugins(parts), snapshot, sources)
+	pipeline, err := upstream.NewPipeline(ctx, &f.Config(t).Profiles[0], parts.Plugins(), snapshot, sources)
 	f.Must(t, err)
 	plugin := pipeline.PreFilters[slices.IndexFunc(pipeline.PreFilters, func(p fwk.PreFilterPlugin) bool { return p.Name() == weightedspread.Name })].(cyclePlugin)
 	factory.Start(ctx.Done())

@@ -7,7 +7,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler"
 
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream/shortlist"
@@ -15,17 +14,6 @@ import (
 
 // windowSize is how many of the wanted domain's nodes a first try is offered. The scheduler scores 100 of them.
 const windowSize = 200
-
-// SearchWantedDomainFirst saves a large cluster the filtering and scoring of nodes that cannot win. A split
-// pod is first offered only nodes of its wanted domain. If too few of those will do, the full search follows
-// in the same cycle. PreFilter cannot narrow by itself, since upstream has no way to widen a search again.
-//
-// Pods of all kinds, split or not, are also kept to a shortlist of the nodes that can win, where one can be made.
-//
-// It changes no pod's domain. It stands aside where percentageOfNodesToScore asks for a sample of a certain size.
-func SearchWantedDomainFirst(sched *scheduler.Scheduler, percentageOfNodesToScore int32) {
-	upstream.SearchTwice(sched, percentageOfNodesToScore)
-}
 
 // relate keeps a shortlist to the nodes of the wanted rank. It rules one out where labels that many nodes share do not decide the rank.
 func (s *filterState) relate(survey *shortlist.Survey, wanted rank) {

@@ -25,14 +25,14 @@ var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 type bench struct {
 	*testing.T
 	*member.Copy
-	images *member.Images
+	images *configfile.Checkers
 }
 
 func open(t *testing.T, objects ...f.Objects) bench {
 	t.Helper()
 	copied, err := member.Open(f.Context(t), f.Config(t))
 	f.Must(t, err)
-	images, err := member.NewImages(f.Config(t), registry.Options{})
+	images, err := f.Config(t).Checkers(registry.Options{})
 	f.Must(t, err)
 	for _, obj := range slices.Concat(objects...) {
 		copied.Put(obj)
@@ -181,7 +181,7 @@ func TestImagesFollowTheProfileAndTheAccount(t *testing.T) {
 	config, err := configfile.Parse([]byte(`{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
   profiles: [{plugins: {multiPoint: {disabled: [{name: ImagePlatform}]}}}]}`))
 	f.Must(t, err)
-	images, err := member.NewImages(config, registry.Options{})
+	images, err := config.Checkers(registry.Options{})
 	f.Must(t, err)
 	w, _ := workload.Of(deployment("web", "127.0.0.1:1/web"))
 	pod := member.PodOf(w, f.With(&v1.ServiceAccount{}, "{metadata: {namespace: default, name: default}, imagePullSecrets: [{name: login}]}"))
