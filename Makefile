@@ -8,11 +8,11 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
-CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/registry ./pkg/internal/image ./pkg/internal/plugins/weightedspread
+CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/... ./pkg/internal/plugins/imagetrial ./pkg/internal/plugins/weightedspread
 # A target that needs Karmada depends on this file.
 KARMADA = bin/karmada/webhook-configuration.yaml
 
-.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-fleet test-node test-upstream race lint verify check generate fuzz bench bench-fleet soak image push dist clean
+.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-fleet soak image push dist clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -53,6 +53,9 @@ test-fleet: build bin/helm $(KARMADA) ## Run the tests on a real Karmada with th
 test-node: ## Compare Berth's verdicts with a real kubelet and containerd.
 	hack/test-node.sh
 
+test-oldest: ## Run the policy tests on the oldest supported API server. Needs micromamba.
+	hack/test-oldest.sh
+
 test-upstream: ## Run Kubernetes' own scheduler integration tests with Berth's plugins.
 	hack/test-upstream.sh
 
@@ -80,9 +83,10 @@ verify: bin/controller-gen bin/helm ## Check generated files and go.mod.
 
 check: verify test race lint ## Run everything that CI runs.
 
-fuzz: ## Fuzz the index walk and the override patterns, a minute each.
+fuzz: ## Fuzz the index walk, the override patterns, and the policies, labels and annotations that Berth reads.
 	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/image/registry
 	go test -run '^$$' -fuzz FuzzGlob -fuzztime 1m ./pkg/internal/image
+	go test -run Fuzz $(addprefix ./pkg/internal/,spread admission controller/hub/decision controller/rebalance/decision command/status) -mutants 5000
 
 bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./test/bench/kube-scheduler

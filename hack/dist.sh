@@ -10,7 +10,7 @@ for platform in "$@"; do
   mkdir -p "dist/$name/manifests"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
     go build -trimpath -ldflags "$(hack/ldflags.sh "$version")" -o "dist/$name/" ./cmd/...
-  cp -R README.md docs "dist/$name/"
+  cp -R README.md CHANGELOG.md docs "dist/$name/"
   cp -R manifests/chart manifests/examples manifests/hub manifests/install.yaml "dist/$name/manifests/"
   tar -C dist -czf "dist/$name.tar.gz" "$name"
   rm -r "dist/$name"

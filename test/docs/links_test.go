@@ -73,7 +73,7 @@ func TestLinksResolve(t *testing.T) {
 	if err != nil || len(pages) == 0 {
 		t.Fatalf("found no pages: %v", err)
 	}
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
 		for _, target := range brokenLinks(t, repository, page) {
 			t.Errorf("%s: the link to %s leads nowhere", page, target)
 		}
