@@ -2480,7 +2480,8 @@ spec:
   - {name: old, expression: "variables.binds ? dyn({'metadata': {}}) : dyn(oldObject)"}
   - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
   - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
-  - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+  # Other webhooks copy nodes' labels into a Binding's annotations, and to refuse that would stop all scheduling.
+  - {name: newAnnotations, expression: "variables.binds ? dyn({}) : variables.new.metadata.?annotations.orValue({})"}
   - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
   - {name: newGates, expression: "variables.new.spec.?schedulingGates.orValue([]).map(g, g.name)"}
   - {name: oldGates, expression: "variables.old.spec.?schedulingGates.orValue([]).map(g, g.name)"}

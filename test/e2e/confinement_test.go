@@ -114,8 +114,7 @@ func TestTheSchedulerCanChangeOnlyWhatItChanges(t *testing.T) {
 		}
 	}
 	for refusal, b := range map[string]*v1.Binding{
-		"":             binding(pending, annotated(apis.AnnotationSlot, "1"), labelled(v1.LabelTopologyZone, "a")),
-		"the key note": binding(pending, annotated("note", "x")),
+		"":             binding(pending, annotated(apis.AnnotationSlot, "1"), annotated("another-webhooks", "x"), labelled(v1.LabelTopologyZone, "a")),
 		"the key role": binding(pending, labelled("role", "database")),
 	} {
 		e.expectPolicy("pods/binding", scheduler.SubResource("binding").Create(e.ctx, pending, b.DeepCopy()), refusal)
