@@ -46,6 +46,7 @@ var tasks = []task{
 	{name: "plain"},
 	{name: "many workloads of three replicas", replicas: 3},
 	{name: "amd64-only image", shape: useAMD64Image, forStock: selectAMD64, check: allAMD64},
+	{name: "private image", shape: usePrivateImage, forStock: selectAMD64, check: allAMD64},
 	{name: "equal split over zones", forStock: hardSpread, policy: &v1alpha1.SpreadConstraints{TopologyKey: v1.LabelTopologyZone}, check: evenOverZones},
 	{name: "own hard zone spread", shape: hardSpread, check: evenOverZones},
 	{name: "own soft anti-affinity", shape: softAntiAffinity},
@@ -60,6 +61,10 @@ func peersOf(pod *v1.Pod) *metav1.LabelSelector {
 
 func useAMD64Image(pod *v1.Pod, _ int) {
 	pod.Spec.Containers[0].Image = amd64Only
+}
+
+func usePrivateImage(pod *v1.Pod, _ int) {
+	pod.Spec.Containers[0].Image = testbed.SampleHost + "/private/api:1"
 }
 
 func selectAMD64(pod *v1.Pod, _ int) {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
 
 func TestNoReplicaGoesWhereItCannotRun(t *testing.T) {
@@ -54,6 +56,24 @@ func TestNoReplicaGoesWhereItCannotRun(t *testing.T) {
 	s.startHub()
 	s.edit("room", "spec: {replicas: 7}")
 	s.ready("room", "a=5 b=2")
+}
+
+func TestAMembersNodesTeachTheHubOfAPrivateImage(t *testing.T) {
+	s := newScene(t)
+	s.nodes("b", 32, "linux/arm64")
+	s.barrier()
+	s.deploy("first", 1, "private/api", onto("b"))
+	s.until(func() error {
+		pods, err := s.Member("b").Pods(s.ctx, s.ns, "app=first")
+		if len(pods) == 0 || kubelet.Failure(&pods[0]) == "" {
+			return errors.Join(errors.New("no pod has failed"), err)
+		}
+		return nil
+	})
+	s.barrier()
+	s.deploy("web", 6, "private/api", onto("a,b"))
+	s.ready("web", "a=6")
+	s.told("web", "PassedOver", "has failed: pod first-")
 }
 
 func TestWorkloadsThatComeTogetherShareTheRoom(t *testing.T) {
