@@ -54,10 +54,13 @@ func placeholder(name string, traits ...trait) *v1.Pod {
 	return p
 }
 
+// policyProbe names the pod that a test asks for in Berth's name, to see it refused.
+const policyProbe = "runnable"
+
 func (e *env) awaitPolicy(scheduler client.Client) {
 	e.Helper()
 	e.until(func() error {
-		return contains(fmt.Sprint(scheduler.Create(e.ctx, placeholder("runnable", spec("schedulingGates: []")))), "never run")
+		return contains(fmt.Sprint(scheduler.Create(e.ctx, placeholder(policyProbe, spec("schedulingGates: []")))), "never run")
 	})
 }
 

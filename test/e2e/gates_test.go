@@ -105,6 +105,7 @@ func TestAnUpgradedServerIsFollowedByTheSameLeader(t *testing.T) {
 	needsOwnServer(t)
 	flags := setup(t).file("flags", "--emulated-version=1.34")
 	e := setupWithServer(t, fmt.Sprintf("$(cat %q)", flags))
+	e.mayBeForbidden = true // An API server that has just started forbids everything until it has read the rules.
 	e.apply(holding(2, zoned("a1")[0]))
 	// The lease outlasts the server's restart, as it does where there are several servers.
 	replica := func(args ...string) *testbed.Process {

@@ -112,7 +112,7 @@ func newEnv(t *testing.T, cluster *testbed.Cluster) *env {
 	e.settings.Spread.Rebalance.EvictionsPerMinute = 6000
 	t.Cleanup(func() {
 		for _, call := range e.calls() {
-			if call.Status == http.StatusForbidden && !e.mayBeForbidden {
+			if call.Status == http.StatusForbidden && !e.mayBeForbidden && call.Name != policyProbe {
 				t.Errorf("the installed RBAC rules forbid %+v", call)
 			}
 		}

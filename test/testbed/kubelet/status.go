@@ -60,6 +60,8 @@ func report(pod *v1.Pod, start func(*v1.Container) result) {
 		ready.Status = v1.ConditionTrue
 	}
 	setCondition(pod, ready)
+	// A scheduler's word on an earlier try can arrive after the binding.
+	setCondition(pod, v1.PodCondition{Type: v1.PodScheduled, Status: v1.ConditionTrue})
 	if problem != "" && problem != starting {
 		setCondition(pod, v1.PodCondition{Type: conditionFailure, Status: v1.ConditionTrue, Message: problem})
 	} else if i := indexOf(pod, conditionFailure); i >= 0 {
