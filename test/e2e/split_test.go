@@ -392,7 +392,7 @@ func TestWithoutTheCRD(t *testing.T) {
 	e.start().apply(onto("b", deployment("annotated", 2, multi)), deployment("web", 4, multi))
 	e.expect("annotated", zone, "b:2")
 	e.expect("web", zone, "a:2 b:2")
-	e.must(contains(e.berth.Output(), "CRD is not installed; running without policies"))
+	e.must(contains(e.berth.Output(), "CRD is not installed; running without that kind"))
 	e.expectExit(e.cli("status", "-n", e.ns), 0, "Deployment/annotated")
 
 	e.must(e.Install(e.ctx))

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
@@ -73,11 +74,16 @@ func (all Images) judge(node platform.Node) *verdict {
 	}
 	kind := &verdict{reasons: make([]reason.Reason, len(all))}
 	for i, image := range all {
-		if finding := image.On(node); finding.Standing == evidence.Closed {
+		finding := image.On(node)
+		if finding.Standing == evidence.Closed {
+			image.Evidence = nil
+		}
+		fits := image.Fits(node)
+		// A pull that the registry explains adds nothing, and says nothing of the nodes that need not pull.
+		if finding.Standing == evidence.Closed && (fits || finding.Reason != v1alpha1.NoMatchingManifest) {
 			kind.reasons[i] = FailedThere{image.Name, finding}
 			continue
 		}
-		fits := image.Fits(node)
 		if !fits {
 			kind.reasons[i] = image.whyNot(node)
 		}
