@@ -2485,6 +2485,9 @@ spec:
   - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
   - {name: newGates, expression: "variables.new.spec.?schedulingGates.orValue([]).map(g, g.name)"}
   - {name: oldGates, expression: "variables.old.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+  # To refuse what other webhooks write into this update would leave every new pod of the namespace gated.
+  - name: releases
+    expression: "variables.updatesPod && 'berth.dev/home' in variables.oldGates && !('berth.dev/home' in variables.newGates)"
   - name: ownLabels
     expression: >-
       ["berth.dev/moving","pod-template-hash"] + (variables.binds ? ["topology.kubernetes.io/zone","topology.kubernetes.io/region","kubernetes.io/hostname"] : [])
@@ -2502,10 +2505,12 @@ spec:
       !variables.binds && !variables.updatesPod ? [] :
       (variables.newLabels == variables.oldLabels ? [] :
         variables.newLabels.filter(k, !(k in variables.ownLabels) && !(k in variables.oldLabels && variables.oldLabels[k] == variables.newLabels[k])) +
-        variables.oldLabels.filter(k, !(k in variables.ownLabels) && !(k in variables.newLabels))) +
+        variables.oldLabels.filter(k, !(k in variables.ownLabels) && !(k in variables.newLabels)))
+      .filter(k, !variables.releases || !(k in variables.newLabels)) +
       (variables.newAnnotations == variables.oldAnnotations ? [] :
         variables.newAnnotations.filter(k, !(k in variables.ownAnnotations) && !(k in variables.oldAnnotations && variables.oldAnnotations[k] == variables.newAnnotations[k])) +
         variables.oldAnnotations.filter(k, !(k in variables.ownAnnotations) && !(k in variables.newAnnotations)))
+      .filter(k, !variables.releases || !(k in variables.newAnnotations))
   - name: spec
     expression: >-
       request.operation != 'UPDATE' ? [] :

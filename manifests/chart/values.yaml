@@ -28,7 +28,8 @@ pullSecrets:
 admissionPolicy:
   # Deny, or Warn to let such a request through.
   action: Deny
-  # Labels and annotations that other webhooks write when a pod is updated or bound.
+  # Labels and annotations that other webhooks write when a pod is updated, and labels that they write when it is bound.
+  # A Binding may carry any annotation, and the update that lifts Berth's gate may add or change any key.
   allowedKeys: []
 
 scheduler:

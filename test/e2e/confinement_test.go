@@ -75,7 +75,7 @@ func TestTheSchedulerCanChangeOnlyWhatItChanges(t *testing.T) {
 	e := setup(t, zoned("a1")...)
 	e.mayBeForbidden = true
 	running, pending := pod("running", multi, spec("{nodeName: a1, tolerations: [{operator: Exists}]}"), annotated("note", "mine")), pod("pending", multi)
-	gated, queued := pod("gated", multi, spec("schedulingGates: [{name: %s}, {name: queue}]", apis.GateHome)), pod("queued", multi, spec("schedulingGates: [{name: queue}]"))
+	gated, queued := pod("gated", multi, spec("schedulingGates: [{name: %s}, {name: queue}]", apis.GateHome), annotated("note", "mine")), pod("queued", multi, spec("schedulingGates: [{name: queue}]"))
 	room := placeholder("room")
 	e.until(func() error { return e.Apply(e.ctx, e.ns, room) }) // Its namespace may still lack a ServiceAccount.
 	defer e.remove(room)
@@ -84,6 +84,7 @@ func TestTheSchedulerCanChangeOnlyWhatItChanges(t *testing.T) {
 	scheduler := e.as("berth-scheduler")
 	e.awaitPolicy(scheduler)
 
+	const lift = `"spec": {"schedulingGates": [{"$patch": "replace"}, {"name": "queue"}]}`
 	const owner = `{"metadata": {"ownerReferences": [{"apiVersion": %q, "kind": %q, "name": "x", "uid": "1"}]}}`
 	for _, c := range []struct {
 		pod                         *v1.Pod
@@ -101,6 +102,10 @@ func TestTheSchedulerCanChangeOnlyWhatItChanges(t *testing.T) {
 		{running, "", `{"metadata": {"finalizers": ["example.com/stay"]}}`, "finalizers"},
 		{gated, "", `{"spec": {"schedulingGates": [{"$patch": "replace"}, {"name": "queue"}], "nodeSelector": {"a": "b"}}}`, ""},
 		{gated, "", `{"spec": {"schedulingGates": null}}`, "gate"},
+		{gated, "", `{"metadata": {"labels": {"app": "theirs", "by": "x"}, "annotations": {"note": "theirs", "example.com/modified-by": "x"}}, ` + lift + `}`, ""},
+		{gated, "", `{"metadata": {"annotations": {"note": null}}, ` + lift + `}`, "the key note"},
+		{gated, "", `{"metadata": {"labels": {"app": null}}, ` + lift + `}`, "the key app"},
+		{gated, "", `{"metadata": {"labels": {"by": "x"}}}`, "the key by"},
 		{queued, "", `{"spec": {"nodeSelector": {"a": "b"}}}`, "spec.nodeSelector"},
 		{room, "", `{"spec": {"schedulingGates": null}}`, "gate"},
 		{pending, "status", `{"status": {"nominatedNodeName": "a1", "conditions": [{"type": "PodScheduled", "status": "False"}]}}`, ""},

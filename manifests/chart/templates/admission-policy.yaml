@@ -62,6 +62,9 @@ spec:
   - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
   - {name: newGates, expression: "variables.new.spec.?schedulingGates.orValue([]).map(g, g.name)"}
   - {name: oldGates, expression: "variables.old.spec.?schedulingGates.orValue([]).map(g, g.name)"}
+  # To refuse what other webhooks write into this update would leave every new pod of the namespace gated.
+  - name: releases
+    expression: "variables.updatesPod && 'berth.dev/home' in variables.oldGates && !('berth.dev/home' in variables.newGates)"
   - name: ownLabels
     expression: >-
       {{ concat $labels $others | toJson }} + (variables.binds ? {{ toJson $topology }} : [])
@@ -77,8 +80,10 @@ spec:
   - name: keys
     expression: >-
       !variables.binds && !variables.updatesPod ? [] :
-      {{- include "berth.changed" (list "variables.newLabels" "variables.oldLabels" "variables.ownLabels") | nindent 6 }} +
+      {{- include "berth.changed" (list "variables.newLabels" "variables.oldLabels" "variables.ownLabels") | nindent 6 }}
+      .filter(k, !variables.releases || !(k in variables.newLabels)) +
       {{- include "berth.changed" (list "variables.newAnnotations" "variables.oldAnnotations" "variables.ownAnnotations") | nindent 6 }}
+      .filter(k, !variables.releases || !(k in variables.newAnnotations))
   - name: spec
     expression: >-
       request.operation != 'UPDATE' ? [] :

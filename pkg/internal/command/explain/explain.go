@@ -172,7 +172,7 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 	case home.IsPlaceholder(pod):
 		say("Pod %s is a placeholder, and never runs. It asks an autoscaler for room for %s.", pod.Name, pod.Annotations[apis.AnnotationPlaceholderFor])
 	case home.IsGated(pod):
-		say("Pod %s is Pending until Berth's leader lifts the scheduling gate %s: is the scheduler running?", pod.Name, apis.GateHome)
+		say("Pod %s is Pending until Berth's leader lifts the scheduling gate %s. If that has failed, the pod's events say why (kubectl events -n %s --for pod/%[1]s); otherwise, is the scheduler running?", pod.Name, apis.GateHome, pod.Namespace)
 	case len(pod.Spec.SchedulingGates) > 0:
 		say("Pod %s is Pending until its scheduling gate %s is removed.", pod.Name, pod.Spec.SchedulingGates[0].Name)
 	case scheduled == nil && images.InDoubt():

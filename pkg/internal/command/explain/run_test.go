@@ -142,3 +142,7 @@ func TestManyKindsOfNodeFitOnAScreen(t *testing.T) {
 	answer := ask(t, "pod/p", objects)
 	f.Expect(t, answer, "(n07) cannot", "!(n08)", "(n11) cannot", "3 more nodes of other kinds", "To use n02", "!To use n03")
 }
+
+func TestAGatedPodIsReferredToItsEvents(t *testing.T) {
+	f.Expect(t, ask(t, "pod/p", f.Objects{f.Node("a1"), f.Pod("p", f.Multi, "spec: {schedulingGates: [{name: berth.dev/home}]}")}), "kubectl events -n default --for pod/p")
+}

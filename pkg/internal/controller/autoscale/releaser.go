@@ -22,6 +22,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
@@ -257,6 +258,9 @@ func (r *Releaser) write(ctx context.Context, key podKey) {
 	}
 	if !apierrors.IsConflict(err) && ctx.Err() == nil {
 		logger.Error(err, "Cannot release a pod")
+		if home.IsGated(w.pod) {
+			r.Events.Eventf(w.pod, nil, v1.EventTypeWarning, "GateNotLifted", "Releasing", "Cannot lift the scheduling gate %s, and will try again: %.800v", apis.GateHome, err)
+		}
 	}
 	r.writes.AddRateLimited(key)
 }

@@ -229,6 +229,22 @@ func TestAPodIsReleasedThoughItsHomeIsRefused(t *testing.T) {
 	}))
 }
 
+func TestAPodThatCannotBeReleasedIsToldWhy(t *testing.T) {
+	for answer, want := range map[error]string{
+		apierrors.NewForbidden(v1.Resource("pods"), "", errors.New("a policy")): "Warning GateNotLifted Cannot lift the scheduling gate berth.dev/home, and will try again: pods is forbidden: a policy",
+		apierrors.NewConflict(v1.Resource("pods"), "", errors.New("changed")):   "",
+	} {
+		l, recorder := lead(t, seventyThirty(), fresh(1)), events.NewFakeRecorder(1)
+		l.Events = recorder
+		l.store.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, answer })
+		l.work(0)
+		close(recorder.Events)
+		if got := <-recorder.Events; got != want {
+			t.Errorf("%v: got the event %q, want %q", answer, got, want)
+		}
+	}
+}
+
 func TestPendingPodsAreNotLeftToAnOldRule(t *testing.T) {
 	in := func(zones string) (pods [][2]string) {
 		for _, zone := range zones {
