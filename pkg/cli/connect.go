@@ -94,7 +94,7 @@ func (i *installation) check(ctx context.Context, cmd *cobra.Command, client kub
 	notes, err := live.CheckNamespace(ctx, client, i.namespace)
 	warn(cmd, notes)
 	if wrong, ok := errors.AsType[*live.WrongNamespace](err); ok {
-		return fmt.Errorf("%w, so nothing was changed: run berth %s -n %s, or add --force if Berth does run in %s", err, cmd.Name(), cmp.Or(wrong.Own, "NAMESPACE"), wrong.Named)
+		return fmt.Errorf("%w, so nothing was changed: run berth %s -n %s, or add --force if Berth does run in %s", err, cmd.Name(), cmp.Or(wrong.Own, live.InstallNamespace), wrong.Named)
 	}
 	return err
 }

@@ -76,6 +76,9 @@ func TestACommandInTheWrongNamespaceChangesNothing(t *testing.T) {
 	// The rights to get and patch the namespace are enough.
 	operator := e.reader(`{apiGroups: [""], resources: [namespaces], verbs: [get, patch]}`)
 	e.expectExit(e.cli("resume", "--kubeconfig", operator), 0, "allowed again", "is taken to be Berth's namespace")
+	for _, rule := range []string{`{apiGroups: [""], resources: [namespaces], verbs: [get, patch]}`, `{apiGroups: ["", apps], resources: [namespaces, deployments], verbs: [get, list, patch]}`} {
+		e.expectExit(e.cli("pause", "-n", e.ns, "--kubeconfig", e.reader(rule)), 2, "no permission to get the ClusterRoleBinding", "nothing was changed", "--force")
+	}
 	e.expectPaused()
 }
 
@@ -93,7 +96,8 @@ func TestAPauseFindsBerthHoweverItIsInstalled(t *testing.T) {
 	e.expectExit(e.cli("resume"), 2, "run berth resume -n test")
 	e.expectExit(e.cli("resume", "-n", e.ns), 0, "allowed again")
 	viewer := e.reader(`{apiGroups: ["", apps], resources: [namespaces, deployments], verbs: [get, list, patch]}`)
-	e.expectExit(e.cli("pause", "-n", "default", "--kubeconfig", viewer), 2, "not installed in default")
+	e.expectExit(e.cli("pause", "-n", "default", "--kubeconfig", viewer), 2, "not known to be Berth's namespace")
+	e.expectExit(e.cli("resume", "-n", e.ns, "--kubeconfig", viewer, "--force"), 0, "not paused in test")
 	e.expectPaused(testbed.Namespace)
 }
 

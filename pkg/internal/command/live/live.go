@@ -2,7 +2,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,8 +91,7 @@ func (r *Reader) FollowGates(ctx context.Context) error {
 
 // Config returns the installed Berth's configuration, or the defaults.
 func (r *Reader) Config(ctx context.Context) (*configfile.Config, error) {
-	own, _ := ownNamespace(ctx, r.Client) // Whoever may not know looks in the usual place.
-	own = cmp.Or(own, InstallNamespace)
+	own := r.OwnNamespace(ctx)
 	name := "configmaps " + own + "/" + configMapName
 	stored, err := r.Client.CoreV1().ConfigMaps(own).Get(ctx, configMapName, metav1.GetOptions{})
 	switch {

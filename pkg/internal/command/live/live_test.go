@@ -152,12 +152,12 @@ func TestAPauseIsLookedForWhereTheSchedulerIs(t *testing.T) {
 		server answers
 		want   string
 	}{
-		"outside the cluster":         {answers{usual: paused}, "noon"},
-		"in another namespace":        {answers{binding: toOps, ops: paused}, "noon"},
-		"marked where it is not":      {answers{binding: toOps, ops: "{}", usual: paused}, ""},
-		"beside a tenant's namesake":  {answers{allDeployments: inOps, ops: "{}", usual: paused}, "noon"},
-		"for a reader of Deployments": {answers{binding: forbidden, allDeployments: inOps, ops: paused}, "noon"},
-		"for a reader of neither":     {answers{binding: forbidden, allDeployments: forbidden, usual: paused}, "noon"},
+		"outside the cluster":           {answers{usual: paused}, "noon"},
+		"in another namespace":          {answers{binding: toOps, ops: paused}, "noon"},
+		"marked where it is not":        {answers{binding: toOps, ops: "{}", usual: paused}, ""},
+		"beside a tenant's namesake":    {answers{allDeployments: inOps, ops: "{}", usual: paused}, "noon"},
+		"marked at a tenant's namesake": {answers{binding: forbidden, allDeployments: inOps, ops: paused}, ""},
+		"for a reader of neither":       {answers{binding: forbidden, allDeployments: forbidden, usual: paused}, "noon"},
 	} {
 		if got := tc.server.reader(t).PausedSince(t.Context()); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
