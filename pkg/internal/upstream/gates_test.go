@@ -27,10 +27,12 @@ type apiServer struct {
 	refusals []int
 	// unserved takes the scheduling API away.
 	unserved bool
+	// asked, if it is set, counts the requests for /metrics.
+	asked *atomic.Int32
 }
 
 func (s apiServer) start(t *testing.T) *discovery.DiscoveryClient {
-	var asked atomic.Int32
+	asked := cmp.Or(s.asked, new(atomic.Int32))
 	mux := http.NewServeMux()
 	mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"minor": %q}`, cmp.Or(s.minor, "37")) })
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {

@@ -13,21 +13,22 @@ import (
 const identityVariable = "BERTH_RESTARTED_AS"
 
 // RestartOnChange starts the program afresh once the API server has another version or other feature gates, since
-// those decide which plugins and informers there are. canStart says why a new start would fail, if it would.
+// those decide which plugins and informers there are. canStart says why the configuration would stop a new start, if it would.
 //
 // The process is replaced in place. So nothing of the old program runs beside the new one, and a leader keeps its lease.
 func (s *Server) RestartOnChange(ctx context.Context, canStart func() error) {
+	if s.follower == nil {
+		return
+	}
 	logger := klog.FromContext(ctx)
-	for s.follower != nil {
+	s.follower.canStart = canStart
+	for {
 		next, err := s.follower.awaitChange(ctx, sleep)
 		if err != nil {
 			return
 		}
-		if err = canStart(); err == nil {
-			logger.Info("Restarting to follow the API server", "was", s.follower.running, "is", next)
-			err = s.restart()
-		}
-		logger.Error(err, "The API server has changed, and the scheduler cannot restart to follow it")
+		logger.Info("Restarting to follow the API server", "was", s.follower.running, "is", next)
+		logger.Error(s.restart(), cannotRestart)
 	}
 }
 

@@ -128,7 +128,7 @@ func (s *Server) settle(ctx context.Context, config *schedconfig.KubeSchedulerCo
 	own := gates.DeepCopy()
 	changed, err := followGates(ctx, gates, client)
 	if !byHand {
-		s.follower = &follower{client, own, followed{emulated(), changed.String()}}
+		s.follower = &follower{client: client, own: own, running: followed{emulated(), changed.String()}}
 	}
 	return err
 }
