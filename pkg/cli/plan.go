@@ -123,7 +123,7 @@ func (q *question) clusterFor(ctx context.Context, in *plan.Input, reader *manif
 		if len(c.cluster.Nodes) == 0 && !slices.ContainsFunc(in.Manifests, isNode) && len(c.Notes()) > 0 {
 			return nil, fmt.Errorf("no node could be read, so give --nodes:\n%s", strings.Join(c.Notes(), "\n"))
 		}
-		in.Cluster, in.Config, in.Registry = c.cluster, c.config, c.registry
+		in.Cluster, in.Config, in.Registry, in.BerthNamespace = c.cluster, c.config, c.registry, c.OwnNamespace(ctx)
 		return c.Reader, nil
 	}
 	objects, err := reader.Read(nodeFiles...)

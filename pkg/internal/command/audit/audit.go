@@ -15,7 +15,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
-	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -83,14 +82,14 @@ type revision struct {
 }
 
 // Run audits every workload in the copy. With a target it also says what could move to that platform.
-func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, target *platform.Platform, progress func(done, total int)) (*Result, error) {
+func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, berthNamespace string, target *platform.Platform, progress func(done, total int)) (*Result, error) {
 	byPlatform := map[string][]fwk.NodeInfo{}
 	for _, node := range sim.Nodes() {
 		name := platform.NodeOf(node.Node()).Platform().String()
 		byPlatform[name] = append(byPlatform[name], node)
 	}
 	r := &Result{Platforms: sets.List(sets.KeySet(byPlatform)), Workloads: []Workload{}}
-	workloads, revisions := gather(cluster)
+	workloads, revisions := gather(cluster, berthNamespace)
 	models := make([]*v1.Pod, len(revisions))
 	for i, rev := range revisions {
 		models[i] = rev.model
@@ -187,8 +186,8 @@ func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, image
 }
 
 // gather returns the workloads that have pods or will make some, and their revisions.
-func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
-	admitter, exempt := simulate.NewAdmission(cluster), admission.Exempt(cluster.Others, live.InstallNamespace)
+func gather(cluster *simulate.Cluster, berthNamespace string) ([]*Workload, []*revision) {
+	admitter := simulate.NewAdmission(cluster)
 	var revisions []*revision
 	var workloads []*Workload
 	byName := map[[2]string]*Workload{}
@@ -212,7 +211,7 @@ func gather(cluster *simulate.Cluster) ([]*Workload, []*revision) {
 			workloads, byName[[2]string{w.Namespace, name}] = append(workloads, w), w
 		}
 		own, namespace := revisionsOf(w, family, model, first), admitter.Namespaces[w.Namespace]
-		if exempt.Has(w.Namespace) {
+		if admission.IsExempt(w.Namespace, berthNamespace) {
 			namespace = nil
 		}
 		// A DaemonSet is constrained in its template or not at all.

@@ -23,7 +23,7 @@ var mixed = f.Objects{f.Node("amd"), f.ARMNode("arm")}
 func run(t *testing.T, target *platform.Platform, objects ...f.Objects) (*Result, string) {
 	t.Helper()
 	cluster := f.Cluster(objects...)
-	result, err := Run(f.Context(t), f.Open(t, cluster), cluster, target, f.NoProgress)
+	result, err := Run(f.Context(t), f.Open(t, cluster), cluster, "tools", target, f.NoProgress)
 	f.Must(t, err)
 	var out strings.Builder
 	result.Print(render.NewPrinter(&out))
@@ -121,7 +121,7 @@ func TestWhatWasNotCheckedIsNotOK(t *testing.T) {
 		*enabled = slices.DeleteFunc(*enabled, func(p schedconfig.Plugin) bool { return p.Name == plugin })
 		sim, err := simulate.Open(f.Context(t), cluster, config, registry.Options{})
 		f.Must(t, err)
-		result, err := Run(f.Context(t), sim, cluster, nil, f.NoProgress)
+		result, err := Run(f.Context(t), sim, cluster, "tools", nil, f.NoProgress)
 		f.Must(t, err)
 		f.Expect(t, result.Workloads[0].Finding, "not checked, since "+plugin+" is disabled")
 	}

@@ -15,7 +15,7 @@ func TestNothingIsOKWhereImagePlatformDoesNotFilter(t *testing.T) {
 	config.Profiles[0].Plugins.Filter.Disabled = []schedconfig.Plugin{{Name: "ImagePlatform"}}
 	sim, err := simulate.Open(f.Context(t), cluster, config, registry.Options{})
 	f.Must(t, err)
-	result, err := Run(f.Context(t), sim, cluster, nil, f.NoProgress)
+	result, err := Run(f.Context(t), sim, cluster, "tools", nil, f.NoProgress)
 	f.Must(t, err)
 	f.Expect(t, result.Workloads[0].Finding, "ImagePlatform is disabled")
 }

@@ -9,24 +9,26 @@ import (
 )
 
 func TestWhereTheWebhookNeverActs(t *testing.T) {
-	elsewhere := f.Objects{f.With(f.Deployment("berth-webhook", 0, f.Multi), f.In("tools"))}
 	for name, tc := range map[string]struct {
-		namespace string
-		installed f.Objects
-		acts      bool
+		namespace, own string
+		acts           bool
 	}{
-		"the system's":              {"kube-system", nil, false},
-		"its own, by default":       {"berth-system", nil, false},
-		"its own":                   {"tools", elsewhere, false},
-		"the default, but not used": {"berth-system", elsewhere, true},
-		"any other":                 {"shop", elsewhere, true},
+		"the system's":              {"kube-system", "", false},
+		"its own, by default":       {"berth-system", "", false},
+		"its own":                   {"tools", "tools", false},
+		"the default, but not used": {"berth-system", "tools", true},
+		"any other":                 {"shop", "tools", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cluster := append(f.Objects{f.Node("amd"), f.ARMNode("arm")}, tc.installed...)
+			cluster := f.Objects{f.Node("amd"), f.ARMNode("arm"), f.With(f.Deployment("berth-webhook", 0, f.Multi), f.In("shop"))}
 			manifests := f.Objects{f.With(f.DaemonSet("d", f.AMD64Only), f.In(tc.namespace)), f.With(f.Deployment("web", 1, f.AMD64Only, f.Stock), f.In(tc.namespace))}
-			bare := run(t, input(t, cluster, manifests))
-			labelled := run(t, input(t, append(cluster, f.Namespace(tc.namespace, f.Label(apis.LabelConstrain, "enabled"))), manifests))
+			planOn := func(cluster f.Objects) *Result {
+				in := input(t, cluster, manifests)
+				in.BerthNamespace = tc.own
+				return run(t, in)
+			}
+			bare, labelled := planOn(cluster), planOn(append(cluster, f.Namespace(tc.namespace, f.Label(apis.LabelConstrain, "enabled"))))
 			if labelled.Fits() != tc.acts {
 				t.Errorf("with the label: %s", places(labelled))
 			}

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,6 +41,8 @@ type Input struct {
 	Config     *configfile.Config
 	Registry   registry.Options
 	Progress   func(done, total int)
+	// BerthNamespace is empty for the default.
+	BerthNamespace string
 }
 
 // Result is the answer. Its JSON form is a public interface.
@@ -92,7 +95,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	batches := w.expand(klog.FromContext(ctx), in.Config)
+	batches := w.expand(klog.FromContext(ctx), in.Config, cmp.Or(in.BerthNamespace, live.InstallNamespace))
 	w.notes = slices.Concat(w.notes, idlePolicies(in.Manifests, false), idleHubAnnotations(in), passedOverKinds(in.PassedOver))
 	in.Registry.Secrets = w.secretsOver(in.Registry.Secrets)
 	sim, err := simulate.Open(ctx, w.cluster, in.Config, in.Registry)
@@ -205,8 +208,8 @@ func (w *world) checkSize() error {
 	return nil
 }
 
-func (w *world) expand(logger klog.Logger, config *configfile.Config) []*batch {
-	admitter, exempt := simulate.NewAdmission(w.cluster), admission.Exempt(w.cluster.Others, live.InstallNamespace)
+func (w *world) expand(logger klog.Logger, config *configfile.Config, berthNamespace string) []*batch {
+	admitter := simulate.NewAdmission(w.cluster)
 	var batches []*batch
 	var foreign, unmade, gangs []string
 	taken := map[types.NamespacedName]bool{}
@@ -214,8 +217,8 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) []*batch {
 		taken[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = true
 	}
 	for _, planned := range w.planned {
-		namespace := admitter.Namespaces[planned.GetNamespace()]
-		if exempt.Has(planned.GetNamespace()) {
+		namespace, exempt := admitter.Namespaces[planned.GetNamespace()], admission.IsExempt(planned.GetNamespace(), berthNamespace)
+		if exempt {
 			namespace = nil
 		}
 		// The webhook constrains a DaemonSet in its template, and sees the template of no other kind that runs on every node.
@@ -223,7 +226,7 @@ func (w *world) expand(logger klog.Logger, config *configfile.Config) []*batch {
 		if constrained {
 			admission.Strip(planned) // It would be replaced, by what the scheduler requires anyway.
 		}
-		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained, namespace: namespace, exempt: exempt.Has(planned.GetNamespace())}
+		b := &batch{Expansion: admitter.Expand(planned), constrained: constrained, namespace: namespace, exempt: exempt}
 		w.cluster.Others = append(w.cluster.Others, b.Created...)
 		if b.Model.Spec.SchedulingGroup != nil { // The copy of the cluster has no PodGroups.
 			b.Model.Spec.SchedulingGroup, gangs = nil, append(gangs, planned.String())
