@@ -2280,6 +2280,8 @@ metadata:
   annotations:
     # The webhook writes each route, with a secret, into its service's path.
     berth.dev/routes: '{"autoscale.berth.dev":"/autoscale","constrain.berth.dev":"/constrain","jeopardy.berth.dev":"/jeopardy-nodeselector/multiarch","schedule.berth.dev":"/schedule"}'
+    # Argo CD applies this last, once the pods that it calls are ready.
+    argocd.argoproj.io/sync-wave: "1"
     # AKS would add to the selectors, to keep out system namespaces that they leave out already.
     admissions.enforcer/disabled: "true"
 webhooks:

@@ -156,6 +156,25 @@ func TestAnUpgradeFromTheLastReleaseAndItsRollback(t *testing.T) {
 	e.expectVerdict("web", "a:2 b:8", v1alpha1.ReasonOnTarget)
 }
 
+// The first upgrade stores the bare routes in the release, so a client-side second one takes the paths away.
+func TestTheSecondUpgradeKeepsSecretPathsThroughItsRollout(t *testing.T) {
+	const asHelm3 = "--server-side=false"
+	e := forRelease(t, zoned("a1")...)
+	dir, _ := e.release(lastRelease)
+	e.mustHelm(e.chartConfig(""), "install", "berth", filepath.Join(dir, "manifests/chart"), asHelm3)
+	e.upgrade("", asHelm3, "--reset-then-reuse-values", "--set=image.tag=first")
+	e.expectAnswer(e.own(e.launch(e.rolledOut("webhook")[0])))
+	e.expectTakenForAPIServer()
+
+	e.annotateNode("a1", kubelet.AnnotationStartAfter, "1h")
+	e.upgrade("", asHelm3, "--reset-then-reuse-values", "--set=image.tag=second")
+	e.until(func() error {
+		return contains(e.webhookConfiguration().Webhooks[0].ClientConfig.Service.String(), "/constrain/")
+	})
+	e.expectTakenForAPIServer()
+	e.must(equal(e.webhookConfiguration().Annotations["argocd.argoproj.io/sync-wave"], "1"))
+}
+
 func TestAnUpgradeFromTheLastReleaseByItsManifest(t *testing.T) {
 	e := forRelease(t, zoned("a1", "b1")...)
 	apply := func(manifest []byte, flags ...string) {

@@ -24,6 +24,8 @@ metadata:
     {{- $routes := dict }}{{ range $hooks }}{{ $_ := set $routes (printf "%s.berth.dev" .name) .path }}{{ end }}
     # The webhook writes each route, with a secret, into its service's path.
     berth.dev/routes: {{ toJson $routes | squote }}
+    # Argo CD applies this last, once the pods that it calls are ready.
+    argocd.argoproj.io/sync-wave: "1"
     # AKS would add to the selectors, to keep out system namespaces that they leave out already.
     admissions.enforcer/disabled: "true"
     {{- if eq $certificate.source "cert-manager" }}

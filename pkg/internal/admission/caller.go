@@ -23,7 +23,12 @@ import (
 const annotationRoutes = "berth.dev/routes"
 
 // secretPaths are those that the API server has been told to call.
-type secretPaths struct{ current atomic.Pointer[[]string] }
+type secretPaths struct {
+	current atomic.Pointer[[]string]
+	// served is set once there have been some, which shows that every replica serves them. A rollback to a
+	// configuration with no routes clears it.
+	served atomic.Bool
+}
 
 func (p *secretPaths) has(path string) bool {
 	return slices.ContainsFunc(ptr.Deref(p.current.Load(), nil), func(secret string) bool {
@@ -34,12 +39,14 @@ func (p *secretPaths) has(path string) bool {
 // learn takes the paths of a stored configuration.
 func (p *secretPaths) learn(hooks *registrationv1.MutatingWebhookConfiguration) {
 	var paths []string
-	for route, service := range routedServices(hooks) {
+	services := routedServices(hooks)
+	for route, service := range services {
 		if hasSecret(service, route) {
 			paths = append(paths, *service.Path)
 		}
 	}
 	p.current.Store(&paths)
+	p.served.Store(len(paths) > 0 || (len(services) > 0 && p.served.Load()))
 }
 
 // routedServices returns, by route, the references whose paths are the webhook's to write.
@@ -60,14 +67,14 @@ func hasSecret(service *registrationv1.ServiceReference, route string) bool {
 	return ok && secret != ""
 }
 
-// setPaths gives a secret to each path that lacks one. A replica that is being replaced may serve bare routes only, so during
-// a rollout those are written instead, and it reports that it must be called again.
-func setPaths(hooks *registrationv1.MutatingWebhookConfiguration, rollingOut func() bool) (again bool) {
+// set gives a secret to each path that lacks one. Until there has been one, a replica that is being replaced may serve bare
+// routes only. So during that rollout those are written instead, and it reports that it must be called again.
+func (p *secretPaths) set(hooks *registrationv1.MutatingWebhookConfiguration, rollingOut func() bool) (again bool) {
 	for route, service := range routedServices(hooks) {
 		if hasSecret(service, route) {
 			continue
 		}
-		if again = again || rollingOut(); !again {
+		if again = again || (!p.served.Load() && rollingOut()); !again {
 			route += "/" + strings.ToLower(rand.Text()) // A segment must be a DNS name.
 		}
 		service.Path = &route

@@ -25,7 +25,7 @@ func TestSecretPaths(t *testing.T) {
 	var paths secretPaths
 	set := func(rollingOut bool) (again bool) {
 		defer paths.learn(hooks)
-		return setPaths(hooks, func() bool { return rollingOut })
+		return paths.set(hooks, func() bool { return rollingOut })
 	}
 	if again := set(true); !again || *ours.Path != constrainRoute || paths.has(constrainRoute) {
 		t.Errorf("during a rollout the path is %s, and is to be set again: %t", *ours.Path, again)
@@ -38,8 +38,13 @@ func TestSecretPaths(t *testing.T) {
 		t.Errorf("the next rollout makes it %s", *ours.Path)
 	}
 	ours.Path = nil
-	if set(false); paths.has(first) || paths.has(*theirs.Path) || *theirs.Path != "/constrain/theirs" {
+	if set(true); !paths.has(*ours.Path) || paths.has(first) || paths.has(*theirs.Path) || *theirs.Path != "/constrain/theirs" {
 		t.Errorf("the secret paths are %v", *paths.current.Load())
+	}
+	paths.learn(&registrationv1.MutatingWebhookConfiguration{})
+	ours.Path = nil
+	if set(true); *ours.Path != constrainRoute {
+		t.Errorf("during the upgrade after a rollback the path is %s", *ours.Path)
 	}
 }
 

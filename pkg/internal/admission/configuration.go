@@ -115,7 +115,7 @@ func (w *configurationWriter) sync(ctx context.Context, stored *registrationv1.M
 			config.CABundle = wanted
 		}
 	}
-	if setPaths(hooks, func() bool { return isRollingOut(ctx, w.client, w.namespace) }) {
+	if w.paths.set(hooks, func() bool { return isRollingOut(ctx, w.client, w.namespace) }) {
 		w.queue.AddAfter(configurationName, rolloutPoll)
 	}
 	if equality.Semantic.DeepEqual(hooks, stored) {
