@@ -84,7 +84,8 @@ func TestAnUnreadablePolicyHarmsOnlyItself(t *testing.T) {
 	other.expect("web", zone, "a:1 b:3")
 	e.apply(deployment("web", 2, multi))
 	e.expect("web", zone, "a:1 b:1")
-	e.expectExit(e.cli("status", "-A"), 0, "Deployment/web in "+other.ns, "note: namespacedschedulepolicies test/web", "maxReplicas")
+	e.expectExit(e.cli("status", "-A"), 0, "Deployment/web in "+other.ns, "note: namespacedschedulepolicies test/web", "maxReplicas", "that it overrules", "Deployment/web in test is not split")
+	e.expectExit(e.cli("explain", "deployment/web", "-n", e.ns), 0, "is not split", `NamespacedSchedulePolicy "test/web" is invalid`)
 
 	e.expectExit(e.kubectl("", "label", teamCRD, "web", "still=editable"), 0)
 	e.expectExit(e.kubectl(teamPolicyText("", ""), "apply", "-f", "-"), 0)

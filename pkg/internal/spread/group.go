@@ -192,6 +192,17 @@ func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
 	return g, nil
 }
 
+// HeldBy returns the invalid policy that keeps a pod from being split, or nil.
+func (r *Resolver) HeldBy(pod *v1.Pod) *BadPolicy {
+	if neverSplit(pod) {
+		return nil
+	}
+	annotation, err := fromAnnotations(r.WorkloadOf(pod).Annotations, pod.Annotations)
+	_, err = choose(r.matching(pod), annotation, err)
+	bad, _ := errors.AsType[*BadPolicy](err)
+	return bad
+}
+
 // RuleUnder returns a function that gives the rule which a pod would have, or nil, if these were all the policies.
 func (r *Resolver) RuleUnder(policies []v1alpha1.SchedulePolicy) func(*v1.Pod) *Rule {
 	var all []*compiled

@@ -189,6 +189,9 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 	if h := home.Of(pod); h.Key != "" && s.exists {
 		say("%s", describeHome(pod, h))
 	}
+	if held := status.Held(sim, pod); held != "" {
+		say("%s.", held)
+	}
 	if pod.Spec.SchedulingGroup != nil {
 		say("It is in a PodGroup, which may hold it back until enough of its pods fit. What follows is about this pod alone.")
 	}

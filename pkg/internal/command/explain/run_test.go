@@ -146,3 +146,10 @@ func TestManyKindsOfNodeFitOnAScreen(t *testing.T) {
 func TestAGatedPodIsReferredToItsEvents(t *testing.T) {
 	f.Expect(t, ask(t, "pod/p", f.Objects{f.Node("a1"), f.Pod("p", f.Multi, "spec: {schedulingGates: [{name: berth.dev/home}]}")}), "kubectl events -n default --for pod/p")
 }
+
+func TestAnInvalidPolicyIsNamedForThePodsThatItHolds(t *testing.T) {
+	const held = `Pod/p in default is not split, even by an annotation or another policy, while SchedulePolicy "p" is invalid: percentages must sum to 100`
+	objects := f.Objects{f.Node("a1"), f.Pod("p", f.Multi, f.Annotation("berth.dev/spread-onto", "a=1")), f.Pod("other", f.Multi), f.Policy("p", "a=99")}
+	f.Expect(t, ask(t, "pod/p", objects), held)
+	f.Expect(t, ask(t, "pod/other", objects), "!invalid")
+}

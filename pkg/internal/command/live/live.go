@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -215,8 +216,11 @@ func (r *Reader) listAll(ctx context.Context, k kind, namespace string) ([]runti
 	err := pager.New(k.list(namespace)).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		if object, ok := obj.(workload.Object); ok {
 			object.SetManagedFields(nil)
-			if fault := custom.FaultOf(object); fault != nil {
-				r.note("%s %s cannot be read, and is passed over: %v", k.name, cache.MetaObjectToName(object), fault)
+			switch fault := custom.FaultOf(object); {
+			case fault.Touches("spec") && strings.HasSuffix(k.name, "schedulepolicies"):
+				r.note("%s %s is invalid, so neither it nor an annotation or policy that it overrules splits what it selects: %v", k.name, cache.MetaObjectToName(object), fault)
+			case fault != nil:
+				r.note("%s %s cannot be read in full: %v", k.name, cache.MetaObjectToName(object), fault)
 			}
 		}
 		objects = append(objects, obj)

@@ -18,3 +18,10 @@ func TestPoliciesThatDoNothing(t *testing.T) {
 	}
 	f.Expect(t, result.Splits[0].Reason+result.Splits[0].Message, "NoSuchKey", "label zoen")
 }
+
+func TestAWorkloadThatAnInvalidPolicyHoldsIsNoted(t *testing.T) {
+	web := f.With(f.Deployment("web", 2, f.Multi), f.Annotation("berth.dev/spread-onto", "a=1"))
+	result := Run(t.Context(), f.Open(t, f.Cluster(f.Nodes("a1"), f.Running(web, "a1", "a1"), f.Objects{f.Policy("web", "a=99")})))
+	f.Expect(t, fmt.Sprint(len(result.Splits), result.Notes),
+		`0 [Deployment/web in default is not split, even by an annotation or another policy, while SchedulePolicy "web" is invalid: percentages must sum to 100]`)
+}

@@ -3,9 +3,12 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
@@ -58,8 +61,28 @@ func Run(ctx context.Context, sim *simulate.Simulator) Result {
 	for _, workload := range invalid {
 		result.Notes = append(result.Notes, workload.String())
 	}
-	result.Notes = append(result.Notes, foreignNotes(sim, result.Splits)...)
+	result.Notes = slices.Concat(result.Notes, heldNotes(sim), foreignNotes(sim, result.Splits))
 	return result
+}
+
+// Held says which invalid policy keeps one of Berth's pods from being split. It is empty if none does.
+func Held(sim *simulate.Simulator, pod *v1.Pod) string {
+	bad := sim.Resolver.HeldBy(pod)
+	if bad == nil || !sim.Config.Serves(pod.Spec.SchedulerName) {
+		return ""
+	}
+	return fmt.Sprintf("%s in %s is not split, even by an annotation or another policy, while %v", sim.Resolver.WorkloadOf(pod), pod.Namespace, bad)
+}
+
+func heldNotes(sim *simulate.Simulator) []string {
+	notes := sets.New[string]()
+	pods, _ := sim.Informers().Core().V1().Pods().Lister().List(labels.Everything())
+	for _, pod := range pods {
+		if spread.IsLive(pod) {
+			notes.Insert(Held(sim, pod))
+		}
+	}
+	return sets.List(notes.Delete(""))
 }
 
 // SplitOf summarises a running group, with the reason that the leader gives for it. The policy may be nil.
