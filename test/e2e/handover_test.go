@@ -132,7 +132,9 @@ func TestAnUpgradeFromTheLastReleaseAndItsRollback(t *testing.T) {
 	e.expectExit(e.run("", released, "pause"), 0)
 	e.enforceAsAKS()
 
-	i.roll(options.Berth, func() { e.upgrade("", "--reuse-values", "--set=image.tag=next") })
+	e.expectExit(e.run("", "helm", "upgrade", "berth", "manifests/chart", "--namespace", testbed.Namespace, "--reuse-values"), 1, "--reset-then-reuse-values")
+	e.must(contains(e.mustHelm("", "status", "berth"), "REVISION: 1\n", "STATUS: deployed"))
+	i.roll(options.Berth, func() { e.upgrade("", "--reset-then-reuse-values", "--set=image.tag=next") })
 	e.expectTakenForAPIServer()
 	e.awaitPolicy(e.as("berth-scheduler"))
 	e.expectMetric(1, "berth_paused")

@@ -8,7 +8,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ $name }}
   labels: {{- include "berth.labels" $ | nindent 4 }}
-spec: {policyName: {{ $name }}, validationActions: [{{ ($.Values.admissionPolicy).action | default "Deny" }}]}
+spec: {policyName: {{ $name }}, validationActions: [{{ $.Values.admissionPolicy.action }}]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -36,8 +36,11 @@ spec:
   {{ $old }}.filter(k, !(k in {{ $allowed }}) && !(k in {{ $new }})))
 {{- end }}
 
+{{- if not (and .Values.admissionPolicy .Values.admissionPolicy.action (hasKey .Values.admissionPolicy "allowedKeys") (hasKey .Values.scheduler "readLogs")) }}
+{{- fail "the values lack this chart's defaults, as they do with --reuse-values: upgrade with --reset-then-reuse-values" }}
+{{- end }}
 {{- if eq .Values.part "scheduler" }}
-{{- $others := (.Values.admissionPolicy).allowedKeys | default list }}
+{{- $others := .Values.admissionPolicy.allowedKeys }}
 {{- $labels := list "berth.dev/moving" "pod-template-hash" }}
 {{- $annotations := list "berth.dev/slot" "berth.dev/own-deletion-cost" "controller.kubernetes.io/pod-deletion-cost"
   "berth.dev/move" "berth.dev/home" "berth.dev/pinned" }}
