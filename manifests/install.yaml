@@ -881,7 +881,7 @@ spec:
               properties:
                 command:
                   description: |-
-                    Command and RuntimeClass are the program that failed, if the pod named one, and the pod's class.
+                    Command and RuntimeClass are the program that failed, if the pod named one, with a digest of any arguments, and the pod's class.
                     A program's failure closes the platform only to containers that have the same two.
                   type: string
                 count:

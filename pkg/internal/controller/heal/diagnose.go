@@ -31,6 +31,8 @@ type finding int
 const (
 	unread finding = iota
 	badFormat
+	// toolFailed is a program, such as a shell, that says it could not execute another.
+	toolFailed
 	// ownOutput is anything else, or nothing: the runtime did execute the program.
 	ownOutput
 )
@@ -48,11 +50,11 @@ func (c *Controller) diagnose(ctx context.Context, pod *v1.Pod) {
 		if r.Sign != evidence.QuickExit || !c.isMixed() {
 			continue
 		}
-		switch c.readLog(ctx, pod, r) {
+		switch found := c.readLog(ctx, pod, r); found {
 		case badFormat:
 			c.Ledger.Fail(pod, r, v1alpha1.ExecFormatError)
-		case unread:
-			c.infer(pod, r)
+		case unread, toolFailed:
+			c.infer(pod, r, found)
 		case ownOutput:
 		}
 	}
@@ -79,6 +81,8 @@ func (c *Controller) readLog(ctx context.Context, pod *v1.Pod, r evidence.Report
 		result.finding = unread
 	case evidence.SaysBadFormat(string(text)):
 		result.finding = badFormat
+	case evidence.MentionsBadFormat(string(text)):
+		result.finding = toolFailed
 	case len(text) > 0 && result.digest != "" && !strings.HasPrefix(string(text), logGone):
 		result.until = c.Clock.Now().Add(ownOutputMaxAge)
 	}
@@ -87,7 +91,7 @@ func (c *Controller) readLog(ctx context.Context, pod *v1.Pod, r evidence.Report
 }
 
 // infer closes a platform on which a container keeps exiting at once while the same template is ready on another.
-func (c *Controller) infer(pod *v1.Pod, r evidence.Report) {
+func (c *Controller) infer(pod *v1.Pod, r evidence.Report, found finding) {
 	own := c.templateOf(pod)
 	ready := c.Ledger.ReadyOn(pod.Namespace, func(peer *v1.Pod, other evidence.Report) bool {
 		return other.Container.Name == r.Container.Name && other.Image == r.Image && c.templateOf(peer).controller == own.controller
@@ -98,7 +102,7 @@ func (c *Controller) infer(pod *v1.Pod, r evidence.Report) {
 	switch repeated := c.Ledger.Suspect(pod, r); {
 	case repeated && len(ready) > 0:
 		c.Ledger.Fail(pod, r, v1alpha1.ExitsAtOnce)
-	case repeated && c.serves(pod):
+	case repeated && found == unread && c.serves(pod):
 		c.say(pod, "PlatformInDoubt", fmt.Sprintf("Container %s exits at once on %s, and Berth cannot read its log to tell a wrong binary from a crash. "+
 			"If you delete the pod, the next one tries another platform", r.Container.Name, own.platform))
 	}

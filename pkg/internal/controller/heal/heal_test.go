@@ -139,11 +139,13 @@ func TestWhichPodsAreDeleted(t *testing.T) {
 		"a policy for all codes":     {pod: []string{noMatch, inJob}, others: f.Objects{job(failJob("{operator: NotIn, values: [42]}"))}, said: string(failurePolicy)},
 		"a policy for its own codes": {pod: []string{noMatch, inJob}, others: f.Objects{job(failJob("{operator: In, values: [42]}"))}, deleted: true},
 
-		"a wrong binary":                 {pod: []string{exits, inSet}, log: "exec /app: exec format error\n", others: f.Objects{set}, deleted: true, said: "!exec /app"},
-		"a crash":                        {pod: []string{exits, inSet}, log: "no database", others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), ready)}, said: "!Platform"},
-		"no log, and a peer runs":        {pod: []string{exits, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), ready)}, deleted: true, said: "kept exiting"},
-		"no log, and no peer runs":       {pod: []string{exits, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), exits)}, said: "PlatformInDoubt"},
-		"no log, and another's pod runs": {pod: []string{exits, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, f.On("arm"), ready)}, said: "PlatformInDoubt"},
+		"a wrong binary":                   {pod: []string{exits, inSet}, log: "exec /app: exec format error\n", others: f.Objects{set}, deleted: true, said: "!exec /app"},
+		"a crash":                          {pod: []string{exits, inSet}, log: "no database", others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), ready)}, said: "!Platform"},
+		"a script's tool, everywhere":      {pod: []string{exits, inSet}, log: "sh: /tool: Exec format error", others: f.Objects{set}, said: "!Platform"},
+		"a script's tool, on one platform": {pod: []string{exits, inSet}, log: "sh: /tool: Exec format error", others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), ready)}, deleted: true},
+		"no log, and a peer runs":          {pod: []string{exits, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), ready)}, deleted: true, said: "kept exiting"},
+		"no log, and no peer runs":         {pod: []string{exits, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), exits)}, said: "PlatformInDoubt"},
+		"no log, and another's pod runs":   {pod: []string{exits, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, f.On("arm"), ready)}, said: "PlatformInDoubt"},
 		"no log, and one runs beside it": {
 			pod: []string{exits, inSet}, said: "!Platform",
 			others: f.Objects{set, f.Pod("peer", f.Unknown, inSet, f.On("arm"), ready), f.Pod("beside", f.Unknown, inSet, f.On("amd"), ready)},

@@ -115,6 +115,10 @@ func TestStandings(t *testing.T) {
 		"for that script": {
 			play: func(w *world) { w.add("amd", "d1", badFormat, script); w.add("amd", "d1", "") }, next: script, want: "amd64:Closed",
 		},
+		"for other arguments": {
+			play: func(w *world) { w.add("amd", "d1", badFormat, "spec: {containers: [{name: main, args: [/tool]}]}") },
+			next: "spec: {containers: [{name: main, args: [sleep]}]}", want: "amd64:Doubted",
+		},
 		"Wasm failed for want of its class": {play: func(w *world) { w.add("amd", "d1", badFormat) }, next: "spec: {runtimeClassName: spin}", want: "amd64:Doubted"},
 	} {
 		w := newWorld()

@@ -2,6 +2,8 @@ package evidence
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"iter"
 	"regexp"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/image/shim"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 )
 
 // Sign is what a container's status says of its image on its node.
@@ -47,11 +50,19 @@ var (
 	// noManifest has the words of containerd, of CRI-O and of Docker, and theirs for a single manifest of another OS.
 	noManifest = regexp.MustCompile(`no match for platform in manifest|no image found in (manifest list|image index)|no matching manifest for|` +
 		`image operating system "\w+" cannot be used on this platform`)
+	// ownBadFormat has the words of runc and crun, with which a log begins. A shell or a program has other words for a tool that it cannot start.
+	ownBadFormat = regexp.MustCompile(`^(exec \S+: |standard_init_linux.go:\d+: exec user process caused:? "?)?exec format error|` +
+		`^(\{"msg":")?exec container process .*: Exec format error`)
 	badFormat = regexp.MustCompile(`[Ee]xec format error`)
 )
 
-// SaysBadFormat reports whether a runtime's message, or the start of a log, says that a program could not be executed.
-func SaysBadFormat(text string) bool {
+// SaysBadFormat reports whether a container's output is the runtime's word that it could not execute the program.
+func SaysBadFormat(output string) bool {
+	return ownBadFormat.MatchString(output)
+}
+
+// MentionsBadFormat reports whether a text says that of any program.
+func MentionsBadFormat(text string) bool {
 	return badFormat.MatchString(text)
 }
 
@@ -106,7 +117,7 @@ func read(pod *v1.Pod, container *v1.Container, status *v1.ContainerStatus, now 
 			if image := pulledFor(pod, container, waiting.Message); image != "" {
 				r.Sign, r.Image = NoManifest, image
 			}
-		case !pull && SaysBadFormat(waiting.Message):
+		case !pull && MentionsBadFormat(waiting.Message):
 			r.Sign = BadFormat
 		case pull, ended == nil && waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing":
 			r.Sign = OtherFailure
@@ -126,10 +137,10 @@ func signOfExit(ended *v1.ContainerStateTerminated) Sign {
 	switch {
 	case ended.ExitCode == 0:
 		return Ran
-	case SaysBadFormat(ended.Message) && (atOnce || ended.Reason != "Error"):
+	case atOnce && SaysBadFormat(ended.Message), ended.Reason != "Error" && MentionsBadFormat(ended.Message):
 		return BadFormat
-	// runc exits with 255, and before version 1.2 with 1, as crun does. A message is the program's own, and so it ran.
-	case atOnce && ended.Reason == "Error" && ended.Message == "" && (ended.ExitCode == 255 || ended.ExitCode == 1):
+	// runc exits with 255, before version 1.2 with 1, as crun does, and an entrypoint's shell with 126.
+	case atOnce && ended.Reason == "Error" && slices.Contains([]int32{255, 1, 126}, ended.ExitCode) && (ended.Message == "" || MentionsBadFormat(ended.Message)):
 		return QuickExit
 	}
 	return OtherFailure
@@ -183,7 +194,10 @@ type program struct{ command, runtimeClass string }
 func programOf(pod *v1.Pod, container *v1.Container) program {
 	p := program{runtimeClass: ptr.Deref(pod.Spec.RuntimeClassName, "")}
 	if len(container.Command) > 0 {
-		p.command = container.Command[0][:min(len(container.Command[0]), 256)]
+		p.command = phrase.Clip(container.Command[0], 256)
+	}
+	if len(container.Command) > 1 || len(container.Args) > 0 { // They can name the program, and can hold a secret.
+		p.command += fmt.Sprintf("#%.4x", sha256.Sum256(fmt.Appendf(nil, "%q%q", container.Command, container.Args)))
 	}
 	return p
 }
