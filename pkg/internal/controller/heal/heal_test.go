@@ -31,6 +31,7 @@ import (
 const (
 	noMatch = "status: {containerStatuses: [{name: main, state: {waiting: {reason: ErrImagePull, message: no match for platform in manifest}}}]}"
 	exits   = "status: {containerStatuses: [{name: main, restartCount: 1, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: Error, exitCode: 255}}}]}"
+	killed  = "status: {containerStatuses: [{name: main, state: {terminated: {reason: OOMKilled, exitCode: 137}}}]}"
 	ready   = "status: {containerStatuses: [{name: main, ready: true, state: {running: {}}}]}"
 )
 
@@ -128,10 +129,12 @@ func TestWhichPodsAreDeleted(t *testing.T) {
 		"an exempt one":   {pod: []string{noMatch, inSet, f.Annotation(apis.AnnotationSkipPlatformCheck, "*")}, others: f.Objects{set}, said: "!Wrong"},
 		"under a pause":   {pod: []string{noMatch, inSet}, others: f.Objects{set, f.Namespace("berth-system", f.Annotation(apis.AnnotationPaused, ""))}, said: string(paused)},
 
-		"one that may use no other node": {pod: []string{noMatch, inSet, "spec: {nodeSelector: {kubernetes.io/arch: amd64}}"}, others: f.Objects{set}, said: string(noPlatformLeft)},
-		"the other failed long ago":      {pod: []string{noMatch, inSet}, others: f.Objects{set, f.Evidence(f.Unknown, "failures: ["+expired+"]")}, said: string(noPlatformLeft)},
-		"an emptyDir that was used":      {pod: []string{noMatch, inSet, ranForADay, emptyDir}, others: f.Objects{set}, said: string(hasData)},
-		"one that never was":             {pod: []string{noMatch, inSet, emptyDir}, others: f.Objects{set}, deleted: true},
+		"one that may use no other node":    {pod: []string{noMatch, inSet, "spec: {nodeSelector: {kubernetes.io/arch: amd64}}"}, others: f.Objects{set}, said: string(noPlatformLeft)},
+		"the other failed long ago":         {pod: []string{noMatch, inSet}, others: f.Objects{set, f.Evidence(f.Unknown, "failures: ["+expired+"]")}, said: string(noPlatformLeft)},
+		"one that fails for another cause":  {pod: []string{killed, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, f.On("amd"), noMatch)}, said: "!Wrong"},
+		"an ephemeral volume that was used": {pod: []string{noMatch, inSet, ranForADay, "spec: {volumes: [{name: data, ephemeral: {}}]}"}, others: f.Objects{set}, said: string(hasData)},
+		"an emptyDir that was used":         {pod: []string{noMatch, inSet, ranForADay, emptyDir}, others: f.Objects{set}, said: string(hasData)},
+		"one that never was":                {pod: []string{noMatch, inSet, emptyDir}, others: f.Objects{set}, deleted: true},
 
 		"a Job's":                    {pod: []string{noMatch, inJob}, others: f.Objects{job("{spec: {backoffLimit: 2}, status: {failed: 1}}")}, deleted: true},
 		"its last try":               {pod: []string{noMatch, inJob}, others: f.Objects{job("{spec: {backoffLimit: 2}, status: {failed: 1, uncountedTerminatedPods: {failed: [a]}}}")}, said: string(noRetryLeft)},

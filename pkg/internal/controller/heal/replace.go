@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -32,7 +33,7 @@ const (
 	ownerGone      stay = "its controller is gone, or is being deleted"
 	pinned         stay = "its template sets nodeName"
 	cameBack       stay = "it replaces a pod that was deleted from that platform, so something else than Berth puts it there"
-	hasData        stay = "it has run before, and may have data in an emptyDir volume"
+	hasData        stay = "it has run before, and may have data in an emptyDir or ephemeral volume"
 	noPlatformLeft stay = "no other platform is left that it may use"
 	paused         stay = "Berth is paused; berth resume lets it be deleted"
 	noRetryLeft    stay = "to delete it would take its Job past backoffLimit"
@@ -77,7 +78,7 @@ func (c *Controller) replace(ctx context.Context, pod *v1.Pod) (err error) {
 func (c *Controller) failureOf(ctx context.Context, checks *image.Checks, pod *v1.Pod, node *v1.Node) (image.Images, image.FailedThere, bool) {
 	own := evidence.PlatformOf(node)
 	for r := range evidence.Reports(pod, c.Clock.Now()) {
-		if !r.Sign.Failed() || c.Ledger.Of(pod, r.Image, "").On(own).Standing != evidence.Closed {
+		if !explains(c.Ledger.Of(pod, r.Image, "").On(own), r) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
@@ -97,6 +98,13 @@ func (c *Controller) failureOf(ctx context.Context, checks *image.Checks, pod *v
 		}
 	}
 	return nil, image.FailedThere{}, false
+}
+
+// explains reports whether a finding is why a container fails. One that has started from its node's own copy may fail for any cause.
+func explains(finding evidence.Finding, r evidence.Report) bool {
+	started := r.Status.State.Terminated != nil || r.Status.LastTerminationState.Terminated != nil
+	return finding.Standing == evidence.Closed && (r.Sign == evidence.NoManifest || r.Sign == evidence.BadFormat ||
+		(r.Sign == evidence.QuickExit && finding.Reason != v1alpha1.NoMatchingManifest) || (r.Sign == evidence.OtherFailure && !started))
 }
 
 // staysByCache returns what the informers can tell against deleting a pod.
@@ -124,11 +132,11 @@ func (c *Controller) staysByCache(logger klog.Logger, checks *image.Checks, pod 
 	return ""
 }
 
-// mayHoldData reports whether a pod has an emptyDir and was ready before it failed, as when its tag is overwritten.
+// mayHoldData reports whether a pod has a volume that goes with it, and was ready before it failed, as when its tag is overwritten.
 // One that never was has been unready since it started. One that has just started can have been ready only for a moment.
 func mayHoldData(pod *v1.Pod) bool {
 	const justStarted = 2 * time.Minute
 	ready := podutil.GetPodReadyCondition(pod.Status)
 	return ready != nil && pod.Status.StartTime != nil && ready.LastTransitionTime.Sub(pod.Status.StartTime.Time) > justStarted &&
-		slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.EmptyDir != nil })
+		slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.EmptyDir != nil || v.Ephemeral != nil })
 }
