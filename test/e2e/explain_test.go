@@ -72,6 +72,7 @@ func TestAudit(t *testing.T) {
 	e.expect("selected", host, "amd:1")
 	e.expect("guarded", host, "amd:1")
 	e.expect("unknown", host, "amd:1")
+	e.expectStored("elsewhere.test/app:1", "runs linux/amd64")
 	e.until(func() error { return contains(fmt.Sprint(len(e.pods("anywhere"))), "3") })
 
 	out := e.cli("audit", "-n", e.ns, "--platform", "linux/arm64")

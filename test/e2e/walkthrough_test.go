@@ -65,6 +65,7 @@ func TestWalkthroughsAndTheirPlans(t *testing.T) {
 				t.Errorf("%s: %s is at %q, want %q", step.File, outcome.Workload, outcome, want)
 			}
 			if step.Heals { // Only now does a plan know where they run.
+				e.in(run.Namespace).expectStored(testbed.SampleHost+"/private/worker:1", "fails linux/amd64 ExecFormatError, runs linux/arm64")
 				planned = e.in(run.Namespace).plan("", "-f", filepath.Join("manifests/examples", step.File))
 			}
 			e.expectPlanOfStep(step, outcome, planned)

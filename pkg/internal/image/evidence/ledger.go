@@ -37,6 +37,8 @@ type Cluster struct {
 	Pods func(namespace string) []*v1.Pod
 	// Node returns nil if there is none of the name.
 	Node func(name string) *v1.Node
+	// Later has a pod observed again in a moment, since no event tells that a container has become Steady.
+	Later func(*v1.Pod)
 }
 
 // Ledger is what is known of one cluster: the stored records, and what its pods have shown since.

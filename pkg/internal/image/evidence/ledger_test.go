@@ -47,6 +47,7 @@ func (w *world) add(node, digest, state string, patches ...string) *v1.Pod {
 	}
 	pod := f.Pod(fmt.Sprint("p", len(w.pods)), app, append(patches, f.On(node), status(state))...)
 	pod.CreationTimestamp, w.pods = metav1.NewTime(w.clock.Now()), append(w.pods, pod)
+	w.clock.Step(evidence.Steady)
 	w.Observe(pod)
 	return pod
 }
@@ -168,6 +169,11 @@ func TestWhereAWorkloadRanBefore(t *testing.T) {
 		if got := ledger.RanBefore(next); !slices.Equal(got, []string{"linux/arm64"}) {
 			t.Errorf("it ran on %q", got)
 		}
+	}
+	w.add("amd", "", noMatch, append(revision("c"), "spec: {initContainers: [{name: init, image: public}], containers: [{name: main, image: third}]}",
+		"status: {initContainerStatuses: [{name: init, state: {terminated: {exitCode: 0}}}]}")...)
+	if got := w.RanBefore(next); !slices.Equal(got, []string{"linux/arm64"}) {
+		t.Errorf("after only an init container it ran on %q", got)
 	}
 	nightly := func(at string) string { return f.OwnedBy("batch/v1", "Job", "nightly-"+at) }
 	w.add("arm", "d1", "", nightly("29000000"))

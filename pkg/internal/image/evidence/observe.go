@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,10 +40,12 @@ func Mixed(kinds []platform.Node) bool {
 }
 
 // LedgerOf returns a ledger that observes the changes to a factory's pods. The factory must not have been started.
-func LedgerOf(factory informers.SharedInformerFactory, clock clock.PassiveClock) (*Ledger, error) {
+func LedgerOf(factory informers.SharedInformerFactory, clock clock.WithDelayedExecution) (*Ledger, error) {
 	pods, nodes := factory.Core().V1().Pods(), factory.Core().V1().Nodes().Lister()
 	lister := pods.Lister()
-	l := NewLedger(Cluster{
+	var l *Ledger
+	var due sync.Map
+	l = NewLedger(Cluster{
 		Pods: func(namespace string) []*v1.Pod {
 			found, _ := lister.Pods(namespace).List(labels.Everything()) // Listers do not fail.
 			return found
@@ -50,6 +53,16 @@ func LedgerOf(factory informers.SharedInformerFactory, clock clock.PassiveClock)
 		Node: func(name string) *v1.Node {
 			node, _ := nodes.Get(name)
 			return node
+		},
+		Later: func(pod *v1.Pod) {
+			if _, already := due.LoadOrStore(pod.UID, true); !already {
+				clock.AfterFunc(Steady/5, func() {
+					due.Delete(pod.UID)
+					if current, err := lister.Pods(pod.Namespace).Get(pod.Name); err == nil {
+						l.Observe(current)
+					}
+				})
+			}
 		},
 	}, clock)
 	if pods.Informer().GetIndexer().GetIndexers()[cache.NamespaceIndex] == nil {
@@ -87,11 +100,15 @@ func (l *Ledger) ObserveAll() {
 
 // Observe learns what a pod's status proves by itself.
 func (l *Ledger) Observe(pod *v1.Pod) {
-	ran := false
+	ready, unsteady := 0, false
 	for r := range Reports(pod, l.clock.Now()) {
+		if (r.Sign == Ran || r.Sign == JustReady) && slices.ContainsFunc(pod.Spec.Containers, func(c v1.Container) bool { return c.Name == r.Container.Name }) {
+			ready++
+		}
 		switch r.Sign {
+		case JustReady:
+			unsteady = unsteady || l.Record(Key{pod.Namespace, r.Image}) != nil
 		case Ran:
-			ran = true
 			l.addRun(pod, r)
 		case NoManifest:
 			l.Fail(pod, r, v1alpha1.NoMatchingManifest)
@@ -100,8 +117,11 @@ func (l *Ledger) Observe(pod *v1.Pod) {
 		default:
 		}
 	}
-	if ran {
+	if ready == len(pod.Spec.Containers) {
 		l.addHistory(pod)
+	}
+	if unsteady && l.cluster.Later != nil {
+		l.cluster.Later(pod)
 	}
 }
 

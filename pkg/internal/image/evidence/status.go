@@ -26,7 +26,9 @@ type Sign int
 const (
 	// Silent is a container that is yet to show anything.
 	Silent Sign = iota
-	// Ran is one that is ready, or has completed.
+	// JustReady is one that has only just started, and has no probe to pass.
+	JustReady
+	// Ran is one that has shown itself to be ready, or has completed.
 	Ran
 	// Lasted is one that has run for a while, and is not ready.
 	Lasted
@@ -102,8 +104,10 @@ func read(pod *v1.Pod, container *v1.Container, status *v1.ContainerStatus, now 
 	if running := status.State.Running; running != nil {
 		r.Started = running.StartedAt.Time
 		switch steady := now.Sub(r.Started) >= Steady; {
-		case status.Ready && (steady || (r.Sign != QuickExit && r.Sign != BadFormat)):
+		case status.Ready && (steady || container.ReadinessProbe != nil || container.StartupProbe != nil):
 			r.Sign = Ran
+		case status.Ready && !r.Sign.Failed():
+			r.Sign = JustReady
 		case steady:
 			r.Sign = Lasted
 		default:

@@ -36,7 +36,9 @@ func TestSigns(t *testing.T) {
 		want        evidence.Sign
 	}{
 		"being created":                {status: "state: {waiting: {reason: ContainerCreating}}", want: evidence.Silent},
-		"ready":                        {status: "ready: true, " + justNow, want: evidence.Ran},
+		"ready":                        {status: "ready: true, " + longAgo, want: evidence.Ran},
+		"ready for a moment":           {status: "ready: true, " + justNow, want: evidence.JustReady},
+		"ready by a probe":             {status: "ready: true, " + justNow, pod: "spec: {containers: [{name: main, readinessProbe: {}}]}", want: evidence.Ran},
 		"completed":                    {status: "state: {terminated: {exitCode: 0}}", want: evidence.Ran},
 		"just started":                 {status: justNow, want: evidence.Silent},
 		"running and not ready":        {status: longAgo, want: evidence.Lasted},

@@ -168,7 +168,7 @@ func (t *trial) judge(pod *v1.Pod, images image.Images, now time.Time) outcome {
 			if t.exited.IsZero() {
 				t.exited = now
 			}
-		case evidence.Silent:
+		case evidence.Silent, evidence.JustReady:
 		}
 	}
 	switch age := now.Sub(t.since); {
