@@ -52,6 +52,8 @@ type Image struct {
 	start          start
 	isolation      platform.Isolation
 	stale, missing bool
+	// lastResort is true if failures have been left out of Evidence, since nothing else was open.
+	lastResort bool
 	// versions holds other images of the repository, one of which a node may hold under this name.
 	versions []registry.Version
 	// listed holds the other digests that nodes listed with its tag when it was looked up.

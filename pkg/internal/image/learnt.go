@@ -92,7 +92,7 @@ func (i Image) unread() bool {
 // InDoubt reports whether there may be a platform that has to be tried.
 func (all Images) InDoubt() bool {
 	return slices.ContainsFunc(all, func(image Image) bool {
-		return image.unread() || image.Evidence.Has(evidence.Doubted) || image.Evidence.Has(evidence.Suspected)
+		return !image.lastResort && (image.unread() || image.Evidence.Has(evidence.Doubted) || image.Evidence.Has(evidence.Suspected))
 	})
 }
 

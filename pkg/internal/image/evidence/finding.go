@@ -36,7 +36,13 @@ type Finding struct {
 	Pod      string                      `json:"pod"`
 	Node     string                      `json:"node"`
 	Digest   string                      `json:"digest,omitempty"`
+
+	// Mendable is true for a closed platform if the tag may have been mended unseen, and Due once no new pod has failed there for retryAfter.
+	Mendable, Due bool `json:"-"`
 }
+
+// retryAfter is how long a pod that has no other platform is kept from one that is closed.
+const retryAfter = time.Minute
 
 var failures = map[v1alpha1.ImageFailureReason]string{
 	v1alpha1.NoMatchingManifest: "found no manifest for it",
@@ -83,14 +89,14 @@ func (r record) findings(pod *v1.Pod, digest string, now time.Time) Findings {
 	var closed, lapsed, others, runs Findings
 	for i := range r.Failures {
 		f := &r.Failures[i]
-		finding := Finding{f.Platform, Doubted, f.Reason, f.Pod, f.Node, f.Digest}
-		same := strings.Contains(r.Image, "@") || (digest != "" && digest == f.Digest)
+		finding := Finding{Platform: f.Platform, Standing: Doubted, Reason: f.Reason, Pod: f.Pod, Node: f.Node, Digest: f.Digest}
+		certain := f.Reason != v1alpha1.ExitsAtOnce && (strings.Contains(r.Image, "@") || (digest != "" && digest == f.Digest))
 		switch {
 		case digest != "" && f.Digest+f.RegistryDigest != "" && digest != f.Digest && digest != f.RegistryDigest: // The tag has moved.
 		case !r.wouldFail(pod, f):
 			others = append(others, finding)
-		case now.Before(f.Expires.Time) || (same && f.Reason != v1alpha1.ExitsAtOnce):
-			finding.Standing = Closed
+		case now.Before(f.Expires.Time) || certain:
+			finding.Standing, finding.Mendable, finding.Due = Closed, !certain, now.Sub(f.Time.Time) >= retryAfter
 			closed = append(closed, finding)
 		default:
 			lapsed = append(lapsed, finding)
@@ -98,7 +104,7 @@ func (r record) findings(pod *v1.Pod, digest string, now time.Time) Findings {
 	}
 	for _, run := range r.Runs {
 		if !differ(run.Digest, digest) {
-			runs = append(runs, Finding{run.Platform, Runs, "", run.Pod, run.Node, run.Digest})
+			runs = append(runs, Finding{Platform: run.Platform, Standing: Runs, Pod: run.Pod, Node: run.Node, Digest: run.Digest})
 		}
 	}
 	var all Findings

@@ -31,7 +31,7 @@ func (l *Ledger) Suspect(pod *v1.Pod, r Report) (repeated bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	all := l.suspicions(pod, r.Image)
-	s := suspicion{Finding{p, Suspected, v1alpha1.ExitsAtOnce, pod.Name, pod.Spec.NodeName, r.Digest()}, l.now().Add(minClosed)}
+	s := suspicion{Finding{Platform: p, Standing: Suspected, Reason: v1alpha1.ExitsAtOnce, Pod: pod.Name, Node: pod.Spec.NodeName, Digest: r.Digest()}, l.now().Add(minClosed)}
 	if i := slices.IndexFunc(all, func(other suspicion) bool { return other.Platform == p }); i >= 0 {
 		repeated, all[i].until = all[i].Pod != pod.Name, s.until
 	} else {

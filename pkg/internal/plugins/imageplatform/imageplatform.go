@@ -10,6 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
@@ -64,13 +65,19 @@ type filterState struct{ *image.Verdicts }
 
 func (s filterState) Clone() fwk.StateData { return s }
 
-func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	if upstream.IsResizing(pod) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	images, ok := p.checks.Images(state, pod)
 	if !ok { // The image of a pod that is already queued was edited.
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonWaiting)
+	}
+	if p.checks.Tracker != nil { // The commands say what is known, and try nothing.
+		if reopened, ok := p.checks.LastResort(klog.FromContext(ctx), pod, images, nodes); ok {
+			images = reopened
+			image.Pin(state, images)
+		}
 	}
 	shortlist.SurveyOf(state).Rely(Name, images.Fingerprint)
 	if why := images.UnrunnableOn(nodes); why != nil {

@@ -3,8 +3,10 @@ package imageplatform
 import (
 	"context"
 	"errors"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -15,6 +17,9 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
+
+// retryInterval is how often a Pending pod is retried while a platform is closed to it for a time. No event tells when that is over.
+const retryInterval = 15 * time.Second
 
 func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 	_, ok := p.checks.Tracker.Refresh(pod)
@@ -31,6 +36,11 @@ func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 	p.checks.Evidence.OnChange(func(key evidence.Key) {
 		waker.Matching(func(pod *v1.Pod) bool { return pod.Namespace == key.Namespace && workload.Uses(pod, key.Image) })
 	})
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		waker.Matching(func(pod *v1.Pod) bool {
+			return p.checks.Tracker.Last(pod.UID).Informed(p.checks.Evidence, pod).Mendable()
+		})
+	}, retryInterval)
 	err := errors.Join(
 		watch.Changes(p.handle.SharedInformerFactory().Core().V1().Pods().Informer(), p.forgetUnlessPending),
 		waker.OnNodeUpdate(runtimeChanged, func(*v1.Pod) bool { return true }),

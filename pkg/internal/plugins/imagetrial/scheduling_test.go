@@ -3,9 +3,12 @@ package imagetrial_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 )
@@ -64,6 +67,31 @@ func TestWhereAnUnknownImageGoes(t *testing.T) {
 
 func TestAClusterOfOnePlatformWaitsForNothing(t *testing.T) {
 	f.Schedule(t, f.Cluster(f.Objects{f.ARMNode("arm")}, web(4))).Await("web", "arm:4")
+}
+
+// A tag that Berth cannot read may have been mended, which only a pod can show.
+func TestAClosedPlatformIsTheLastResort(t *testing.T) {
+	const onARM = "spec: {nodeSelector: {kubernetes.io/arch: arm64}}"
+	mixed, pinned := f.Objects{f.Node("amd"), f.ARMNode("arm")}, "app@sha256:"+strings.Repeat("0", 64)
+	for name, tc := range map[string]struct {
+		nodes            f.Objects
+		image, pod, want string
+		age              time.Duration
+	}{
+		"just closed":      {nodes: mixed, image: f.Unknown, pod: onARM, want: "Pending:3"},
+		"a minute later":   {nodes: mixed, image: f.Unknown, pod: onARM, age: time.Minute, want: "arm:3"},
+		"another is open":  {nodes: mixed, image: f.Unknown, age: time.Minute, want: "amd:3"},
+		"the only one":     {nodes: mixed[1:], image: f.Unknown, want: "arm:3"},
+		"a digest is sure": {nodes: mixed, image: pinned, pod: onARM, age: time.Minute, want: "Pending:3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			record := f.Evidence(tc.image, "failures: [{platform: linux/arm64, reason: NoMatchingManifest, expires: 2999-01-01T00:00:00Z}]")
+			record.Failures[0].Time = metav1.NewTime(time.Now().Add(-tc.age - time.Second))
+			pods := f.Running(f.Deployment("web", 3, tc.image, tc.pod), "", "", "")
+			f.Schedule(t, f.Cluster(tc.nodes, pods, f.Objects{record}), preferARM).Await("web", tc.want)
+		})
+	}
 }
 
 func TestTheOthersFollowTheTrial(t *testing.T) {
