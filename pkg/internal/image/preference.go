@@ -27,20 +27,36 @@ func preferencesOf(args *config.ImagePlatformArgs) ([]preference, error) {
 	return preferences, nil
 }
 
-// Preference returns a score of up to 100 for nodes, or nil if all are alike. It is that of preferredPlatforms, or if
-// that is more, the share that a node holds of the images which it may be unable to pull.
+// Preference returns a score of up to 100 for nodes, or nil if all are alike. It is that of preferredPlatforms, or Locality if that is more.
 func (c *Checker) Preference(images Images) func(fwk.NodeInfo) int64 {
+	locality := images.Locality()
+	// Nothing may draw a pod away from the nodes that have an image which is never pulled.
+	if len(c.preferred) == 0 || slices.ContainsFunc(images, func(image Image) bool { return image.Source == Preloaded }) {
+		return locality
+	}
+	return func(node fwk.NodeInfo) (score int64) {
+		if locality != nil {
+			score = locality(node)
+		}
+		own := platform.NodeOf(node.Node()).Platform()
+		for _, p := range c.preferred {
+			if p.platform.Includes(own) {
+				score = max(score, p.weight)
+			}
+		}
+		return score
+	}
+}
+
+// Locality returns the percentage that a node holds of the images which it may be unable to pull, or nil if there are none.
+func (all Images) Locality() func(fwk.NodeInfo) int64 {
 	var local [][]string
-	for _, image := range images {
+	for _, image := range all {
 		if !image.Known() && image.Source != Skipped && (image.NeverPulled() || !image.pulled()) {
 			local = append(local, image.ListedAs())
 		}
 	}
-	preferred := c.preferred
-	if slices.ContainsFunc(images, func(image Image) bool { return image.Source == Preloaded }) {
-		preferred = nil // Nothing may draw the pod away from the nodes that have its image.
-	}
-	if len(local)+len(preferred) == 0 {
+	if len(local) == 0 {
 		return nil
 	}
 	return func(node fwk.NodeInfo) (score int64) {
@@ -49,13 +65,7 @@ func (c *Checker) Preference(images Images) func(fwk.NodeInfo) int64 {
 				score += fwk.MaxScore
 			}
 		}
-		score /= int64(max(len(local), 1))
-		for _, p := range preferred {
-			if p.platform.Includes(platform.NodeOf(node.Node()).Platform()) {
-				score = max(score, p.weight)
-			}
-		}
-		return score
+		return score / int64(len(local))
 	}
 }
 

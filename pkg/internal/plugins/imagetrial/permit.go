@@ -31,7 +31,7 @@ func (p *plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	}
 	own, name := c.of(node.Node()), evidence.PlatformOf(node.Node())
 	// Each pod of a Job that fails counts against its backoffLimit, so even its first choice gets only one.
-	if own == 0 || name == "" || (c.isFirstChoice(own) && ref.Kind != workload.Job) {
+	if own == 0 || name == "" || (c.isFirstChoice(own) && !isOfJob(pod)) {
 		return nil, 0
 	}
 	key := keyOf(pod, name)

@@ -6,12 +6,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
@@ -96,6 +98,11 @@ type scoreState struct {
 
 func (s *scoreState) Clone() fwk.StateData { return s }
 
+func isOfJob(pod *v1.Pod) bool {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	return ref != nil && ref.Kind == workload.Job
+}
+
 func preferredTerms(pod *v1.Pod) []v1.PreferredSchedulingTerm {
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		return affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
@@ -108,11 +115,14 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	affinity, err := nodeaffinity.NewPreferredSchedulingTerms(preferredTerms(pod))
+	terms, preference := preferredTerms(pod), p.checks.Checker.Preference(c.images)
+	if isOfJob(pod) { // It may have no retry to spend on a preference.
+		terms, preference = nil, c.images.Locality()
+	}
+	affinity, err := nodeaffinity.NewPreferredSchedulingTerms(terms)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	preference := p.checks.Checker.Preference(c.images)
 	s := &scoreState{ranking: c.ranking, wish: func(node fwk.NodeInfo) int64 {
 		if preference == nil {
 			return affinity.Score(node.Node())

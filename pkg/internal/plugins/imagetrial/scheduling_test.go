@@ -51,7 +51,7 @@ func TestWhereAnUnknownImageGoes(t *testing.T) {
 		},
 		"one pod of a Job": {
 			objects: f.Objects{f.Pod("web-1", f.Unknown, f.OwnedBy("batch/v1", "Job", "j")), f.Pod("web-2", f.Unknown, f.OwnedBy("batch/v1", "Job", "j"))},
-			want:    "Queued:1 amd:1",
+			args:    preferARM, want: "Queued:1 amd:1",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
