@@ -60,7 +60,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "berth",
 		Short: "A Kubernetes scheduler for mixed clusters",
-		Long: `Berth is kube-scheduler with three more plugins. It keeps pods off nodes that lack their
+		Long: `Berth is kube-scheduler with more plugins. It keeps pods off nodes that lack their
 image's platform or their Wasm shim, and splits replicas by weight. A pod chooses it with
 "schedulerName: berth".`,
 		SilenceErrors: true,

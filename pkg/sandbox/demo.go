@@ -56,6 +56,6 @@ func demo(ctx context.Context, c *testbed.Cluster, _ testbed.Options, out io.Wri
 		}
 		text = ""
 	}
-	_, err := fmt.Fprintf(out, "\nPods that failed on their node: %d under the stock scheduler, %d under Berth.\n", failing[0], failing[1])
+	_, err := fmt.Fprintf(out, "\nPods left failing on their node: %d under the stock scheduler, %d under Berth.\n", failing[0], failing[1])
 	return err
 }

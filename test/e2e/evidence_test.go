@@ -176,6 +176,7 @@ func TestASplitTriesAPlatformWithOnePod(t *testing.T) {
 	c.start()
 	only, both := c.push("private/only:1", images.Index("linux/amd64")), c.push("private/both:1", images.Index("linux/amd64", "linux/arm64"))
 	c.applyPolicy(policy("only", "amd64=50,arm64=50", byArch, noSettle), policy("both", "amd64=50,arm64=50", byArch, noSettle))
+	c.expectExit(c.run(c.manifest(deployment("only", 8, only)), "berth", "plan", "-n", c.ns, "-f", "-"), 0, "planned on linux/amd64 and linux/arm64, where its images are not known to run")
 	slow := annotated(kubelet.AnnotationStartAfter, "1s")
 	c.apply(deployment("only", 8, only, slow), deployment("both", 8, both, slow))
 	c.expect("only", arch, "amd64:8")

@@ -36,7 +36,7 @@ type result struct{ problem, imageID string }
 // admit returns a pod's runtime handler, or why the node makes no sandbox for it. Neither it nor start
 // shares any code with Berth, whose verdicts they put to the test.
 func (k *Kubelets) admit(pod *v1.Pod, node *v1.Node) (handler, problem string) {
-	os := node.Labels[v1.LabelOSStable]
+	os := strings.ToLower(node.Labels[v1.LabelOSStable]) // A kubelet goes by its own OS, however the label spells it.
 	if label, ok := pod.Labels[v1.LabelOSStable]; (ok && label != os) || (pod.Spec.OS != nil && string(pod.Spec.OS.Name) != os) {
 		return "", WrongOS
 	}
@@ -74,7 +74,7 @@ func (k *Kubelets) start(container *v1.Container, node *v1.Node, handler string)
 	}
 	pulled := result{imageID: fmt.Sprintf("%s/%s@%s", host, repository, digest.FromBytes(body))}
 	native := func(p *specs.Platform) bool {
-		return p != nil && p.OS == node.Labels[v1.LabelOSStable] && p.Architecture == node.Labels[v1.LabelArchStable]
+		return p != nil && strings.EqualFold(p.OS, node.Labels[v1.LabelOSStable]) && p.Architecture == node.Labels[v1.LabelArchStable]
 	}
 	if manifest.Config == nil {
 		i := slices.IndexFunc(manifest.Manifests, func(d specs.Descriptor) bool { return native(d.Platform) })

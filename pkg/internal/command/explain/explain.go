@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/command/status"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -204,6 +205,9 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 		}
 		if reasons := sim.CannotRun(pod, images, node.Node()); len(reasons) > 0 {
 			say("That node cannot run it: %s.", strings.Join(reasons, "; "))
+			if sim.Config.Serves(pod.Spec.SchedulerName) && len(images.Learnt(evidence.Closed)) > 0 {
+				say("Berth deletes such a pod if the next will do better, and is not paused. The pod's event WrongPlatform says why it stays.")
+			}
 		}
 	}
 	if !sim.Config.Serves(pod.Spec.SchedulerName) && !s.namedItsNode {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -16,6 +17,9 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
 	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
@@ -51,6 +55,20 @@ func (b *batch) narrowDaemonSet(sim *simulate.Simulator) []string {
 		return []string{fmt.Sprintf("%s makes pods for nodes that cannot run them, unless its namespace is labelled %s=enabled", b, apis.LabelConstrain)}
 	}
 	return nil
+}
+
+// untried returns the platforms on which the plan has pods, and which only a pod can show to run their images.
+func (b *batch) untried(sim *simulate.Simulator) []string {
+	if !b.images.InDoubt() || !evidence.Mixed(sim.Checks(b.Model).NodeKinds()) {
+		return nil
+	}
+	platforms := sets.New[string]()
+	for _, result := range b.results {
+		if node := sim.Node(result.Node); node != nil && b.images.Doubt(platform.NodeOf(node.Node())) != (image.Doubt{}) {
+			platforms.Insert(platform.NodeOf(node.Node()).Platform().String())
+		}
+	}
+	return sets.List(platforms)
 }
 
 // placeAll goes round until a round places nothing, because a pod may wait for one that it has an affinity to.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -135,6 +136,9 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	rulings := w.rulings(sim, batches)
 	w.notes = append(w.notes, w.onRules(sim, rulings)...)
 	for _, b := range batches {
+		if untried := b.untried(sim); len(untried) > 0 {
+			w.notes = append(w.notes, fmt.Sprintf("%s is planned on %s, where its images are not known to run; if they fail there, its pods go elsewhere", b, strings.Join(untried, " and ")))
+		}
 		if len(b.victims) > 0 {
 			w.notes = append(w.notes, fmt.Sprintf("%s would preempt %d pod(s) for its split, unless a PodDisruptionBudget forbids it: %s", b, len(b.victims), phrase.Some(b.victims, 5)))
 		}
