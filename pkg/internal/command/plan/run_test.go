@@ -145,7 +145,7 @@ func TestNotes(t *testing.T) {
 		"handed over by the webhook":  {f.Objects{labelled(apis.LabelSchedule), f.Pod("p", f.Multi, f.Stock)}, ""},
 		"constrained by the webhook":  {f.Objects{labelled(apis.LabelConstrain), f.Pod("p", f.Multi, f.Stock)}, ""},
 		"no scheduler":                {f.Objects{f.Pod("p", f.Multi, f.Stock, f.On("amd"))}, ""},
-		"an unknown image":            {f.Objects{f.Pod("p", f.Unknown)}, `the platforms of image "unknown" are unknown`},
+		"an unknown image":            {f.Objects{f.Pod("p", f.Unknown, f.Requesting("1000"))}, `the platforms of image "unknown" are unknown`},
 		"a claim that is yet to come": {f.Objects{f.Pod("p", f.Multi, "spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}")}, "do not exist yet are left out: Pod/p"},
 		"a gang":                      {f.Objects{f.Pod("p", f.Multi, "spec: {schedulingGroup: {podGroupName: g}}")}, "a PodGroup may place all or none: Pod/p"},
 		"a node that states no room":  {f.Objects{&v1.Node{ObjectMeta: f.Node("a1").ObjectMeta}}, "room for everything"},
