@@ -59,7 +59,7 @@ func compile(logger klog.Logger, policy *v1alpha1.SchedulePolicy) *compiled {
 	}
 	if problems = append(problems, c.rule.check()); problems[0] != nil {
 		c.rule = &Rule{Policy: c.rule.Policy, Generation: c.rule.Generation, Invalid: &BadPolicy{c.rule.Policy, problems[0]}}
-		logger.Error(problems[0], "Passing over an invalid policy", "policy", c.rule.Policy)
+		logger.Error(problems[0], "A policy is invalid, so the pods that it may select are neither split nor moved", "policy", c.rule.Policy)
 		return c
 	}
 	c.rule.identify()
