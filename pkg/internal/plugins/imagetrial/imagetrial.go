@@ -78,8 +78,11 @@ var platformLabels = []string{v1.LabelOSStable, v1.LabelArchStable, v1.LabelWind
 
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	var r *ranking
-	if images, _ := p.checks.Images(state, pod); images.InDoubt() && !upstream.IsResizing(pod) && evidence.Mixed(p.checks.NodeKinds()) {
-		r = newRanking(images, p.checks.NodeKinds(), p.checks.Evidence.RanBefore(pod))
+	var kinds []platform.Node
+	if images, _ := p.checks.Images(state, pod); images.InDoubt() && !upstream.IsResizing(pod) {
+		if kinds = p.checks.NodeKinds(); evidence.Mixed(kinds) {
+			r = newRanking(images, kinds, p.checks.Evidence.RanBefore(pod))
+		}
 	}
 	if r == nil {
 		shortlist.SurveyOf(state).Relate(Name, shortlist.Relation{})
@@ -87,7 +90,7 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	}
 	relation := shortlist.Relation{TopologyKeys: platformLabels}
 	if len(p.checks.Checker.Args.PreferredPlatforms)+len(preferredTerms(pod)) == 0 {
-		relation.Wants = func(node *v1.Node) bool { return r.of(node) == r.best }
+		relation.Wants = r.wants(kinds)
 	}
 	shortlist.SurveyOf(state).Relate(Name, relation)
 	c := &cycle{ranking: r, overdue: p.overdue(pod, r)}
