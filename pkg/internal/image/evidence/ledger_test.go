@@ -222,11 +222,11 @@ func TestSweep(t *testing.T) {
 	w.add("arm", "", noMatch)
 	w.Put(w.Record(key))
 	for _, step := range []struct {
-		days  time.Duration
+		days  int
 		inUse bool
 		want  int
 	}{{15, true, 0}, {13, false, 0}, {1, false, 1}} {
-		if w.clock.Step(step.days * 24 * time.Hour); !step.inUse {
+		if w.clock.Step(time.Duration(step.days) * 24 * time.Hour); !step.inUse {
 			w.pods = nil
 		}
 		if got := w.Sweep(); len(got) != step.want {
