@@ -117,7 +117,7 @@ linters:
             - {pkg: github.com/berth-scheduler/berth/test/, desc: only tests and the sandbox use the testbed}
         # A new Kubernetes is a change in pkg/internal/upstream.
         scheduler-internals:
-          files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/simulate/fixture/**",
+          files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/test/fixture/**",
             "!**/pkg/profile/profile.go", "!**/pkg/internal/wiring/plugins.go", "!$test"]
           list-mode: lax
           deny: &scheduler-internals

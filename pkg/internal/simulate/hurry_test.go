@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestAHurriedSearchIsShortAndStillFindsTheSplitsDomain(t *testing.T) {

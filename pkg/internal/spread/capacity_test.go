@@ -3,7 +3,7 @@ package spread_test
 import (
 	"testing"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestADiscoveredDomainNeedsANodeThatCouldHoldThePod(t *testing.T) {

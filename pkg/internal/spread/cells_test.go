@@ -9,8 +9,8 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // onlyTally counts a cluster's one group.

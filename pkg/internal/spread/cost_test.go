@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 const forClusters = "spec: {clusterSelector: {}}"

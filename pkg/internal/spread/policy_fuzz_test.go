@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 

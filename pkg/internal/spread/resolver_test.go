@@ -18,8 +18,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	kubewatch "github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // watchingTeams starts a resolver that hears of namespaced policies, and tells which of the pods each change wakes.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestNothingIsOKWhereImagePlatformDoesNotFilter(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestALabelGuardsNothingWhereTheWebhookNeverActs(t *testing.T) {

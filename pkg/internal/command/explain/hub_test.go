@@ -8,10 +8,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
-	ft "github.com/berth-scheduler/berth/pkg/internal/command/fleet/fleettest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
+	ft "github.com/berth-scheduler/berth/pkg/internal/test/fleettest"
 )
 
 func askHub(t *testing.T, kind, name string, hub fleet.Hub) string {

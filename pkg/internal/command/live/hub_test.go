@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 const (

@@ -3,7 +3,7 @@ package live
 import (
 	"testing"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestTheConfigurationIsReadWhereBerthIsInstalled(t *testing.T) {

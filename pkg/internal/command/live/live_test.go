@@ -17,7 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/plugins/imageplatform"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // answers holds an API server's bodies by path. A status in place of a body refuses, and any other path is not found.

@@ -6,7 +6,7 @@ import (
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestNothingIsConstrainedWhereImagePlatformDoesNotFilter(t *testing.T) {

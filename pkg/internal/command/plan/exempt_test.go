@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestWhereTheWebhookNeverActs(t *testing.T) {

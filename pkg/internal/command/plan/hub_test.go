@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	ft "github.com/berth-scheduler/berth/pkg/internal/command/fleet/fleettest"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
+	ft "github.com/berth-scheduler/berth/pkg/internal/test/fleettest"
 )
 
 func TestOnHub(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestPreview(t *testing.T) {

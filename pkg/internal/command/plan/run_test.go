@@ -19,7 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func input(t *testing.T, cluster, manifests f.Objects) Input {

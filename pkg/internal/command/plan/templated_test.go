@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 const (

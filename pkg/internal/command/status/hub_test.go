@@ -9,10 +9,10 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	ft "github.com/berth-scheduler/berth/pkg/internal/command/fleet/fleettest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
+	ft "github.com/berth-scheduler/berth/pkg/internal/test/fleettest"
 )
 
 func TestOnHub(t *testing.T) {

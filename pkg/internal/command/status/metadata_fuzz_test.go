@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	ft "github.com/berth-scheduler/berth/pkg/internal/command/fleet/fleettest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/plan"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/command/status"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
+	ft "github.com/berth-scheduler/berth/pkg/internal/test/fleettest"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 

@@ -24,9 +24,9 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // leader is a Releaser whose cache never shows its writes, and which works only when it is told to.

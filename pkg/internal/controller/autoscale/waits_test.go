@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestOnlyPodsThatAreStillGatedWait(t *testing.T) {

@@ -25,7 +25,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 const (

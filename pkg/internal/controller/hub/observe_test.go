@@ -14,8 +14,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func subjectOf(kind string, object workload.Object, binding string) *subject {

@@ -10,9 +10,9 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // unreadable is how the client marks an object of which it left a field out.

@@ -13,8 +13,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // dryRun returns a function that tries a move for a Deployment whose pods are all in zone a, and which is to be split equally.

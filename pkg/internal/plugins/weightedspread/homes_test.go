@@ -7,8 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // homed returns the Deployment web at 50/50, with a Pending pod for each home.

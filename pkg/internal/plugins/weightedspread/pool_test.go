@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestPlacementInAPool(t *testing.T) {

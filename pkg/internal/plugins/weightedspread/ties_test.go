@@ -3,7 +3,7 @@ package weightedspread_test
 import (
 	"testing"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 func TestATieGoesToWhicheverDomainHasRoom(t *testing.T) {

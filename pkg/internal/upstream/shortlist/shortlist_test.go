@@ -19,7 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // On this many nodes upstream scores 100, so two cycles ask about them all.

@@ -9,10 +9,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 const (

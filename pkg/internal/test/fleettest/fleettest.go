@@ -18,8 +18,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
-	f "github.com/berth-scheduler/berth/pkg/internal/simulate/fixture"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // NotReady is a patch for a Cluster.
