@@ -57,6 +57,12 @@ linters:
           deny: *other-layers
           allow: [*apis, *kube, *upstream,
             &spread github.com/berth-scheduler/berth/pkg/internal/spread]
+        move:
+          files: ["**/pkg/internal/move/**", "!$test"]
+          list-mode: lax
+          deny: *other-layers
+          allow: [*apis, *kube, *image, *spread,
+            &move github.com/berth-scheduler/berth/pkg/internal/move]
         plugins:
           files: ["**/pkg/internal/plugins/**", "!$test"]
           list-mode: lax
@@ -85,31 +91,31 @@ linters:
           files: ["**/pkg/internal/simulate/**", "!$test"]
           list-mode: lax
           deny: *other-layers
-          allow: [*apis, *kube, *upstream, *image, *spread, *plugins, *wiring, *profile, *configfile,
+          allow: [*apis, *kube, *upstream, *image, *spread, *move, *plugins, *wiring, *profile, *configfile,
             &simulate github.com/berth-scheduler/berth/pkg/internal/simulate]
         admission:
           files: ["**/pkg/internal/admission/**", "!$test"]
           list-mode: lax
           deny: *other-layers
-          allow: [*apis, *kube, *upstream, *image, *spread, *plugins, *profile, *configfile, *simulate,
+          allow: [*apis, *kube, *upstream, *image, *spread, *move, *plugins, *profile, *configfile, *simulate,
             &admission github.com/berth-scheduler/berth/pkg/internal/admission]
         command:
           files: ["**/pkg/internal/command/**", "!$test"]
           list-mode: lax
           deny: *other-layers
-          allow: [*apis, *kube, *upstream, *image, *spread, *plugins, *profile, *configfile, *simulate, *admission,
+          allow: [*apis, *kube, *upstream, *image, *spread, *move, *plugins, *profile, *configfile, *simulate, *admission,
             &command github.com/berth-scheduler/berth/pkg/internal/command]
         controller:
           files: ["**/pkg/internal/controller/**", "!$test"]
           list-mode: lax
           deny: *other-layers
-          allow: [*apis, *kube, *upstream, *image, *spread, *plugins, *profile, *configfile, *simulate,
+          allow: [*apis, *kube, *upstream, *image, *spread, *move, *plugins, *profile, *configfile, *simulate,
             &controller github.com/berth-scheduler/berth/pkg/internal/controller]
         cli:
           files: ["**/pkg/cli/**", "!$test"]
           list-mode: lax
           deny: *other-layers
-          allow: [*apis, *kube, *upstream, *image, *spread, *plugins, *wiring, *profile, *configfile, *simulate, *admission, *command, *controller,
+          allow: [*apis, *kube, *upstream, *image, *spread, *move, *plugins, *wiring, *profile, *configfile, *simulate, *admission, *command, *controller,
             github.com/berth-scheduler/berth/pkg/cli]
         testbed:
           files: ["**/pkg/**", "!**/pkg/sandbox/**", "!$test"]
@@ -117,7 +123,7 @@ linters:
             - {pkg: github.com/berth-scheduler/berth/test/, desc: only tests and the sandbox use the testbed}
         # A new Kubernetes is a change in pkg/internal/upstream.
         scheduler-internals:
-          files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/test/fixture/**",
+          files: ["**/pkg/**", "**/cmd/**", "!**/pkg/internal/upstream/**", "!**/pkg/internal/test/**",
             "!**/pkg/profile/profile.go", "!**/pkg/internal/wiring/plugins.go", "!$test"]
           list-mode: lax
           deny: &scheduler-internals

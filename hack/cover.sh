@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 profile=bin/cover.out
 mkdir -p bin
 module=$(go list -m)
-measured=$(go list ./pkg/internal/... | grep -v '/fixture$' | paste -s -d , -)
+measured=$(go list ./pkg/internal/... | grep -v /internal/test/ | paste -s -d , -)
 # Packages with no tests are named too, or the profile would leave their statements out.
 tested=$(go list ./... | grep -v "^$module/test/")
 status=0

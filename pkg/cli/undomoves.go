@@ -13,8 +13,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/autoscale"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 )
 
 func newUndoMovesCommand() *cobra.Command {
@@ -61,11 +61,11 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		// The first round frees pods that must not wait for the moves. The second finds what came before the hold was heard of.
 		cleared := autoscale.NewCleared()
 		_ = cleared.Clear(ctx, client, berth.namespace)
-		err = rebalance.UndoMoves(ctx, client, func(action decision.Action) {
+		err = rebalance.UndoMoves(ctx, client, func(action move.Action) {
 			switch action.Verb {
-			case decision.Restore:
+			case move.Restore:
 				out.Linef(render.Plain, "Returned pod %s/%s to ReplicaSet %s.", action.Pod.Namespace, action.Pod.Name, action.Move.ReplicaSet)
-			case decision.Remove:
+			case move.Remove:
 				out.Linef(render.Plain, "Evicted pod %s/%s, whose ReplicaSet is gone.", action.Pod.Namespace, action.Pod.Name)
 			}
 		})

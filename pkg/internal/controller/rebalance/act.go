@@ -17,8 +17,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -30,24 +30,24 @@ type actor struct {
 	set      *appsv1.ReplicaSet
 }
 
-func (a actor) do(ctx context.Context, action decision.Action) error {
+func (a actor) do(ctx context.Context, action move.Action) error {
 	pod := action.Pod
 	switch action.Verb {
-	case decision.Release:
+	case move.Release:
 		// A budget counts a released pod and its replacement, so a closed one would let the real eviction through.
 		if err := a.evict(ctx, pod, metav1.DryRunAll); err != nil {
 			return err
 		}
 		return a.patch(ctx, pod, a.release(pod, action.Move))
-	case decision.Restore:
+	case move.Restore:
 		return a.patch(ctx, pod, a.restore(pod, action.Move))
-	case decision.Renumber: // The version makes it fail if someone has set a deletion cost meanwhile.
+	case move.Renumber: // The version makes it fail if someone has set a deletion cost meanwhile.
 		return a.patch(ctx, pod, metadataPatch{ResourceVersion: pod.ResourceVersion, Annotations: nullIfEmpty(action.Annotations)})
-	case decision.Demote:
+	case move.Demote:
 		return unlessMoot(a.patch(ctx, pod, metadataPatch{Annotations: nullIfEmpty(action.Annotations)}))
-	case decision.Discard:
+	case move.Discard:
 		return unlessMoot(a.evict(ctx, pod))
-	case decision.EvictFirst, decision.Finish, decision.Remove:
+	case move.EvictFirst, move.Finish, move.Remove:
 	}
 	return a.evict(ctx, pod)
 }
@@ -61,8 +61,8 @@ func unlessMoot(err error) error {
 }
 
 // release takes a pod out of its ReplicaSet. The Deployment becomes an owner, so that deleting it deletes the pod.
-func (a actor) release(pod *v1.Pod, move spread.Move) metadataPatch {
-	record, _ := json.Marshal(move)
+func (a actor) release(pod *v1.Pod, m spread.Move) metadataPatch {
+	record, _ := json.Marshal(m)
 	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool {
 		return ref.UID == a.set.UID || ref.UID == metav1.GetControllerOfNoCopy(a.set).UID
 	})
@@ -70,13 +70,13 @@ func (a actor) release(pod *v1.Pod, move spread.Move) metadataPatch {
 	deployment.Controller, deployment.BlockOwnerDeletion = nil, nil
 	return metadataPatch{
 		ResourceVersion: pod.ResourceVersion, OwnerReferences: ptr.To(append(owners, *deployment)),
-		Labels:      nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "", apis.LabelMoving: move.Hash}),
+		Labels:      nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "", apis.LabelMoving: m.Hash}),
 		Annotations: nullIfEmpty(map[string]string{apis.AnnotationMove: string(record)}),
 	}
 }
 
 // restore undoes release. It does not leave the adoption to the ReplicaSet, before which the pod would have no owner.
-func (a actor) restore(pod *v1.Pod, move spread.Move) metadataPatch {
+func (a actor) restore(pod *v1.Pod, m spread.Move) metadataPatch {
 	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool {
 		return ref.Kind == workload.Deployment && !ptr.Deref(ref.Controller, false)
 	})
@@ -86,7 +86,7 @@ func (a actor) restore(pod *v1.Pod, move spread.Move) metadataPatch {
 	}
 	return metadataPatch{
 		ResourceVersion: pod.ResourceVersion, OwnerReferences: &owners,
-		Labels:      nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: move.Hash, apis.LabelMoving: ""}),
+		Labels:      nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: m.Hash, apis.LabelMoving: ""}),
 		Annotations: nullIfEmpty(map[string]string{apis.AnnotationMove: ""}),
 	}
 }
@@ -134,14 +134,14 @@ func (a actor) evict(ctx context.Context, pod *v1.Pod, dryRun ...string) error {
 		VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, scheme.ParameterCodec).MaxRetries(0).Body(eviction).Do(ctx).Error()
 }
 
-func refusalOf(err error) decision.Refusal {
+func refusalOf(err error) move.Refusal {
 	switch {
 	case apierrors.IsTooManyRequests(err):
-		return decision.ByBudget
+		return move.ByBudget
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err), mayHaveWorked(err):
-		return decision.Transient
+		return move.Transient
 	}
-	return decision.Denied // An admission webhook objects, or two budgets cover the pod.
+	return move.Denied // An admission webhook objects, or two budgets cover the pod.
 }
 
 // mayHaveWorked reports whether a request failed with no word from the API server on what became of it.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/internal/controller/autoscale"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
@@ -36,7 +36,7 @@ func (c *Controller) newReleaser() *autoscale.Releaser {
 
 // showAutoscalers comes before a decision's actions, so that a move's placeholder is gone and its destination known when
 // the replacement appears. It returns the cause to report, and when to try again or zero.
-func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g *decision.Group, d decision.Decision) (decision.Cause, time.Time) {
+func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g *move.Group, d move.Decision) (move.Cause, time.Time) {
 	var moves []spread.Move
 	if g.Autoscaled {
 		for _, m := range d.Unplaced() {
@@ -64,8 +64,8 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 		return d.Cause, time.Time{}
 	}
 	klog.FromContext(ctx).Error(err, "Cannot keep the group's placeholders")
-	if d.Cause.Kind == decision.AwaitingNode {
-		d.Cause.Kind, d.Cause.Subject, d.Cause.Detail = decision.NotAsked, d.Cause.Detail, err.Error()
+	if d.Cause.Kind == move.AwaitingNode {
+		d.Cause.Kind, d.Cause.Subject, d.Cause.Detail = move.NotAsked, d.Cause.Detail, err.Error()
 	}
 	return d.Cause, c.Clock.Now().Add(askInterval)
 }

@@ -24,9 +24,9 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/autoscale"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -91,7 +91,7 @@ type Controller struct {
 
 // entry is what is kept of a group. Only the worker that holds the group's key uses it.
 type entry struct {
-	state    decision.State
+	state    move.State
 	facts    factsCaches
 	expected expectations
 	// restUntil is when the next decision may be made, and turnUntil when a turn that was taken runs out.
@@ -166,7 +166,7 @@ func (c *Controller) start(ctx context.Context) error {
 			}
 			var claims []*v1.Pod
 			for _, part := range parts {
-				claims = append(claims, claimsOf(part, c.setOf(part.Key), decision.MovesOf(part, c.setOf(part.Key), decision.State{}, c.since))...)
+				claims = append(claims, claimsOf(part, c.setOf(part.Key), move.MovesOf(part, c.setOf(part.Key), move.State{}, c.since))...)
 			}
 			c.claim(key, claims)
 		}

@@ -25,7 +25,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 	"github.com/berth-scheduler/berth/test/testbed"
@@ -147,9 +147,9 @@ func TestHoldAndUndo(t *testing.T) {
 	// With no controller running.
 	web := newApp("web", 1, 1)
 	h = newHarness(t, victim, web.set, readyPod(web.set, "new", "b1"))
-	var done []decision.Verb
-	must(0, UndoMoves(t.Context(), h.Client, func(action decision.Action) { done = append(done, action.Verb) }))
-	if got := h.pod("web-0")(); got != inItsSet || !slices.Equal(done, []decision.Verb{decision.Demote, decision.Restore}) {
+	var done []move.Verb
+	must(0, UndoMoves(t.Context(), h.Client, func(action move.Action) { done = append(done, action.Verb) }))
+	if got := h.pod("web-0")(); got != inItsSet || !slices.Equal(done, []move.Verb{move.Demote, move.Restore}) {
 		t.Errorf("%s after %v", got, done)
 	}
 
@@ -275,9 +275,9 @@ func BenchmarkDecideAll(b *testing.B) {
 				h.planner.unload()
 				for _, key := range h.index.Keys() {
 					e := &entry{facts: factsCaches{}}
-					e.facts.of(key).facts.Store(&decision.Facts{At: time.Now()})
+					e.facts.of(key).facts.Store(&move.Facts{At: time.Now()})
 					h.sync(b.Context(), key, e)
-					if e.state.Search.Victim == "" || e.state.Search.Last.Kind != decision.Settling {
+					if e.state.Search.Victim == "" || e.state.Search.Last.Kind != move.Settling {
 						b.Fatalf("%s: %+v", key.Name, e.state)
 					}
 				}

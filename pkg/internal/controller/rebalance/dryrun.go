@@ -16,21 +16,21 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // try dry-runs the move of each victim until one passes. A dry run that fails counts as no room. The caller holds mu.
-func (p *planner) try(ctx context.Context, key spread.GroupKey, g *decision.Group, victims []*v1.Pod) []decision.Trial {
+func (p *planner) try(ctx context.Context, key spread.GroupKey, g *move.Group, victims []*v1.Pod) []move.Trial {
 	model := replacementOf(g.Set, g.Representative)
-	trials := make([]decision.Trial, len(victims))
+	trials := make([]move.Trial, len(victims))
 	for i, victim := range victims {
 		trials[i].Victim = victim
 	}
 	p.withCopy(ctx, key, func() error {
 		// Unless peers matter, the victims of one place are all alike.
-		alike := map[string]decision.Trial{}
+		alike := map[string]move.Trial{}
 		for i, victim := range victims {
 			place := ""
 			if node := g.Topology.Node(victim.Spec.NodeName); node != nil {
@@ -56,8 +56,8 @@ func (p *planner) try(ctx context.Context, key spread.GroupKey, g *decision.Grou
 }
 
 // tryOne places a replacement while its victim still takes room, and sees whether that holds once the victim is gone.
-func (p *planner) tryOne(ctx context.Context, g *decision.Group, model, victim *v1.Pod) (decision.Trial, error) {
-	trial := decision.Trial{Victim: victim}
+func (p *planner) tryOne(ctx context.Context, g *move.Group, model, victim *v1.Pod) (move.Trial, error) {
+	trial := move.Trial{Victim: victim}
 	err := p.without(ctx, victim, func() error {
 		leaving := leavingOf(victim, g.Surges())
 		addErr := p.sim.Add(leaving)
@@ -110,7 +110,7 @@ func (p *planner) current(placement simulate.Placement) (chosen *v1.Node, rivals
 }
 
 // breaks reports whether a pod on a node would break one of its constraints on other pods.
-func (p *planner) breaks(ctx context.Context, g *decision.Group, model *v1.Pod, nodeName string) (bool, error) {
+func (p *planner) breaks(ctx context.Context, g *move.Group, model *v1.Pod, nodeName string) (bool, error) {
 	node := p.sim.Node(nodeName)
 	if node == nil || !dependsOnPeers(model) {
 		return false, nil
@@ -120,7 +120,7 @@ func (p *planner) breaks(ctx context.Context, g *decision.Group, model *v1.Pod, 
 }
 
 // unsound repeats that check for replacements that have landed on another node than in their dry runs.
-func (p *planner) unsound(ctx context.Context, key spread.GroupKey, g *decision.Group, moves []decision.Move) sets.Set[types.UID] {
+func (p *planner) unsound(ctx context.Context, key spread.GroupKey, g *move.Group, moves []move.Move) sets.Set[types.UID] {
 	found := sets.New[types.UID]()
 	for _, m := range moves {
 		pod := m.Replacement

@@ -9,16 +9,16 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
 // dryRun returns a function that tries a move for a Deployment whose pods are all in zone a, and which is to be split equally.
-func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv1.Deployment) (*planner, func() decision.Trial) {
+func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv1.Deployment) (*planner, func() move.Trial) {
 	t.Helper()
 	hosts := make([]string, *d.Spec.Replicas)
 	for i := range hosts {
@@ -28,8 +28,8 @@ func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv
 	sim := must(simulate.Open(ctx, all, config, registry.Options{}))
 	p := newPlanner(sim, sim.Informers().Core().V1().Pods().Lister(), &topologies{lister: sim.Informers().Core().V1().Nodes().Lister()})
 	tally := sim.Tallies(ctx, func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
-	g := &decision.Group{Tally: tally, Topology: spread.NewTopology(all.Nodes), Owner: decision.Owner{Set: tally.Workload.ReplicaSet}}
-	return p, func() decision.Trial { return p.try(ctx, g.Key, g, g.Pods[:1])[0] }
+	g := &move.Group{Tally: tally, Topology: spread.NewTopology(all.Nodes), Owner: move.Owner{Set: tally.Workload.ReplicaSet}}
+	return p, func() move.Trial { return p.try(ctx, g.Key, g, g.Pods[:1])[0] }
 }
 
 func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {

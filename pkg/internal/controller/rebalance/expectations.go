@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -25,17 +25,17 @@ type expectation struct {
 	until   time.Time
 }
 
-func (all *expectations) add(action decision.Action, err error, now time.Time) {
+func (all *expectations) add(action move.Action, err error, now time.Time) {
 	e := expectation{until: now.Add(writeTimeout)}
 	switch {
-	case action.Verb == decision.Demote, action.Verb == decision.Discard:
+	case action.Verb == move.Demote, action.Verb == move.Discard:
 		return // The cache shows them before the Restore that follows.
 	case err != nil && !mayHaveWorked(err):
 		return
 	case err != nil:
 		e.until = now.Add(unansweredTimeout)
 	}
-	if slices.Contains([]decision.Verb{decision.Release, decision.Restore, decision.Renumber}, action.Verb) {
+	if slices.Contains([]move.Verb{move.Release, move.Restore, move.Renumber}, action.Verb) {
 		e.patched = action.Pod.ResourceVersion
 	}
 	if *all == nil {

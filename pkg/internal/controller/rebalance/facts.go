@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -54,12 +54,12 @@ func ReadOwners(kinds discovery.ServerResourcesInterface, client metadata.Interf
 
 // factsCache holds a group's facts. They are looked up aside, so that no registry can stall a worker.
 type factsCache struct {
-	facts    atomic.Pointer[decision.Facts]
+	facts    atomic.Pointer[move.Facts]
 	fetching atomic.Bool
 }
 
-func (c *factsCache) get() decision.Facts {
-	return ptr.Deref(c.facts.Load(), decision.Facts{})
+func (c *factsCache) get() move.Facts {
+	return ptr.Deref(c.facts.Load(), move.Facts{})
 }
 
 // factsCaches holds a group's cache, and in a pool one more for each ReplicaSet.
@@ -81,7 +81,7 @@ func (all factsCaches) keepOnly(pool spread.Members) {
 }
 
 // lookUp renews a group's facts, and then queues it.
-func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, kind decision.LookUp) {
+func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, kind move.LookUp) {
 	cache := e.facts.of(members.Key)
 	if cache.fetching.Swap(true) {
 		return
@@ -89,7 +89,7 @@ func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, 
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 		defer cancel()
-		facts, pod := decision.Facts{Confirmed: kind == decision.Confirmed, Question: image.Question(members.Representative)}, members.Representative
+		facts, pod := move.Facts{Confirmed: kind == move.Confirmed, Question: image.Question(members.Representative)}, members.Representative
 		if set := members.Workload.ReplicaSet; set != nil {
 			pod = replacementOf(set, pod)
 			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && members.Workload.Object == nil {

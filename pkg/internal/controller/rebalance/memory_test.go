@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/test/testbed/scale"
 )
 
@@ -39,9 +39,9 @@ func retainedByGroup(t testing.TB, hosts, groups int) float64 {
 	keys := h.index.Keys()
 	decide := func(i int) {
 		e := &entry{facts: factsCaches{}}
-		e.facts.of(keys[i]).facts.Store(&decision.Facts{At: time.Now()})
+		e.facts.of(keys[i]).facts.Store(&move.Facts{At: time.Now()})
 		h.entries[keys[i]] = e
-		if h.sync(t.Context(), keys[i], e); e.state.Search.Last.Kind != decision.Settling {
+		if h.sync(t.Context(), keys[i], e); e.state.Search.Last.Kind != move.Settling {
 			t.Fatalf("%s: %+v", keys[i].Name, e.state.Search.Last)
 		}
 	}

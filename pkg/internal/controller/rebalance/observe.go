@@ -13,16 +13,16 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // observe gathers what the caches know of a group.
-func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, topology *spread.Topology) *decision.Group {
+func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, topology *spread.Topology) *move.Group {
 	pod := members.Representative
-	g := &decision.Group{
+	g := &move.Group{
 		Topology: topology, Args: *c.Profiles[pod.Spec.SchedulerName], Owner: c.ownerOf(e, members), HeldUntil: c.heldUntil(), LeaderSince: c.since,
 		Policy: c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), HasTurn: c.Clock.Now().Before(e.turnUntil),
 		AskedSince: c.placeholders.Since(key), Paused: c.paused(),
@@ -41,8 +41,8 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 	return g
 }
 
-func (c *Controller) ownerOf(e *entry, members spread.Members) decision.Owner {
-	o := decision.Owner{Set: members.Workload.ReplicaSet, Facts: e.facts.of(members.Key).get()}
+func (c *Controller) ownerOf(e *entry, members spread.Members) move.Owner {
+	o := move.Owner{Set: members.Workload.ReplicaSet, Facts: e.facts.of(members.Key).get()}
 	o.Facts.Images = o.Facts.Images.Informed(c.Simulator.Evidence, members.Representative)
 	if len(members.Victims) > 0 {
 		o.Set = c.setOf(members.Key)

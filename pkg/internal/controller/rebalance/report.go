@@ -17,9 +17,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -46,7 +46,7 @@ type reported struct {
 }
 
 // report says on the workload what no policy's status does. It returns when there will be more to say, or zero.
-func (c *Controller) report(ctx context.Context, e *entry, g *decision.Group, d decision.Decision) time.Time {
+func (c *Controller) report(ctx context.Context, e *entry, g *move.Group, d move.Decision) time.Time {
 	if g.Pool != nil {
 		return c.reportPool(ctx, e, g, d)
 	}
@@ -62,7 +62,7 @@ func (c *Controller) report(ctx context.Context, e *entry, g *decision.Group, d 
 }
 
 // reportPool leaves the reason to the status of the policy, which a pool always has. That an edit is due is stored on one ReplicaSet.
-func (c *Controller) reportPool(ctx context.Context, e *entry, g *decision.Group, d decision.Decision) time.Time {
+func (c *Controller) reportPool(ctx context.Context, e *entry, g *move.Group, d move.Decision) time.Time {
 	overridden := sets.New[string]()
 	seen := sets.New[types.UID]()
 	for _, pod := range g.Pods {
@@ -89,7 +89,7 @@ func (c *Controller) reportPool(ctx context.Context, e *entry, g *decision.Group
 	if keeper == nil {
 		return time.Time{}
 	}
-	return c.storeConditions(ctx, e, keeper, decision.Cause{}, d.State.Due)
+	return c.storeConditions(ctx, e, keeper, move.Cause{}, d.State.Due)
 }
 
 // warnOnce raises an event unless the message is empty or the last one.
@@ -117,15 +117,15 @@ type conditionPatch struct {
 }
 
 // storeConditions brings Berth's conditions on a ReplicaSet up to date. It returns when to try again, or zero.
-func (c *Controller) storeConditions(ctx context.Context, e *entry, set *appsv1.ReplicaSet, cause decision.Cause, due bool) (next time.Time) {
+func (c *Controller) storeConditions(ctx context.Context, e *entry, set *appsv1.ReplicaSet, cause move.Cause, due bool) (next time.Time) {
 	now, r := c.Clock.Now(), &e.reported
-	if cause.Kind == decision.OnTarget || r.offSince.IsZero() {
+	if cause.Kind == move.OnTarget || r.offSince.IsZero() {
 		r.offSince = now
 	}
 	var changes []conditionPatch
 	want := conditionPatch{Type: spread.ConditionBalanced, Status: v1.ConditionFalse, Reason: cause.Reason(), Message: cause.Message(), Since: &metav1.Time{Time: r.offSince}}
 	switch has := spread.ConditionOf(set, want.Type); {
-	case cause.Kind == decision.OnTarget:
+	case cause.Kind == move.OnTarget:
 		r.offSince = time.Time{}
 		if has != nil {
 			changes = append(changes, conditionPatch{Directive: "delete", Type: want.Type})
@@ -162,22 +162,22 @@ func (c *Controller) storeConditions(ctx context.Context, e *entry, set *appsv1.
 }
 
 // announce tells of an action that was taken.
-func (c *Controller) announce(ctx context.Context, a actor, rule *spread.Rule, action decision.Action) {
-	logger, pod, move := klog.FromContext(ctx).WithValues("action", action.Verb, "pod", action.Pod.Name), action.Pod, action.Move
-	from, to := move.Origin(), move.Destination()
+func (c *Controller) announce(ctx context.Context, a actor, rule *spread.Rule, action move.Action) {
+	logger, pod, m := klog.FromContext(ctx).WithValues("action", action.Verb, "pod", action.Pod.Name), action.Pod, action.Move
+	from, to := m.Origin(), m.Destination()
 	switch action.Verb {
-	case decision.Renumber:
+	case move.Renumber:
 		logger.V(2).Info("Renumbered a pod", "annotations", action.Annotations)
-	case decision.Release:
-		logger.V(2).Info("Started a move", "from", from, "to", to, "node", move.Node)
-	case decision.EvictFirst, decision.Finish:
+	case move.Release:
+		logger.V(2).Info("Started a move", "from", from, "to", to, "node", m.Node)
+	case move.EvictFirst, move.Finish:
 		logger.V(2).Info("Evicted a pod to move it", "from", from, "to", to)
 		metrics.Moves.WithLabelValues(spread.MetricLabel(rule.Policy)).Inc()
 		c.Events.Eventf(pod, a.set, v1.EventTypeNormal, "Rebalanced", "Evicting", "%.1000s", fmt.Sprintf("Evicted pod %s to move it from %s to %s=%s, for %s",
 			pod.Name, cmp.Or(from, "outside the split"), rule.TopologyKey, to, rule))
-	case decision.Demote, decision.Discard:
+	case move.Demote, move.Discard:
 		logger.V(2).Info("Gave up a replacement", "cause", action.Cause.Message())
-	case decision.Restore, decision.Remove:
+	case move.Restore, move.Remove:
 		logger.V(2).Info("Undid a move", "cause", action.Cause.Message())
 		eventType, outcome := v1.EventTypeNormal, metrics.MoveCutShort
 		if action.Cause.Reason() == v1alpha1.ReasonBackingOff {
@@ -190,7 +190,7 @@ func (c *Controller) announce(ctx context.Context, a actor, rule *spread.Rule, a
 }
 
 // logDecision says why pods were or were not moved.
-func logDecision(logger klog.Logger, g *decision.Group, d decision.Decision) {
+func logDecision(logger klog.Logger, g *move.Group, d move.Decision) {
 	if logger = logger.V(4); !logger.Enabled() {
 		return
 	}

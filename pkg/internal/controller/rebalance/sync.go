@@ -11,9 +11,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -37,16 +37,16 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 		return c.syncUnsplit(ctx, key, e, members)
 	}
 	if members.Rule.DependsOnUsableNodes() && e.facts.of(key).get().At.IsZero() {
-		c.lookUp(ctx, key, e, members, decision.Cached) // Its domains or zones depend on its images.
+		c.lookUp(ctx, key, e, members, move.Cached) // Its domains or zones depend on its images.
 		return time.Time{}
 	}
 	topology := c.nodes.borrow()
 	defer c.nodes.giveBack(topology)
 	g := c.observe(ctx, key, e, members, topology.Topology)
-	for _, part := range g.Moving(decision.State{}) {
-		g.Unsound = g.Unsound.Union(c.planner.unsound(ctx, key, part, decision.MovesOf(part.Members, part.Set, decision.State{}, began)))
+	for _, part := range g.Moving(move.State{}) {
+		g.Unsound = g.Unsound.Union(c.planner.unsound(ctx, key, part, move.MovesOf(part.Members, part.Set, move.State{}, began)))
 	}
-	d := decision.Decide(g, e.state, c.Clock.Now())
+	d := move.Decide(g, e.state, c.Clock.Now())
 	e.restAfter(began, c.Clock.Now())
 	c.nodesLoop.Spend(c.Clock.Since(began))
 
@@ -54,11 +54,11 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	metrics.Passes.Observe(c.Clock.Since(began).Seconds())
 	logDecision(klog.FromContext(ctx), g, d)
 	e.state = d.State
-	if d.LookUp != decision.NoLookUp {
+	if d.LookUp != move.NoLookUp {
 		c.lookUp(ctx, key, e, d.Subject.Members, d.LookUp)
 	}
 	if d.LayoutExpired {
-		c.lookUp(ctx, key, e, g.Members, decision.Cached)
+		c.lookUp(ctx, key, e, g.Members, move.Cached)
 	}
 	var next time.Time
 	d.Cause, next = c.showAutoscalers(ctx, key, g, d)
@@ -74,7 +74,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 }
 
 // complete runs the dry run and takes the turn that a decision asks for, and decides again with them.
-func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, topology *topology, g *decision.Group, d decision.Decision) (*decision.Group, decision.Decision) {
+func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, topology *topology, g *move.Group, d move.Decision) (*move.Group, move.Decision) {
 	if len(d.DryRun) > 0 {
 		// From the dry run to the claim, no other group may count on the same room.
 		c.planner.mu.Lock()
@@ -88,36 +88,36 @@ func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry
 			unsound := g.Unsound
 			g = c.observe(ctx, key, e, members, topology.Topology)
 			g.Trials, g.Unsound = trials, unsound
-			d = decision.Decide(g, d.State, c.Clock.Now())
+			d = move.Decide(g, d.State, c.Clock.Now())
 		}
 	}
-	if d.Cause.Kind != decision.AwaitingTurn {
+	if d.Cause.Kind != move.AwaitingTurn {
 		c.pacer.Leave(key)
 	} else if !g.HasTurn && c.pacer.Take(key, c.Clock.Now()) {
 		e.turnUntil, g.HasTurn = c.Clock.Now().Add(turnLength), true
-		d = decision.Decide(g, d.State, c.Clock.Now())
+		d = move.Decide(g, d.State, c.Clock.Now())
 	}
 	var claims []*v1.Pod
 	for _, action := range d.Actions {
-		if action.Verb == decision.Release || action.Verb == decision.EvictFirst {
+		if action.Verb == move.Release || action.Verb == move.EvictFirst {
 			e.turnUntil = time.Time{}
 		}
-		if action.Verb == decision.Release { // An eviction is in the state already.
-			claims = append(claims, claimsOf(d.Subject.Members, d.Subject.Set, []decision.Move{{Move: action.Move}})...)
+		if action.Verb == move.Release { // An eviction is in the state already.
+			claims = append(claims, claimsOf(d.Subject.Members, d.Subject.Set, []move.Move{{Move: action.Move}})...)
 		}
 	}
 	if d.Cause.Reason() != v1alpha1.ReasonRebalancing {
 		e.turnUntil = time.Time{}
 	}
 	for _, part := range g.Moving(d.State) {
-		claims = append(claims, claimsOf(part.Members, part.Set, decision.MovesOf(part.Members, part.Set, d.State.OfSet(part.Key.UID), c.Clock.Now()))...)
+		claims = append(claims, claimsOf(part.Members, part.Set, move.MovesOf(part.Members, part.Set, d.State.OfSet(part.Key.UID), c.Clock.Now()))...)
 	}
 	c.claim(key, claims)
 	return g, d
 }
 
 // claimsOf returns the replacements that have no node yet, each on the node of its dry run. The set may be nil.
-func claimsOf(members spread.Members, set *appsv1.ReplicaSet, moves []decision.Move) []*v1.Pod {
+func claimsOf(members spread.Members, set *appsv1.ReplicaSet, moves []move.Move) []*v1.Pod {
 	var claims []*v1.Pod
 	for _, m := range moves {
 		if set != nil && (m.Replacement == nil || m.Replacement.Spec.NodeName == "") {
@@ -137,7 +137,7 @@ func (c *Controller) claim(key spread.GroupKey, claims []*v1.Pod) {
 
 // syncUnsplit clears up after a rule that is gone.
 func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members) time.Time {
-	e.state = decision.State{}
+	e.state = move.State{}
 	c.pacer.Leave(key)
 	c.claim(key, nil)
 	c.hideFromAutoscalers(ctx, key)
@@ -145,7 +145,7 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	set := c.setOf(key)
 	var next time.Time
 	if set != nil && set.UID == key.UID && (e.reported.stored || members.Representative != nil) {
-		next = c.storeConditions(ctx, e, set, decision.Cause{}, false)
+		next = c.storeConditions(ctx, e, set, move.Cause{}, false)
 	}
 	if members.Invalid != nil {
 		c.warnOnce(e, members.Invalid.Workload, "InvalidSplit", members.Invalid.String())
@@ -155,12 +155,12 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	if len(members.Pods)+len(members.Victims) == 0 && next.IsZero() {
 		c.forget(key)
 	}
-	actions := decision.Undo(members, set, true, decision.Cause{Kind: decision.NoRule}, c.Clock.Now())
+	actions := move.Undo(members, set, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())
 	return earliest(next, c.act(ctx, e, actor{client: c.Client, set: set}, &spread.Rule{}, actions))
 }
 
 // act takes actions until one fails. It then returns when to try again.
-func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Rule, actions []decision.Action) time.Time {
+func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Rule, actions []move.Action) time.Time {
 	for _, action := range actions {
 		err := a.do(ctx, action)
 		now := c.Clock.Now()
@@ -177,7 +177,7 @@ func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Ru
 			return now // The next decision says so.
 		}
 		e.failures++
-		return now.Add(min(decision.RetryInterval*time.Duration(e.failures), maxRetryInterval))
+		return now.Add(min(move.RetryInterval*time.Duration(e.failures), maxRetryInterval))
 	}
 	e.failures = 0
 	return time.Time{}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -37,10 +37,10 @@ func HoldMoves(ctx context.Context, client kubernetes.Interface, namespace strin
 
 // UndoMoves ends every move in the cluster with nothing lost, whether or not a scheduler runs, and tells of each
 // action. It tries until the context ends.
-func UndoMoves(ctx context.Context, client kubernetes.Interface, done func(decision.Action)) error {
+func UndoMoves(ctx context.Context, client kubernetes.Interface, done func(move.Action)) error {
 	quiet, returned, fought := 0, map[types.UID]int{}, false
-	tell := func(action decision.Action) {
-		if action.Verb == decision.Restore {
+	tell := func(action move.Action) {
+		if action.Verb == move.Restore {
 			returned[action.Pod.UID]++
 			fought = fought || returned[action.Pod.UID] > maxReturns
 		}
@@ -71,7 +71,7 @@ func UndoMoves(ctx context.Context, client kubernetes.Interface, done func(decis
 }
 
 // undoOnce returns how many moves it found.
-func undoOnce(ctx context.Context, client kubernetes.Interface, done func(decision.Action)) (int, error) {
+func undoOnce(ctx context.Context, client kubernetes.Interface, done func(move.Action)) (int, error) {
 	labelled, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: apis.LabelMoving})
 	if err != nil {
 		return 0, fmt.Errorf("listing pods: %w", err)
@@ -79,8 +79,8 @@ func undoOnce(ctx context.Context, client kubernetes.Interface, done func(decisi
 	victims, found := map[types.NamespacedName][]*v1.Pod{}, 0
 	for i := range labelled.Items {
 		pod := &labelled.Items[i]
-		if move, ok := spread.MoveOf(pod); ok && spread.IsLive(pod) {
-			set := types.NamespacedName{Namespace: pod.Namespace, Name: move.ReplicaSet}
+		if m, ok := spread.MoveOf(pod); ok && spread.IsLive(pod) {
+			set := types.NamespacedName{Namespace: pod.Namespace, Name: m.ReplicaSet}
 			victims[set], found = append(victims[set], pod), found+1
 		}
 	}
@@ -93,7 +93,7 @@ func undoOnce(ctx context.Context, client kubernetes.Interface, done func(decisi
 	return found, errors.Join(errs...)
 }
 
-func undoGroup(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, victims []*v1.Pod, done func(decision.Action)) error {
+func undoGroup(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, victims []*v1.Pod, done func(move.Action)) error {
 	a, members := actor{client: client}, spread.Members{Victims: victims}
 	set, err := client.AppsV1().ReplicaSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err == nil {
@@ -103,7 +103,7 @@ func undoGroup(ctx context.Context, client kubernetes.Interface, name types.Name
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	for _, action := range decision.Undo(members, a.set, true, decision.Cause{Kind: decision.Held}, time.Now()) {
+	for _, action := range move.Undo(members, a.set, true, move.Cause{Kind: move.Held}, time.Now()) {
 		if err := a.do(ctx, action); err != nil {
 			return err
 		}

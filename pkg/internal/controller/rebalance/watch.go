@@ -15,12 +15,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -119,7 +119,7 @@ func (c *Controller) nodeChanged(before, after *v1.Node) {
 // differs passes over heartbeats.
 func differs(before, after *v1.Node) bool {
 	return !maps.Equal(before.Labels, after.Labels) || platform.NodeOf(before) != platform.NodeOf(after) ||
-		!decision.ReadySince(before).Equal(decision.ReadySince(after)) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
+		!move.ReadySince(before).Equal(move.ReadySince(after)) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
 		!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) ||
 		!equality.Semantic.DeepEqual(before.Status.RuntimeHandlers, after.Status.RuntimeHandlers)
 }

@@ -1,0 +1,169 @@
+package move
+
+import (
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// Cause is why a group is as it is. The zero value is on target.
+type Cause struct {
+	Kind Kind
+	// Subject names the pod, node, image, budget or owner concerned, and Detail adds a fact or the cluster's own words.
+	Subject, Detail string
+	// Workload names the one concerned, in a pool.
+	Workload string
+	// Until is when a wait ends.
+	Until time.Time
+}
+
+// Kind is the kind of a cause. Several share each reason of the status.
+type Kind int
+
+// The kinds, which wording describes.
+const (
+	OnTarget Kind = iota
+	Moving
+	AwaitingTurn
+	RuleChanged
+	SurgeLowered
+	Returned
+	Settling
+	Scaling
+	RollingOut
+	Unavailable
+	Missing
+	BudgetClosed
+	EvictionRefused
+
+	NoSuchKey
+	NoRoom
+	AwaitingNode
+	NotAsked
+	RoomUnused
+	AtMaximum
+	VictimInTheWay
+	BreaksConstraint
+	BadDestination
+
+	Disabled
+	ModeNever
+	OptedOut
+	Held
+	NoRule
+	Paused
+	Observing
+
+	NoReplicaSet
+	NoHash
+	OwnerUnreadable
+	LastPod
+	Marked
+	LocalData
+	OtherScheduler
+	OnCordonedNode
+	SystemCritical
+	OwnsDevices
+	ImageMissing
+	ImageNotOnNode
+	ImageUnproven
+	ImageFailed
+	ImageUnfit
+
+	QuotaFull
+	ReplacementRefused
+	ReplacementUnschedulable
+	ReplacementOnBadNode
+	ReplacementUnsound
+	ReplacementMisplaced
+	Overdue
+	VictimStays
+	UndoRefused
+	RequestDenied
+)
+
+const evictFirst = "rebalance.maxSurge: 0 in a SchedulePolicy would evict first"
+
+// wording gives each kind its reason, and its message with {subject} and {detail} to fill in.
+var wording = [...]struct{ reason, message string }{
+	OnTarget:        {v1alpha1.ReasonOnTarget, ""},
+	Moving:          {v1alpha1.ReasonRebalancing, "pods are being moved"},
+	AwaitingTurn:    {v1alpha1.ReasonRebalancing, "pods are being moved"},
+	RuleChanged:     {v1alpha1.ReasonRebalancing, "the split was edited"},
+	SurgeLowered:    {v1alpha1.ReasonRebalancing, "maxSurge was lowered"},
+	Returned:        {v1alpha1.ReasonRebalancing, "the pod was returned to a controller"},
+	Settling:        {v1alpha1.ReasonSettling, "waiting for the drift and its destination to last settleTime"},
+	Scaling:         {v1alpha1.ReasonSettling, "the workload is being scaled"},
+	RollingOut:      {v1alpha1.ReasonRollingOut, "the workload is in mid-rollout"},
+	Unavailable:     {v1alpha1.ReasonPodsUnavailable, "pod {subject} is not available: {detail}"},
+	Missing:         {v1alpha1.ReasonPodsUnavailable, "pods are missing: {detail}"},
+	BudgetClosed:    {v1alpha1.ReasonBlockedByBudget, "the PodDisruptionBudget {subject} allows no eviction"},
+	EvictionRefused: {v1alpha1.ReasonBlockedByBudget, "the eviction of pod {subject} is refused: {detail}"},
+
+	NoSuchKey:        {v1alpha1.ReasonNoSuchKey, "{detail}"},
+	NoRoom:           {v1alpha1.ReasonNoRoom, "no node of a domain that is short can take a pod; see berth explain"},
+	AwaitingNode:     {v1alpha1.ReasonNoRoom, "waiting for an autoscaler to add a node with {detail}"},
+	NotAsked:         {v1alpha1.ReasonNoRoom, "a node with {subject} is needed, and no placeholder could be made to ask for it: {detail}"},
+	RoomUnused:       {v1alpha1.ReasonNoRoom, "no pod could be moved to the room that was asked for, so none is asked for now; see berth explain"},
+	AtMaximum:        {v1alpha1.ReasonNoRoom, "a pod is Pending, and every domain is at its maximum; raise a maxReplicas"},
+	VictimInTheWay:   {v1alpha1.ReasonNoRoom, "a new pod cannot run beside the one it replaces, as under required anti-affinity; " + evictFirst},
+	BreaksConstraint: {v1alpha1.ReasonNoRoom, "every move would leave a hard topology spread or a required affinity broken"},
+	BadDestination:   {v1alpha1.ReasonNoRoom, "a new pod could land on node {subject}, which is cordoned or not Ready"},
+
+	Disabled:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off in the scheduler's configuration"},
+	ModeNever: {v1alpha1.ReasonRebalanceOff, "rebalancing is off: the policy's rebalance.mode is not Automatic"},
+	OptedOut:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off: {subject} has " + apis.AnnotationRebalance + ": never"},
+	Held:      {v1alpha1.ReasonRebalanceOff, "rebalancing is off since berth undo-moves was run"},
+	NoRule:    {v1alpha1.ReasonRebalanceOff, "no rule splits the pods"},
+	Paused:    {v1alpha1.ReasonPaused, "moves are paused; berth resume allows them"},
+	Observing: {v1alpha1.ReasonObserving, "pod {subject} would be moved now, but the policy's rebalance.mode is Observe"},
+
+	NoReplicaSet:    {v1alpha1.ReasonNotMovable, "only the pods of a live ReplicaSet are moved"},
+	NoHash:          {v1alpha1.ReasonNotMovable, "the ReplicaSet does not select on pod-template-hash, so it cannot surge; " + evictFirst},
+	OwnerUnreadable: {v1alpha1.ReasonNotMovable, "its owner {subject} cannot be read (grant that with the chart's scheduler.readOwners): {detail}"},
+	LastPod:         {v1alpha1.ReasonNotMovable, "the move would evict the last available pod; only a Deployment that may surge can move that"},
+	Marked:          {v1alpha1.ReasonNotMovable, "pod {subject} is marked {detail}"},
+	LocalData:       {v1alpha1.ReasonNotMovable, "pod {subject} has data in the emptyDir volume {detail}; if that may be lost, list it in the annotation " + spread.SafeToEvictVolumes},
+	OtherScheduler:  {v1alpha1.ReasonNotMovable, "pod {subject} belongs to the scheduler {detail}"},
+	OnCordonedNode:  {v1alpha1.ReasonNotMovable, "pod {subject} is on the cordoned node {detail}"},
+	SystemCritical:  {v1alpha1.ReasonNotMovable, "pod {subject} has the system-critical priority {detail}"},
+	OwnsDevices:     {v1alpha1.ReasonNotMovable, "pod {subject} has devices from a ResourceClaimTemplate, which no dry run can place"},
+	ImageMissing:    {v1alpha1.ReasonNotMovable, "image {subject} was not found in its registry, so a new pod could not pull it"},
+	ImageNotOnNode:  {v1alpha1.ReasonNotMovable, "image {subject} has the pull policy Never, and node {detail} does not list it"},
+	ImageUnproven:   {v1alpha1.ReasonNoRoom, "the platforms of image {subject} are unknown, and no pod of the group is ready on {detail}"},
+	ImageFailed:     {v1alpha1.ReasonNoRoom, "image {subject} {detail}; only a new pod tries that platform again"},
+	ImageUnfit:      {v1alpha1.ReasonNoRoom, "{detail}"},
+
+	QuotaFull:                {v1alpha1.ReasonBackingOff, "a quota leaves no room for an extra pod (" + evictFirst + "): {detail}"},
+	ReplacementRefused:       {v1alpha1.ReasonBackingOff, "the replacement was refused: {detail}"},
+	ReplacementUnschedulable: {v1alpha1.ReasonBackingOff, "the replacement {subject} could not be scheduled: {detail}"},
+	ReplacementOnBadNode:     {v1alpha1.ReasonBackingOff, "the replacement {subject} was on node {detail}, which was cordoned or not Ready"},
+	ReplacementUnsound:       {v1alpha1.ReasonBackingOff, "the replacement {subject} on node {detail} would have left a hard constraint broken"},
+	ReplacementMisplaced:     {v1alpha1.ReasonBackingOff, "the replacement {subject} landed on node {detail}, in a domain that was not short"},
+	Overdue:                  {v1alpha1.ReasonBackingOff, "a move did not finish within progressDeadlineSeconds: {detail}"},
+	VictimStays:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be evicted within progressDeadlineSeconds: {detail}"},
+	UndoRefused:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be returned to its ReplicaSet: {detail}"},
+	RequestDenied:            {v1alpha1.ReasonBackingOff, "the API server refused to move pod {subject}: {detail}"},
+}
+
+// Reason returns the cause's reason in a status.
+func (c Cause) Reason() string {
+	return wording[c.Kind].reason
+}
+
+// Message says what is wrong and what to do, in at most about 1,000 bytes.
+func (c Cause) Message() string {
+	message := strings.NewReplacer("{subject}", phrase.Clip(c.Subject, 253), "{detail}", phrase.Clip(c.Detail, 500)).Replace(wording[c.Kind].message)
+	message = strings.TrimSuffix(message, ": ")
+	if c.Workload != "" {
+		message = c.Workload + ": " + message
+	}
+	if !c.Until.IsZero() {
+		message += "; waiting until " + c.Until.UTC().Format(time.RFC3339)
+	}
+	return message
+}

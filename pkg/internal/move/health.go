@@ -1,0 +1,121 @@
+package move
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	nodeutil "k8s.io/kubernetes/pkg/controller/util/node"
+
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
+)
+
+// available reports whether a pod has been ready for minReadySeconds, and is on a Ready node.
+func (d *decider) available(pod *v1.Pod) bool {
+	if !podutil.IsPodReady(pod) || !isReady(d.nodeOf(pod)) {
+		return false
+	}
+	if d.Set == nil || podutil.IsPodAvailable(pod, d.Set.Spec.MinReadySeconds, metav1.NewTime(d.now)) {
+		return true
+	}
+	d.before(availableAt(pod, d.Set))
+	return false
+}
+
+// availableAt is for a ready pod.
+func availableAt(pod *v1.Pod, set *appsv1.ReplicaSet) time.Time {
+	if set == nil {
+		return time.Time{}
+	}
+	return podutil.GetPodReadyCondition(pod.Status).LastTransitionTime.Add(time.Duration(set.Spec.MinReadySeconds) * time.Second)
+}
+
+// ReadySince returns when a node last became Ready, or zero if it is not.
+func ReadySince(node *v1.Node) time.Time {
+	if !isReady(node) {
+		return time.Time{}
+	}
+	if _, ready := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady); ready != nil && !ready.LastTransitionTime.IsZero() {
+		return ready.LastTransitionTime.Time
+	}
+	return node.CreationTimestamp.Time
+}
+
+func isReady(node *v1.Node) bool {
+	if node == nil || hasTaint(node, v1.TaintNodeNotReady, v1.TaintNodeUnreachable) {
+		return false
+	}
+	_, ready := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady)
+	return ready == nil || ready.Status == v1.ConditionTrue
+}
+
+// isCordoned also knows the taints with which autoscalers begin a drain.
+func isCordoned(node *v1.Node) bool {
+	return node != nil && (node.Spec.Unschedulable || hasTaint(node, v1.TaintNodeUnschedulable, "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"))
+}
+
+func hasTaint(node *v1.Node, keys ...string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return slices.Contains(keys, taint.Key) })
+}
+
+// unschedulable returns the scheduler's refusal of a pod, or nil.
+func unschedulable(pod *v1.Pod) *v1.PodCondition {
+	if _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); scheduled != nil && scheduled.Reason == v1.PodReasonUnschedulable {
+		return scheduled
+	}
+	return nil
+}
+
+func (g *Group) hasUnschedulable() bool {
+	return slices.ContainsFunc(g.Pending, func(pod *v1.Pod) bool { return unschedulable(pod) != nil && pod.Status.NominatedNodeName == "" })
+}
+
+// creationFailure returns the API server's refusal of the group's new pods, or nil.
+func (g *Group) creationFailure() *appsv1.ReplicaSetCondition {
+	return spread.ConditionOf(g.Set, appsv1.ReplicaSetReplicaFailure)
+}
+
+// whyUnavailable says what keeps the group from having all its pods.
+func (d *decider) whyUnavailable() Cause {
+	switch {
+	case d.hasUnschedulable():
+		return Cause{Kind: NoRoom}
+	case len(d.unavailable) > 0:
+		pod := slices.MinFunc(d.unavailable, byName)
+		return Cause{Kind: Unavailable, Subject: pod.Name, Detail: d.ailment(pod)}
+	case d.creationFailure() != nil:
+		return Cause{Kind: Missing, Detail: d.creationFailure().Message}
+	}
+	return Cause{Kind: Missing}
+}
+
+// ailment says, in the cluster's own words where it has any, why a pod is not available.
+func (d *decider) ailment(pod *v1.Pod) string {
+	switch {
+	case len(pod.Spec.SchedulingGates) > 0:
+		return "it waits for the scheduling gate " + pod.Spec.SchedulingGates[0].Name
+	case unschedulable(pod) != nil:
+		return unschedulable(pod).Message
+	case pod.Spec.NodeName == "":
+		return "it has no node yet"
+	case !isReady(d.nodeOf(pod)):
+		return "its node " + pod.Spec.NodeName + " is not Ready"
+	case podutil.IsPodReady(pod):
+		return "it has not been ready for minReadySeconds"
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil {
+			return strings.TrimSpace(waiting.Reason + " " + waiting.Message)
+		}
+	}
+	return "it is not ready"
+}
+
+func byName(a, b *v1.Pod) int {
+	return cmp.Compare(a.Name, b.Name)
+}
