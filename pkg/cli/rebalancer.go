@@ -54,7 +54,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	return rebalance.New(rebalance.Options{
 		Informers: handle.SharedInformerFactory(), Resolver: parts.Resolver, Simulator: sim, Profiles: profiles, Namespace: ownNamespace(),
 		Client: client, GateClient: gateClient, Owners: rebalance.ReadOwners(client.Discovery(), owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
-		Board: status.NewBoard(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
+		Status: status.NewUpdater(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
 	})
 }
 

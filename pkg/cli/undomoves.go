@@ -75,7 +75,7 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		if err := cleared.Clear(ctx, client, berth.namespace); err != nil {
 			return fmt.Errorf("pods may still be gated, or placeholders left: %w", err)
 		}
-		if released, deleted := len(cleared.Released), len(cleared.Deleted); released+deleted > 0 {
+		if released, deleted := len(cleared.Ungated), len(cleared.Deleted); released+deleted > 0 {
 			out.Linef(render.Plain, "Released %s and deleted %s.", phrase.Count(released, "gated pod"), phrase.Count(deleted, "placeholder"))
 		}
 		out.Linef(render.Good, "No move is under way.")

@@ -70,7 +70,7 @@ func TestAPodWithAHomeCanBeCopiedAndAppliedAgain(t *testing.T) {
 	given, _ := stored.Object.(*v1.Pod)
 	home.Give(given, home.Home{Key: "zone", Domain: "a"}, nil)
 	home.Pin(given, home.ForStrict)
-	home.Release(given)
+	home.Ungate(given)
 	w.expect(w.update(stored, file), linuxAMD64+",zone=a or "+linuxAMD64)
 
 	copied := w.create(stored)

@@ -200,8 +200,8 @@ func sameUse(a, b Image) bool {
 		a.isolation == b.isolation && (a.Source == Skipped) == (b.Source == Skipped)
 }
 
-// Question returns a text that is the same for any two pods whose images get the same verdicts.
-func Question(pod *v1.Pod) string {
+// CacheKey returns a text that is the same for any two pods whose images get the same verdicts.
+func CacheKey(pod *v1.Pod) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s %q %v %s", pod.Namespace, requestFor(pod, Image{}).PullSecrets, osOf(pod), ptr.Deref(pod.Spec.RuntimeClassName, ""))
 	for _, image := range list(pod) {

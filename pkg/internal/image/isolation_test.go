@@ -57,7 +57,7 @@ func TestIsolationDecidesWhichWindowsBuildsFit(t *testing.T) {
 		expectRefusal(t, name+", pinned", refusalOn(t, pinned, node), tc.want)
 	}
 	for a, b := range map[string]string{"": hostProcess, "runtimeClassName: vm": "runtimeClassName: process"} {
-		if Question(podOf(older, "spec: {"+a+"}")) == Question(podOf(older, "spec: {"+b+"}")) {
+		if CacheKey(podOf(older, "spec: {"+a+"}")) == CacheKey(podOf(older, "spec: {"+b+"}")) {
 			t.Errorf("%q and %q ask the same question", a, b)
 		}
 	}

@@ -51,8 +51,8 @@ func TestOnlyThePodsOSFits(t *testing.T) {
 		if !all.Fit(platform.NodeOf(nodeOf("/"))) {
 			t.Errorf("%s: a node that states no OS is refused", name)
 		}
-		if (Question(pod) == Question(podOf(tc.image, ""))) != (tc.pod == "") {
-			t.Errorf("%s: the question is %s", name, Question(pod))
+		if (CacheKey(pod) == CacheKey(podOf(tc.image, ""))) != (tc.pod == "") {
+			t.Errorf("%s: the question is %s", name, CacheKey(pod))
 		}
 	}
 }

@@ -11,11 +11,11 @@ type Verb string
 
 // The verbs.
 const (
-	// Release starts a move that surges: it takes the victim out of its ReplicaSet.
-	Release Verb = "Release"
+	// Detach starts a move that surges: it takes the victim out of its ReplicaSet.
+	Detach Verb = "Detach"
 	// EvictFirst starts a move that does not.
 	EvictFirst Verb = "EvictFirst"
-	// Finish evicts a released victim whose replacement is available.
+	// Finish evicts a detached victim whose replacement is available.
 	Finish Verb = "Finish"
 	// Demote gives a replacement the least deletion cost, and Discard evicts it. Either comes before Restore.
 	Demote  Verb = "Demote"

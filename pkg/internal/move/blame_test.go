@@ -14,7 +14,7 @@ func TestAKeyThatIsOnNoNode(t *testing.T) {
 	}{
 		"listed domains":     {func(r *spread.Rule) { r.TopologyKey = "row" }, ""},
 		"discovered domains": {func(r *spread.Rule) { r.TopologyKey, r.Shares = "row", nil }, ""},
-		"the second key, once the weights are served": {func(r *spread.Rule) { r.EvenAcross, r.Shares = "row", r.Shares[:1] }, "Release Finish"},
+		"the second key, once the weights are served": {func(r *spread.Rule) { r.EvenAcross, r.Shares = "row", r.Shares[:1] }, "Detach Finish"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 2)

@@ -28,7 +28,7 @@ type Kind int
 const (
 	OnTarget Kind = iota
 	Moving
-	AwaitingTurn
+	AwaitingToken
 	RuleChanged
 	SurgeLowered
 	Returned
@@ -92,7 +92,7 @@ const evictFirst = "rebalance.maxSurge: 0 in a SchedulePolicy would evict first"
 var wording = [...]struct{ reason, message string }{
 	OnTarget:        {v1alpha1.ReasonOnTarget, ""},
 	Moving:          {v1alpha1.ReasonRebalancing, "pods are being moved"},
-	AwaitingTurn:    {v1alpha1.ReasonRebalancing, "pods are being moved"},
+	AwaitingToken:   {v1alpha1.ReasonRebalancing, "pods are being moved"},
 	RuleChanged:     {v1alpha1.ReasonRebalancing, "the split was edited"},
 	SurgeLowered:    {v1alpha1.ReasonRebalancing, "maxSurge was lowered"},
 	Returned:        {v1alpha1.ReasonRebalancing, "the pod was returned to a controller"},

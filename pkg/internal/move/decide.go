@@ -1,7 +1,7 @@
 // Package decision holds the rebalancer's rules. Decide takes what was observed of one group, what is
 // remembered of it and the time, and returns what to do and when to look again. It does no I/O.
 //
-// A Deployment that may surge gets its new pod before it loses the old one: the victim is released from its
+// A Deployment that may surge gets its new pod before it loses the old one: the victim is detached from its
 // ReplicaSet, which makes a replacement, and is evicted once that is available. Any other ReplicaSet is evicted first.
 package move
 
@@ -28,7 +28,7 @@ type Decision struct {
 	// Next is when to decide again even if nothing changes, or zero.
 	Next time.Time
 
-	// LookUp asks for newer Facts, and DryRun for the Trials of these victims, in order until one passes Judge.
+	// LookUp asks for newer Facts, and DryRun for the Simulations of these victims, in order until one passes Judge.
 	LookUp LookUp
 	DryRun []*v1.Pod
 	// LayoutExpired asks for newer Facts of the whole group, whichever the Subject is.
@@ -107,7 +107,7 @@ func (d *decider) step() {
 	if len(d.Actions) == 0 {
 		// While moves are under way, what holds up another is of no interest.
 		next := d.steer()
-		if d.Cause.Kind == OnTarget || next.Kind == AwaitingTurn {
+		if d.Cause.Kind == OnTarget || next.Kind == AwaitingToken {
 			d.Cause = next
 		}
 	}
@@ -251,8 +251,8 @@ func (d *decider) noPodToSpare(candidates []*v1.Pod) (Cause, bool) {
 // terminatingVictims counts the surge that is still taken, in quotas too, by victims within their grace period.
 func (d *decider) terminatingVictims() int {
 	n := 0
-	for _, pod := range d.Victims {
-		if pod.DeletionTimestamp != nil && d.before(pod.DeletionTimestamp.Add(patience)) {
+	for _, pod := range d.Detached {
+		if pod.DeletionTimestamp != nil && d.before(pod.DeletionTimestamp.Add(timeout)) {
 			n++
 		}
 	}

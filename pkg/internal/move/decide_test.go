@@ -56,7 +56,9 @@ func tainted(node, key string) func(*world) {
 func tolerating(change func(*world)) func(*world) {
 	return func(w *world) {
 		change(w)
-		w.alterTrial = func(trial *Trial) { trial.Node, trial.Rivals = w.node("b1"), []*v1.Node{w.node("b1")} }
+		w.alterSimulation = func(simulation *Simulation) {
+			simulation.Node, simulation.Rivals = w.node("b1"), []*v1.Node{w.node("b1")}
+		}
 	}
 }
 
@@ -90,7 +92,7 @@ func TestWhatStopsAMove(t *testing.T) {
 		"a ReplicaSet's deletion": {func(w *world) { w.set.DeletionTimestamp = &metav1.Time{} }, NoReplicaSet, ""},
 		"scaling":                 {func(w *world) { w.deployment.Spec.Replicas = ptr.To[int32](9) }, Scaling, ""},
 		"no hash to take off":     {func(w *world) { w.set.Spec.Selector.MatchLabels = nil }, NoHash, "maxSurge: 0"},
-		"no turn":                 {func(w *world) { w.group.HasTurn = false }, AwaitingTurn, ""},
+		"no turn":                 {func(w *world) { w.group.HasToken = false }, AwaitingToken, ""},
 
 		"Berth's mark":              {marked(apis.AnnotationRebalance, "never"), Marked, "berth.dev/rebalance: never"},
 		"do-not-disrupt":            {marked("karpenter.sh/do-not-disrupt", "4h"), Marked, "do-not-disrupt: 4h"},
@@ -141,17 +143,17 @@ func TestWhatStopsAMove(t *testing.T) {
 		"a budget that cannot be read": {func(w *world) {
 			budgetOf(map[string]string{"not a key": ""}, 0, 0)(w)
 		}, OnTarget, ""},
-		"room with the victim and without": {func(w *world) { w.alterTrial = func(t *Trial) { t.WithoutVictim = t.Node } }, OnTarget, ""},
+		"room with the victim and without": {func(w *world) { w.alterSimulation = func(t *Simulation) { t.WithoutVictim = t.Node } }, OnTarget, ""},
 		"a full destination":               {func(w *world) { w.room["b1"] = 2 }, NoRoom, ""},
-		"no node at all":                   {func(w *world) { w.alterTrial = func(t *Trial) { t.Node = nil } }, NoRoom, ""},
+		"no node at all":                   {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node = nil } }, NoRoom, ""},
 		"a cordoned destination":           {tolerating(func(w *world) { w.node("b1").Spec.Unschedulable = true }), BadDestination, "b1"},
-		"a hard spread":                    {func(w *world) { w.alterTrial = func(t *Trial) { t.Unsound = true } }, BreaksConstraint, ""},
+		"a hard spread":                    {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Unsound = true } }, BreaksConstraint, ""},
 		"anti-affinity": {
-			func(w *world) { w.alterTrial = func(t *Trial) { t.Node, t.WithoutVictim = nil, t.Node } }, VictimInTheWay, "maxSurge: 0",
+			func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutVictim = nil, t.Node } }, VictimInTheWay, "maxSurge: 0",
 		},
 		"it would spill while its victim terminates": {func(w *world) {
 			w.surge(0)
-			w.alterTrial = func(t *Trial) { t.Node, t.WithoutVictim = w.node("c1"), t.Node }
+			w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutVictim = w.node("c1"), t.Node }
 		}, NoRoom, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -159,7 +161,7 @@ func TestWhatStopsAMove(t *testing.T) {
 			tc.setup(w)
 			w.edit("a=1,b=3")
 			w.run(time.Minute)
-			w.expect(tc.kind, map[Kind]string{OnTarget: "Release Finish"}[tc.kind], tc.says)
+			w.expect(tc.kind, map[Kind]string{OnTarget: "Detach Finish"}[tc.kind], tc.says)
 		})
 	}
 }
@@ -224,10 +226,12 @@ func TestABadNodeAmongEqualsStopsOnlyAnEviction(t *testing.T) {
 		w.nodes = append(w.nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "b2", Labels: w.node("b1").Labels}})
 		w.setReady("b2", false)
 		w.setReady("c1", false)
-		w.alterTrial = func(trial *Trial) { trial.Rivals = append(trial.Rivals, w.node("c1"), w.node("b2")) }
+		w.alterSimulation = func(simulation *Simulation) {
+			simulation.Rivals = append(simulation.Rivals, w.node("c1"), w.node("b2"))
+		}
 		w.edit("a=1,b=3")
 		w.run(0)
-		w.expect(want, times(surge, "Release Finish"), map[int]string{0: "b2"}[surge])
+		w.expect(want, times(surge, "Detach Finish"), map[int]string{0: "b2"}[surge])
 	}
 }
 
@@ -283,7 +287,7 @@ func TestImages(t *testing.T) {
 			if want == ImageMissing {
 				w.group.Facts.Images = nil
 				w.run(factsMaxAge)
-				w.expect(OnTarget, times(4, []string{"EvictFirst", "Release Finish"}[surge]))
+				w.expect(OnTarget, times(4, []string{"EvictFirst", "Detach Finish"}[surge]))
 			}
 		}
 	}
@@ -343,24 +347,24 @@ func TestWhichPodMoves(t *testing.T) {
 
 func TestNoRoomOnlyAfterEveryNodeWasTried(t *testing.T) {
 	var nodes []string
-	for i := range 3 * maxTrials {
+	for i := range 3 * maxSimulations {
 		nodes = append(nodes, fmt.Sprint("a-", i))
 	}
 	w := newWorld(t, 4*int32(len(nodes)+1), nodes...)
-	w.alterTrial = func(trial *Trial) {
-		if trial.Victim.Spec.NodeName == "a-7" {
-			trial.Unsound = true
+	w.alterSimulation = func(simulation *Simulation) {
+		if simulation.Victim.Spec.NodeName == "a-7" {
+			simulation.Unsound = true
 		} else {
-			trial.Node = nil
+			simulation.Node = nil
 		}
 	}
 	w.edit("b")
 	w.group.Facts.At = w.now
-	if d := Decide(w.observe(), w.state, w.now); len(d.DryRun) != maxTrials || d.Cause.Kind != Moving {
-		t.Errorf("the first decision asks for %d trials, and says %q", len(d.DryRun), d.Cause.Message())
+	if d := Decide(w.observe(), w.state, w.now); len(d.DryRun) != maxSimulations || d.Cause.Kind != Moving {
+		t.Errorf("the first decision asks for %d simulations, and says %q", len(d.DryRun), d.Cause.Message())
 	}
 	g := w.observe()
-	g.Trials = []Trial{{Victim: w.live(in("a1"))[len(w.live(in("a1")))-1]}}
+	g.Simulations = []Simulation{{Victim: w.live(in("a1"))[len(w.live(in("a1")))-1]}}
 	if d := Decide(g, w.state, w.now.Add(factsMaxAge)); len(d.DryRun) == 0 {
 		t.Error("a search stops halfway to renew its facts")
 	}
@@ -377,20 +381,20 @@ func TestNoRoomOnlyAfterEveryNodeWasTried(t *testing.T) {
 	}
 	w.run(0)
 	last := w.tried[len(w.tried)-1]
-	w.alterTrial = func(trial *Trial) { trial.Unsound = trial.Victim.Spec.NodeName != last }
+	w.alterSimulation = func(simulation *Simulation) { simulation.Unsound = simulation.Victim.Spec.NodeName != last }
 	w.run(searchMaxAge)
-	w.expect(BreaksConstraint, times(2, "Release Finish"))
+	w.expect(BreaksConstraint, times(2, "Detach Finish"))
 }
 
 func TestAGroupThatWaitsMakesNoDryRuns(t *testing.T) {
-	for _, wait := range []func(*world){func(w *world) { w.group.HasTurn = false }, func(w *world) { w.minAvailable = 4 }} {
+	for _, wait := range []func(*world){func(w *world) { w.group.HasToken = false }, func(w *world) { w.minAvailable = 4 }} {
 		w := newWorld(t, 4)
 		wait(w)
 		w.edit("a=1,b=3")
 		w.run(0)
 		w.tried = nil
 		w.run(time.Minute)
-		if !w.group.HasTurn {
+		if !w.group.HasToken {
 			w.group.Room++
 			w.run(0)
 		}
@@ -398,7 +402,7 @@ func TestAGroupThatWaitsMakesNoDryRuns(t *testing.T) {
 			t.Errorf("%d dry runs", len(w.tried))
 		}
 		// But it moves only on a new one.
-		w.group.HasTurn, w.minAvailable, w.room["b1"] = true, 0, 2
+		w.group.HasToken, w.minAvailable, w.room["b1"] = true, 0, 2
 		w.run(0)
 		w.expect(NoRoom, "")
 	}
@@ -411,7 +415,7 @@ func TestATrialOfAPodThatHasGoneCountsForNothing(t *testing.T) {
 	g := w.observe()
 	gone := w.live(in("a"))[0].DeepCopy()
 	gone.UID = "gone"
-	g.Trials = []Trial{{Victim: gone, Node: w.node("b1")}}
+	g.Simulations = []Simulation{{Victim: gone, Node: w.node("b1")}}
 	if d := Decide(g, w.state, w.now); len(d.Actions) > 0 || len(d.DryRun) == 0 {
 		t.Errorf("%+v", d)
 	}
@@ -428,7 +432,7 @@ func TestRenumbering(t *testing.T) {
 	w := newWorld(t, 4)
 	w.edit("a=1,b=3")
 	w.run(0)
-	if got := slots(w); !slices.Equal(got, []int{1, 2, 3, 4}) || w.done[0].Verb != Release || w.done[1].Verb != Finish {
+	if got := slots(w); !slices.Equal(got, []int{1, 2, 3, 4}) || w.done[0].Verb != Detach || w.done[1].Verb != Finish {
 		t.Errorf("after a move the slots are %v, by %+v", got, w.done)
 	}
 
@@ -474,11 +478,11 @@ func TestEveryCauseHasWords(t *testing.T) {
 
 func TestASearchDoesNotOutliveItsQuestion(t *testing.T) {
 	w := newWorld(t, 4)
-	w.alterTrial = func(trial *Trial) { trial.Node, trial.WithoutVictim = nil, trial.Node }
+	w.alterSimulation = func(simulation *Simulation) { simulation.Node, simulation.WithoutVictim = nil, simulation.Node }
 	w.edit("a=1,b=3")
 	w.run(0)
 	w.expect(VictimInTheWay, "")
-	w.alterTrial = nil
+	w.alterSimulation = nil
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 0 })
 	w.run(0)
 	w.expect(OnTarget, "EvictFirst")

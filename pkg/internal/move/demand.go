@@ -107,7 +107,7 @@ func (d *decider) needs() []Need {
 	var movable []*v1.Pod
 	leaving := sets.New[*v1.Pod]()
 	for _, action := range d.Actions {
-		if action.Verb == Release || action.Verb == EvictFirst {
+		if action.Verb == Detach || action.Verb == EvictFirst {
 			leaving.Insert(action.Pod)
 		}
 	}
@@ -191,7 +191,7 @@ func (g *Group) firstCell(domain int) int {
 func (d *Decision) Unplaced() []Move {
 	moves := slices.DeleteFunc(slices.Clone(d.moves), func(m Move) bool { return m.Replacement != nil && m.Replacement.Spec.NodeName != "" })
 	for _, action := range d.Actions {
-		if action.Verb == Release || action.Verb == EvictFirst {
+		if action.Verb == Detach || action.Verb == EvictFirst {
 			moves = append(moves, Move{Move: action.Move})
 		}
 	}

@@ -51,13 +51,13 @@ func TestRoomIsKeptThroughTheSettleTimeAndGivenUpWithEachMove(t *testing.T) {
 
 	var left []int
 	w.check = func(d Decision) func() {
-		if slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Release }) {
+		if slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Detach }) {
 			left = append(left, len(d.Needs))
 		}
 		return func() {}
 	}
 	w.run(2 * holdover)
-	w.expect(OnTarget, times(3, "Release Finish"))
+	w.expect(OnTarget, times(3, "Detach Finish"))
 	if w.expectNeeds(0); !slices.Equal(left, []int{2, 1, 0}) {
 		t.Errorf("the moves left %v placeholders", left)
 	}
@@ -149,8 +149,8 @@ func TestTheThirdRepairIsPinned(t *testing.T) {
 		w.run(0)
 		w.landOn, w.done = "", nil
 		w.run(10 * time.Minute)
-		w.expect(OnTarget, "Release Finish")
-		pinned = append(pinned, w.done[slices.IndexFunc(w.done, func(a Action) bool { return a.Verb == Release })].Move.Pinned)
+		w.expect(OnTarget, "Detach Finish")
+		pinned = append(pinned, w.done[slices.IndexFunc(w.done, func(a Action) bool { return a.Verb == Detach })].Move.Pinned)
 	}
 	if !slices.Equal(pinned, []bool{false, false, true, true, false}) {
 		t.Errorf("pinned: %v", pinned)
@@ -173,7 +173,7 @@ func TestANodeThatTakesOnlySomePodsIsNotWaitedOnForEver(t *testing.T) {
 	w.addRoom()
 	w.room["b1"] = 1
 	w.run(w.rule.SettleTime + holdover + time.Minute)
-	w.expect(RoomUnused, "Release Finish")
+	w.expect(RoomUnused, "Detach Finish")
 }
 
 // An autoscaler sees that such a pod fits a node which the scheduler refuses it.

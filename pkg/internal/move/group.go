@@ -21,7 +21,7 @@ import (
 
 // Group is what was observed of one group.
 type Group struct {
-	*spread.Tally
+	*spread.Counts
 	Topology *spread.Topology
 	Args     config.WeightedSpreadArgs
 	Owner
@@ -42,10 +42,10 @@ type Group struct {
 	Room int64
 	// AskedSince is when the group's oldest placeholder was made, perhaps by an earlier leader. It is zero if there is none.
 	AskedSince time.Time
-	// HasTurn is true if the limit on the cluster's moves lets this group make one.
-	HasTurn bool
-	// Trials answers the DryRun of the last decision.
-	Trials []Trial
+	// HasToken is true if the limit on the cluster's moves lets this group make one.
+	HasToken bool
+	// Simulations answers the DryRun of the last decision.
+	Simulations []Simulation
 	// Unsound holds the replacements that would break a hard constraint once their victims were gone.
 	Unsound sets.Set[types.UID]
 }
@@ -64,8 +64,8 @@ type Facts struct {
 	// At is zero before the first look-up.
 	At        time.Time
 	Confirmed bool
-	// Question is that of the group's representative at the time.
-	Question string
+	// CacheKey is that of the group's representative at the time.
+	CacheKey string
 	Images   image.Images
 	// OwnerAnnotations and OwnerError are for an owner of the ReplicaSet that no informer has.
 	OwnerAnnotations map[string]string

@@ -62,7 +62,7 @@ func TestNumbers(t *testing.T) {
 
 	g = groupAt(t, "a,b", 1, 0)
 	g.Rule.Shares[0].Max, g.Rule.Shares[1].Max, g.Pods[0].Annotations[apis.AnnotationSlot] = 1, 1, "3"
-	if g.Tally = spread.NewTally(g.Members, spread.NewTopology([]*v1.Node{g.nodeOf(g.Pods[0])}), nil); !g.placedUnderAnotherRule() {
+	if g.Counts = spread.Count(g.Members, spread.NewTopology([]*v1.Node{g.nodeOf(g.Pods[0])}), nil); !g.placedUnderAnotherRule() {
 		t.Error("a slot past the last one was taken for this rule's")
 	}
 

@@ -16,10 +16,10 @@ func TestAPauseUndoesTheMoveAndKeepsTheEdit(t *testing.T) {
 	w.run(time.Hour)
 	w.restart()
 	w.run(time.Hour)
-	w.expect(Paused, "Release Demote Restore", "berth resume")
+	w.expect(Paused, "Detach Demote Restore", "berth resume")
 	w.group.Paused, w.startAfter, w.done = false, 0, nil
 	w.run(0)
-	w.expect(OnTarget, times(3, "Release Finish"))
+	w.expect(OnTarget, times(3, "Detach Finish"))
 }
 
 func TestObserveDecidesAndMovesNothing(t *testing.T) {
@@ -40,5 +40,5 @@ func TestObserveDecidesAndMovesNothing(t *testing.T) {
 	w.expect(Observing, "", "would be moved now")
 	w.editRule(mode(false))
 	w.run(0)
-	w.expect(OnTarget, times(3, "Release Finish"))
+	w.expect(OnTarget, times(3, "Detach Finish"))
 }

@@ -26,9 +26,9 @@ func TestWhenTheImagesBehindALayoutExpire(t *testing.T) {
 		w.edit(tc.onto)
 		w.editRule(func(r *spread.Rule) { r.EvenAcross, r.Automatic = tc.secondKey, false })
 		g := w.observe()
-		g.Facts = Facts{At: w.now.Add(-tc.age), Question: image.Question(g.Representative)}
+		g.Facts = Facts{At: w.now.Add(-tc.age), CacheKey: image.CacheKey(g.Representative)}
 		if tc.otherImage {
-			g.Facts.Question += "?"
+			g.Facts.CacheKey += "?"
 		}
 		d := Decide(g, w.state, w.now)
 		if waits := d.Next.Equal(g.Facts.At.Add(layoutMaxAge)); d.LayoutExpired != tc.expired || waits != tc.waits {
@@ -43,7 +43,7 @@ func TestAPoolsLayoutExpiresWhileOneOfItsSetsIsTheSubject(t *testing.T) {
 	p.editRule(func(r *spread.Rule) { r.EvenAcross = "rack" })
 	p.settle()
 	g := p.observe()
-	g.Facts = Facts{At: p.now.Add(-layoutMaxAge), Question: image.Question(g.Representative)}
+	g.Facts = Facts{At: p.now.Add(-layoutMaxAge), CacheKey: image.CacheKey(g.Representative)}
 	if d := Decide(g, p.state, p.now); !d.LayoutExpired || d.Subject == g {
 		t.Errorf("expired is %t, and the subject is %s", d.LayoutExpired, d.Subject.Workload)
 	}

@@ -63,10 +63,10 @@ func (m *model) promises(d Decision) func() {
 		return slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == verb })
 	}
 	surge := min(m.rule.MaxSurge, m.deployment.Spec.Strategy.RollingUpdate.MaxSurge.IntValue())
-	if (has(Release) || has(EvictFirst) || (has(Finish) && podutil.IsPodReady(d.Actions[len(d.Actions)-1].Pod))) && m.minAvailable > 0 && len(m.live(podutil.IsPodReady)) <= m.minAvailable {
+	if (has(Detach) || has(EvictFirst) || (has(Finish) && podutil.IsPodReady(d.Actions[len(d.Actions)-1].Pod))) && m.minAvailable > 0 && len(m.live(podutil.IsPodReady)) <= m.minAvailable {
 		m.t.Fatalf("a closed budget allowed %v", d.Actions[0].Verb)
 	}
-	if (has(Release) && surge == 0) || (has(EvictFirst) && surge > 0) {
+	if (has(Detach) && surge == 0) || (has(EvictFirst) && surge > 0) {
 		m.t.Fatalf("%v with a surge of %d", d.Actions[0].Verb, surge)
 	}
 	return func() {
@@ -75,7 +75,7 @@ func (m *model) promises(d Decision) func() {
 		switch {
 		case has(EvictFirst):
 			floor = max(replicas-m.rule.MaxUnavailable, 1)
-		case has(Release):
+		case has(Detach):
 			m.forMove.Insert(m.pods[created:]...)
 			if pods := len(m.live()); pods > replicas+surge {
 				m.t.Fatalf("%d pods of %d, with a surge of %d", pods, replicas, surge)
@@ -108,7 +108,7 @@ func (m *model) rollOut() {
 	for _, pod := range m.live(owned) {
 		m.terminate(pod)
 	}
-	m.act(Undo(spread.Members{Victims: m.members().Victims}, nil, true, Cause{}, m.now))
+	m.act(Undo(spread.Members{Detached: m.members().Detached}, nil, true, Cause{}, m.now))
 	m.pods = nil
 	minReady := m.set.Spec.MinReadySeconds
 	m.newSet(*m.set.Spec.Replicas)
@@ -186,7 +186,7 @@ func playHistories(t *testing.T, start func(seed uint64) *model, atEnd func(*mod
 
 		g, replicas := m.observe(), int(*m.set.Spec.Replicas)
 		lastPod := replicas == 1 && !g.Surges()
-		if len(m.pods) != replicas || len(m.live(owned, m.serves)) != replicas || len(g.Victims) > 0 {
+		if len(m.pods) != replicas || len(m.live(owned, m.serves)) != replicas || len(g.Detached) > 0 {
 			m.t.Fatalf("%d pods are left for %d replicas, after %s", len(m.pods), replicas, m.story())
 		}
 		if (!g.OnTarget() || m.last.Cause.Kind != OnTarget) && (!lastPod || m.last.Cause.Kind != LastPod) {
@@ -204,7 +204,7 @@ func playHistories(t *testing.T, start func(seed uint64) *model, atEnd func(*mod
 		atEnd(m)
 	}
 	t.Log(seen)
-	for _, verb := range []Verb{Release, EvictFirst, Finish, Demote, Discard, Restore, Remove, Renumber} {
+	for _, verb := range []Verb{Detach, EvictFirst, Finish, Demote, Discard, Restore, Remove, Renumber} {
 		if seen[verb] < *modelRuns/500 {
 			t.Errorf("only %d times %s: the histories hardly try it", seen[verb], verb)
 		}

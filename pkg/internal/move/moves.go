@@ -16,8 +16,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
-// patience is how long a replacement may be refused or unschedulable, as it is while a quota or a volume catches up.
-const patience = 5 * time.Second
+// timeout is how long a replacement may be refused or unschedulable, as it is while a quota or a volume catches up.
+const timeout = 5 * time.Second
 
 // Move is a move under way.
 type Move struct {
@@ -32,7 +32,7 @@ func MovesOf(members spread.Members, set *appsv1.ReplicaSet, state State, now ti
 	for _, record := range state.Evictions {
 		moves = append(moves, Move{Move: record})
 	}
-	for _, pod := range members.Victims {
+	for _, pod := range members.Detached {
 		if record, _ := spread.MoveOf(pod); spread.IsLive(pod) {
 			moves = append(moves, Move{Move: record, Victim: pod})
 		}
@@ -66,16 +66,16 @@ func MovesOf(members spread.Members, set *appsv1.ReplicaSet, state State, now ti
 	return moves
 }
 
-// start begins a move that a trial has found to gain.
-func (d *decider) start(trial Trial) {
+// start begins a move that a simulation has found to gain.
+func (d *decider) start(simulation Simulation) {
 	record := spread.Move{
-		Victim: trial.Victim.UID, ReplicaSet: d.Set.Name, ReplicaSetUID: d.Set.UID, Hash: trial.Victim.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
-		Node: trial.Node.Name, Since: d.now, Replicas: d.replicas(), Rule: d.ruleDigest(), Pinned: d.countRepair(),
+		Victim: simulation.Victim.UID, ReplicaSet: d.Set.Name, ReplicaSetUID: d.Set.UID, Hash: simulation.Victim.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
+		Node: simulation.Node.Name, Since: d.now, Replicas: d.replicas(), Rule: d.ruleDigest(), Pinned: d.countRepair(),
 	}
-	record.From, record.FromZone = d.nameOf(d.placeOf(d.nodeOf(trial.Victim)))
-	record.To, record.ToZone = d.nameOf(d.placeOf(trial.Node))
+	record.From, record.FromZone = d.nameOf(d.placeOf(d.nodeOf(simulation.Victim)))
+	record.To, record.ToZone = d.nameOf(d.placeOf(simulation.Node))
 	// Other victims count too, since they may return.
-	for _, pod := range slices.Concat(d.Pods, d.Victims) {
+	for _, pod := range slices.Concat(d.Pods, d.Detached) {
 		if record.Newest.Before(&pod.CreationTimestamp) {
 			record.Newest, record.Peers = pod.CreationTimestamp, nil
 		}
@@ -83,11 +83,11 @@ func (d *decider) start(trial Trial) {
 			record.Peers = append(record.Peers, pod.Name)
 		}
 	}
-	verb := Release
+	verb := Detach
 	if !d.Surges() {
 		verb, d.State.Evictions = EvictFirst, append(slices.Clip(d.State.Evictions), record)
 	}
-	d.Actions = append(d.Actions, Action{Verb: verb, Pod: trial.Victim, Move: record})
+	d.Actions = append(d.Actions, Action{Verb: verb, Pod: simulation.Victim, Move: record})
 	d.State.Search = Search{}
 }
 
@@ -225,7 +225,7 @@ func (d *decider) failure(m Move) (Cause, bool) {
 	pod := m.Replacement
 	if pod == nil {
 		refusal := d.creationFailure()
-		if refusal == nil || d.before(m.Since.Add(patience)) {
+		if refusal == nil || d.before(m.Since.Add(timeout)) {
 			return Cause{}, false
 		}
 		// The condition has no field that tells a quota from other refusals.
@@ -239,7 +239,7 @@ func (d *decider) failure(m Move) (Cause, bool) {
 	case refusal != nil && d.Rule.Preempt && pod.Status.NominatedNodeName != "":
 		return Cause{}, false // It waits for the pods that it has preempted.
 	case refusal != nil && m.Victim != nil: // After an eviction it may only be waiting for its victim's room.
-		return Cause{Kind: ReplacementUnschedulable, Subject: pod.Name, Detail: refusal.Message}, !d.before(refusal.LastTransitionTime.Add(patience))
+		return Cause{Kind: ReplacementUnschedulable, Subject: pod.Name, Detail: refusal.Message}, !d.before(refusal.LastTransitionTime.Add(timeout))
 	case node == nil:
 		return Cause{}, false
 	case !isReady(node) || isCordoned(node):

@@ -19,7 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-const undone = "Release Demote Restore"
+const undone = "Detach Demote Restore"
 
 // midMove returns 4 pods on their way from 2/2 to 1/3, with a replacement that takes 30 s to start.
 func midMove(t *testing.T) (w *world, victim *v1.Pod) {
@@ -27,8 +27,8 @@ func midMove(t *testing.T) (w *world, victim *v1.Pod) {
 	w.startAfter = 30 * time.Second
 	w.edit("a=1,b=3")
 	w.run(time.Second)
-	w.expect(Moving, "Release")
-	return w, w.live(released)[0]
+	w.expect(Moving, "Detach")
+	return w, w.live(detached)[0]
 }
 
 // expectNothingLost wants just the first n pods, all in their ReplicaSet.
@@ -44,9 +44,9 @@ func TestASurgeWaitsForItsReplacementToBeAvailable(t *testing.T) {
 	w.set.Spec.MinReadySeconds, w.startAfter = 7, 3*time.Second
 	w.edit("c")
 	w.run(9 * time.Second)
-	w.expect(Moving, "Release")
+	w.expect(Moving, "Detach")
 	w.run(time.Second)
-	w.expect(OnTarget, "Release Finish")
+	w.expect(OnTarget, "Detach Finish")
 }
 
 func TestHowManyMoveAtOnce(t *testing.T) {
@@ -55,11 +55,11 @@ func TestHowManyMoveAtOnce(t *testing.T) {
 		setup                                 func(*world)
 		want                                  string
 	}{
-		"the default":                 {1, 10, 3, nil, "Release"},
-		"the policy's surge":          {3, 10, 1, nil, times(3, "Release")},
-		"the Deployment's own surge":  {3, 2, 1, nil, times(2, "Release")},
-		"until the last one is bound": {3, 3, 1, func(w *world) { w.gated = true }, "Release"},
-		"until the last one exists":   {3, 3, 1, func(w *world) { w.refusal = "no" }, "Release"},
+		"the default":                 {1, 10, 3, nil, "Detach"},
+		"the policy's surge":          {3, 10, 1, nil, times(3, "Detach")},
+		"the Deployment's own surge":  {3, 2, 1, nil, times(2, "Detach")},
+		"until the last one is bound": {3, 3, 1, func(w *world) { w.gated = true }, "Detach"},
+		"until the last one exists":   {3, 3, 1, func(w *world) { w.refusal = "no" }, "Detach"},
 		"no surge in the policy":      {0, 10, 1, nil, "EvictFirst"},
 		"no surge in the Deployment":  {1, 0, 2, nil, times(2, "EvictFirst")},
 		"never the last available":    {0, 0, 9, nil, times(3, "EvictFirst")},
@@ -88,11 +88,11 @@ func TestATerminatingVictimStillTakesTheSurge(t *testing.T) {
 	w.grace = 30 * time.Second
 	w.edit("b")
 	w.run(29 * time.Second)
-	w.expect(Moving, "Release Finish")
+	w.expect(Moving, "Detach Finish")
 	w.pods[slices.IndexFunc(w.pods, func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })].Spec.NodeName = "c1"
 	w.setReady("c1", false) // So it never goes.
-	w.run(patience + time.Second)
-	w.expect(OnTarget, times(2, "Release Finish"))
+	w.run(timeout + time.Second)
+	w.expect(OnTarget, times(2, "Detach Finish"))
 }
 
 func TestAFailedSurgeIsUndone(t *testing.T) {
@@ -104,9 +104,9 @@ func TestAFailedSurgeIsUndone(t *testing.T) {
 		story string
 		says  string
 	}{
-		"a full quota":   {func(w *world) { w.refusal = "exceeded quota: pods" }, patience, QuotaFull, "Release Restore", "maxSurge: 0"},
-		"Pod Security":   {func(w *world) { w.refusal = "violates PodSecurity" }, patience, ReplacementRefused, "Release Restore", "PodSecurity"},
-		"unschedulable":  {func(w *world) { w.room = map[string]int{"a1": 0, "b1": 0, "c1": 0} }, patience, ReplacementUnschedulable, undone, "web-005"},
+		"a full quota":   {func(w *world) { w.refusal = "exceeded quota: pods" }, timeout, QuotaFull, "Detach Restore", "maxSurge: 0"},
+		"Pod Security":   {func(w *world) { w.refusal = "violates PodSecurity" }, timeout, ReplacementRefused, "Detach Restore", "PodSecurity"},
+		"unschedulable":  {func(w *world) { w.room = map[string]int{"a1": 0, "b1": 0, "c1": 0} }, timeout, ReplacementUnschedulable, undone, "web-005"},
 		"another domain": {func(w *world) { w.landOn = "a1" }, 0, ReplacementMisplaced, undone, "node a1"},
 		"no domain":      {func(w *world) { w.landOn = "c1" }, 0, ReplacementMisplaced, undone, "node c1"},
 		"a cordoned node": {
@@ -151,7 +151,7 @@ func TestAMoveWithNoReplacementAtAllEndsAtItsDeadline(t *testing.T) {
 	w.act(w.decide().Actions)
 	w.now = w.now.Add(time.Minute)
 	w.last = w.decide()
-	w.expect(Overdue, "Release", "no replacement was created")
+	w.expect(Overdue, "Detach", "no replacement was created")
 }
 
 func TestAFailedEvictionCostsOnePodAndRests(t *testing.T) {
@@ -214,7 +214,7 @@ func TestMovesThatFailTogetherRestOnce(t *testing.T) {
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 	w.edit("b")
 	w.run(time.Minute)
-	w.expect(Overdue, "Release Release Demote Restore Demote Restore")
+	w.expect(Overdue, "Detach Detach Demote Restore Demote Restore")
 	w.expectNothingLost(4)
 	if w.state.Rest.Length != w.rule.SettleTime {
 		t.Errorf("the rest is %v", w.state.Rest.Length)
@@ -248,7 +248,7 @@ func TestAMoveIsCutShort(t *testing.T) {
 			tc.event(w, victim)
 			d := w.decide()
 			w.act(d.Actions)
-			if last := d.Actions[len(d.Actions)-1]; w.story() != "Release "+tc.verbs || last.Cause.Kind != tc.kind || last.Pod != victim || d.State.Rest.Length > 0 || !d.State.Due {
+			if last := d.Actions[len(d.Actions)-1]; w.story() != "Detach "+tc.verbs || last.Cause.Kind != tc.kind || last.Pod != victim || d.State.Rest.Length > 0 || !d.State.Due {
 				t.Errorf("%s for %q; the state is %+v", w.story(), last.Cause.Message(), d.State)
 			}
 		})
@@ -293,10 +293,10 @@ func TestUndoingKeepsEveryOldPod(t *testing.T) {
 		story string
 	}{
 		"by cost":              {func(*world, *v1.Pod) {}, undone},
-		"costs are off":        {func(w *world, _ *v1.Pod) { w.group.Args.SetDeletionCost = false }, "Release Discard Restore"},
-		"the cost is a user's": {func(w *world, _ *v1.Pod) { w.newest().Annotations[v1.PodDeletionCost] = "7" }, "Release Discard Restore"},
+		"costs are off":        {func(w *world, _ *v1.Pod) { w.group.Args.SetDeletionCost = false }, "Detach Discard Restore"},
+		"the cost is a user's": {func(w *world, _ *v1.Pod) { w.newest().Annotations[v1.PodDeletionCost] = "7" }, "Detach Discard Restore"},
 		"an old pod has the least cost": {
-			func(_ *world, victim *v1.Pod) { victim.Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32) }, "Release Discard Restore",
+			func(_ *world, victim *v1.Pod) { victim.Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32) }, "Detach Discard Restore",
 		},
 		"it was demoted before": {
 			func(w *world, _ *v1.Pod) {
@@ -348,7 +348,7 @@ func TestWhatHappensToOtherPodsDuringAMove(t *testing.T) {
 		w, _ := midMove(t)
 		w.crash(w.live(owned)[0])
 		w.run(40 * time.Second)
-		w.expect(Moving, "Release")
+		w.expect(Moving, "Detach")
 		w.run(20 * time.Second)
 		// The ReplicaSet gives up the pod that is down before the one that was demoted.
 		if last := w.done[2]; w.story() != undone || !strings.Contains(last.Cause.Message(), "is not available: it is not ready") || len(w.live(w.serves)) != 4 {
@@ -360,14 +360,14 @@ func TestWhatHappensToOtherPodsDuringAMove(t *testing.T) {
 		w.crash(victim)
 		w.crash(w.live(owned)[0])
 		w.run(30 * time.Second)
-		w.expect(Unavailable, "Release Finish")
+		w.expect(Unavailable, "Detach Finish")
 	})
 	t.Run("no other move starts while a victim is down", func(t *testing.T) {
 		w, _ := midMove(t)
 		w.edit("b")
 		w.run(0)
 		w.done = nil
-		w.crash(w.live(released)[0])
+		w.crash(w.live(detached)[0])
 		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 		w.run(0)
 		w.expect(Moving, "")
@@ -380,14 +380,14 @@ func TestWhatHappensToOtherPodsDuringAMove(t *testing.T) {
 		w.terminate(w.live(owned, in("a"))[0])
 		w.startAfter = 10 * time.Second
 		w.run(20 * time.Second)
-		w.expect(OnTarget, "Release Finish")
+		w.expect(OnTarget, "Detach Finish")
 	})
 	t.Run("a new leader finishes it, however late", func(t *testing.T) {
 		w, _ := midMove(t)
 		w.restart()
 		w.now = w.now.Add(time.Hour)
 		w.run(0)
-		w.expect(OnTarget, "Release Finish")
+		w.expect(OnTarget, "Detach Finish")
 	})
 	t.Run("one victim goes at a time", func(t *testing.T) {
 		w := newWorld(t, 4)
@@ -410,14 +410,14 @@ func TestRefusedStarts(t *testing.T) {
 		kind    Kind
 		wait    time.Duration
 	}{
-		{Release, ByBudget, EvictionRefused, RetryInterval},
+		{Detach, ByBudget, EvictionRefused, RetryInterval},
 		{EvictFirst, ByBudget, EvictionRefused, RetryInterval},
-		{Release, Denied, RequestDenied, 5 * time.Minute},
+		{Detach, Denied, RequestDenied, 5 * time.Minute},
 		{EvictFirst, Denied, RequestDenied, 5 * time.Minute},
 		{EvictFirst, Transient, Moving, 0},
 	} {
 		w := newWorld(t, 4)
-		w.surge(map[Verb]int{Release: 1}[tc.verb])
+		w.surge(map[Verb]int{Detach: 1}[tc.verb])
 		w.refuse = map[Verb]Refusal{tc.verb: tc.refusal}
 		w.edit("a=1,b=3")
 		w.run(0)
@@ -427,7 +427,7 @@ func TestRefusedStarts(t *testing.T) {
 		}
 		w.expect(tc.kind, "")
 		w.run(time.Second)
-		w.expect(OnTarget, map[Verb]string{Release: "Release Finish", EvictFirst: "EvictFirst"}[tc.verb])
+		w.expect(OnTarget, map[Verb]string{Detach: "Detach Finish", EvictFirst: "EvictFirst"}[tc.verb])
 	}
 	for _, verb := range []Verb{Restore, Remove, Renumber} {
 		if state, waits := (State{}).Refused(Action{Verb: verb, Pod: &v1.Pod{}}, Denied, "no", time.Time{}); waits || state.Rest.Length > 0 {
@@ -443,7 +443,7 @@ func twoMoves(t *testing.T) (w *world, victims, replacements []*v1.Pod) {
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 	w.edit("a=0,b=1")
 	w.run(0)
-	w.expect(Moving, "Release Release")
+	w.expect(Moving, "Detach Detach")
 	return w, []*v1.Pod{w.done[0].Pod, w.done[1].Pod}, w.pods[4:]
 }
 
@@ -452,7 +452,7 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w, _, replacements := twoMoves(t)
 		w.startsAt[replacements[0].Name] = w.now
 		w.run(0)
-		w.expect(Moving, "Release Release Finish")
+		w.expect(Moving, "Detach Detach Finish")
 		if move := w.done[2].Move; move.From != "a" || move.To != "b" {
 			t.Errorf("%+v", move)
 		}
@@ -462,7 +462,7 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.crash(victims[1])
 		w.startsAt[replacements[0].Name] = w.now
 		w.run(0)
-		w.expect(Moving, "Release Release")
+		w.expect(Moving, "Detach Detach")
 	})
 	t.Run("nor does one that is back in its ReplicaSet", func(t *testing.T) {
 		w, victims, replacements := twoMoves(t)
@@ -471,7 +471,7 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.crash(w.live(in("b"))[0])
 		w.adopt(victims[1])
 		w.act(w.decide().Actions)
-		w.expect(Moving, "Release Release Restore")
+		w.expect(Moving, "Detach Detach Restore")
 	})
 	t.Run("one of them evicted first", func(t *testing.T) {
 		w := newWorld(t, 4)
@@ -482,21 +482,21 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.broken = false
 		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 		w.run(0)
-		w.expect(Moving, "EvictFirst Release")
+		w.expect(Moving, "EvictFirst Detach")
 	})
 	t.Run("the one that is blocked gives the cause", func(t *testing.T) {
 		for i := range 2 {
 			w, _, replacements := twoMoves(t)
 			w.startsAt[replacements[i].Name], w.minAvailable = w.now, 5
 			w.run(0)
-			w.expect(BudgetClosed, "Release Release")
+			w.expect(BudgetClosed, "Detach Detach")
 		}
 	})
 	t.Run("scaled up by one, the ReplicaSet keeps one replacement", func(t *testing.T) {
 		w, _, _ := twoMoves(t)
 		w.scale(5)
 		w.act(w.decide().Actions)
-		w.expect(Moving, "Release Release Restore Demote Restore")
+		w.expect(Moving, "Detach Detach Restore Demote Restore")
 	})
 	t.Run("the second waits for a turn", func(t *testing.T) {
 		w := newWorld(t, 4)
@@ -504,9 +504,9 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 		w.edit("b")
 		w.act(w.decide().Actions)
-		w.group.HasTurn = false
+		w.group.HasToken = false
 		w.run(0)
-		w.expect(AwaitingTurn, "Release")
+		w.expect(AwaitingToken, "Detach")
 	})
 }
 
@@ -525,7 +525,7 @@ func TestAMoveIsNotJudgedBeforeAllNewPodsAreBound(t *testing.T) {
 			w.newest().Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32) // So that the other is taken for the replacement.
 		}
 		w.run(time.Second)
-		w.expect(Moving, "Release")
+		w.expect(Moving, "Detach")
 	}
 }
 
@@ -569,7 +569,7 @@ func TestABudgetDoesNotKeepAVictimThatIsNotReady(t *testing.T) {
 	w.minAvailable = 4
 	w.crash(victim)
 	w.run(30 * time.Second)
-	w.expect(OnTarget, "Release Finish")
+	w.expect(OnTarget, "Detach Finish")
 }
 
 func TestAVictimThatHasEndedIsNoMove(t *testing.T) {
@@ -585,7 +585,7 @@ func TestARefusedUndoIsTold(t *testing.T) {
 	w.refuse, w.group.HeldUntil = map[Verb]Refusal{Restore: Denied}, w.now.Add(time.Hour)
 	w.act(w.decide().Actions)
 	w.last = w.decide()
-	w.expect(UndoRefused, "Release Demote", "could not be returned")
+	w.expect(UndoRefused, "Detach Demote", "could not be returned")
 	w.refuse = nil
 	w.run(0)
 	w.group.HeldUntil = time.Time{}

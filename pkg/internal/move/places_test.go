@@ -48,7 +48,7 @@ func inOneRack(t *testing.T, before func(*world)) *world {
 }
 
 func TestMovesBetweenZones(t *testing.T) {
-	const surge, even = "Release Finish", "a1:2 a2:2 b1:2 b2:2"
+	const surge, even = "Detach Finish", "a1:2 a2:2 b1:2 b2:2"
 	for name, tc := range map[string]struct {
 		change      func(*world)
 		kind        Kind
@@ -62,7 +62,7 @@ func TestMovesBetweenZones(t *testing.T) {
 		"the weights outrank the zones": {
 			func(w *world) { w.room["a2"], w.room["b2"] = 0, 0; w.edit("a=3,b=1"); w.evenAcrossRacks() }, NoRoom, times(2, surge), "a1:6 b1:2",
 		},
-		"a replacement in the victim's zone is given up": {func(w *world) { w.room["b2"], w.landOn = 0, "a1"; w.evenAcrossRacks() }, ReplacementMisplaced, "Release Demote Restore", "a1:4 b1:4"},
+		"a replacement in the victim's zone is given up": {func(w *world) { w.room["b2"], w.landOn = 0, "a1"; w.evenAcrossRacks() }, ReplacementMisplaced, "Detach Demote Restore", "a1:4 b1:4"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := inOneRack(t, func(*world) {})
@@ -80,11 +80,11 @@ func TestAZoneThatReturnsIsDrift(t *testing.T) {
 	w.run(time.Minute)
 	w.expect(Settling, "")
 	w.run(time.Hour)
-	w.expect(OnTarget, times(4, "Release Finish"))
+	w.expect(OnTarget, times(4, "Detach Finish"))
 
 	w.cordon(true, "a2", "b2")
 	w.run(time.Hour)
-	w.expect(OnTarget, times(4, "Release Finish"))
+	w.expect(OnTarget, times(4, "Detach Finish"))
 }
 
 // racksAreEven reports whether the racks are within one pod of each other in each of these zones, where "" is all

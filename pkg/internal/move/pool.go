@@ -17,7 +17,7 @@ import (
 // part returns the pool as its ReplicaSet i sees it.
 func (g *Group) part(i int) *Group {
 	part := *g
-	part.Tally, part.Owner, part.Owners = g.Part(g.Pool.Sets[i], g.Topology), g.Owners[i], nil
+	part.Counts, part.Owner, part.Owners = g.Part(g.Pool.Sets[i], g.Topology), g.Owners[i], nil
 	return &part
 }
 
@@ -39,7 +39,7 @@ func (g *Group) Moving(state State) []*Group {
 	}
 	var parts []*Group
 	for i, set := range g.Pool.Sets {
-		if len(state.OfSet(set.Key.UID).Evictions) > 0 || slices.ContainsFunc(set.Victims, spread.IsLive) {
+		if len(state.OfSet(set.Key.UID).Evictions) > 0 || slices.ContainsFunc(set.Detached, spread.IsLive) {
 			parts = append(parts, g.part(i))
 		}
 	}
@@ -69,7 +69,7 @@ func (d *decider) stepPool() {
 		return
 	}
 	if len(part.Actions) == 0 && !d.OnTarget() && d.Uncreated() >= 0 {
-		if next := part.steer(); next.Kind == AwaitingTurn {
+		if next := part.steer(); next.Kind == AwaitingToken {
 			part.Cause = next
 		}
 	}

@@ -26,7 +26,7 @@ func TestEachMoveInAPoolAnswersToItsOwnWorkload(t *testing.T) {
 			tc.hinder(p.workloads[0].world)
 			p.edit("b")
 			p.run(time.Minute)
-			p.expect(tc.kind, "Release Finish", "Deployment/"+p.workloads[0].set.Name+": ")
+			p.expect(tc.kind, "Detach Finish", "Deployment/"+p.workloads[0].set.Name+": ")
 			if got := p.moved(); got != "[0 1]" {
 				t.Errorf("the workloads moved %s pods", got)
 			}
@@ -39,7 +39,7 @@ func TestAWorkloadWhoseMovesFailDoesNotKeepAPoolsTurn(t *testing.T) {
 	p.workloads[0].broken = true
 	p.edit("b")
 	p.run(2 * time.Minute)
-	p.expect(Overdue, "Release Demote Restore")
+	p.expect(Overdue, "Detach Demote Restore")
 	p.run(5 * time.Minute)
 	if got := p.moved(); got != "[0 1]" {
 		t.Errorf("the workloads moved %s pods, after %s", got, p.story())
@@ -100,7 +100,7 @@ func TestRandomHistoriesOfPools(t *testing.T) {
 			seen[action.Verb]++
 		}
 	}
-	for _, verb := range []Verb{Release, EvictFirst, Finish, Restore, Renumber} {
+	for _, verb := range []Verb{Detach, EvictFirst, Finish, Restore, Renumber} {
 		if seen[verb] < *modelRuns/500 {
 			t.Errorf("only %d times %s: the histories hardly try it", seen[verb], verb)
 		}

@@ -69,7 +69,7 @@ func (p *pool) observe() *Group {
 		set, own := w.members(), w.observe()
 		set.Key, set.Workload.Name = spread.GroupKey{Name: w.set.Name, UID: w.set.UID}, w.set.Name
 		members.Pool.Uncreated, members.Pool.Excess = members.Pool.Uncreated+max(own.Uncreated(), 0), members.Pool.Excess+max(-own.Uncreated(), 0)
-		if len(set.Pods)+len(set.Victims) > 0 {
+		if len(set.Pods)+len(set.Detached) > 0 {
 			members.Pool.Sets, g.Owners = append(members.Pool.Sets, set), append(g.Owners, own.Owner)
 		}
 		for _, budget := range own.Budgets {
@@ -78,7 +78,7 @@ func (p *pool) observe() *Group {
 		}
 	}
 	g.Topology = spread.NewTopology(p.nodes)
-	g.Tally = spread.NewTally(members, g.Topology, p.usable)
+	g.Counts = spread.Count(members, g.Topology, p.usable)
 	return &g
 }
 
@@ -91,10 +91,10 @@ func (p *pool) subjectOf(d Decision) *model {
 }
 
 func (p *pool) decide() Decision {
-	var trials []Trial
+	var simulations []Simulation
 	for range 100 {
 		g := p.observe()
-		g.Trials, trials = trials, nil
+		g.Simulations, simulations = simulations, nil
 		d := Decide(g, p.state, p.now)
 		if p.state = d.State; d.LookUp != NoLookUp {
 			p.subjectOf(d).group.Facts = Facts{At: p.now, Confirmed: d.LookUp == Confirmed}
@@ -102,11 +102,11 @@ func (p *pool) decide() Decision {
 			return d
 		}
 		for _, victim := range d.DryRun {
-			trial := Trial{Victim: victim, Rivals: p.place(victim)}
-			if len(trial.Rivals) > 0 {
-				trial.Node = trial.Rivals[0]
+			simulation := Simulation{Victim: victim, Rivals: p.place(victim)}
+			if len(simulation.Rivals) > 0 {
+				simulation.Node = simulation.Rivals[0]
 			}
-			trials = append(trials, trial)
+			simulations = append(simulations, simulation)
 		}
 	}
 	p.t.Fatal("the decisions never stop asking")

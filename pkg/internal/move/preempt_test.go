@@ -8,10 +8,10 @@ import (
 )
 
 func TestAReplacementMayWaitForThePodsThatItHasPreempted(t *testing.T) {
-	for preempt, story := range map[bool]string{true: "Release", false: "Release Demote Restore"} {
+	for preempt, story := range map[bool]string{true: "Detach", false: "Detach Demote Restore"} {
 		w := newWorld(t, 2)
 		w.room = map[string]int{"a1": 0, "b1": 0, "c1": 0}
-		w.alterTrial = func(trial *Trial) { trial.Node = w.node("b1") }
+		w.alterSimulation = func(simulation *Simulation) { simulation.Node = w.node("b1") }
 		w.editRule(func(r *spread.Rule) { r.Preempt = preempt })
 		w.edit("b")
 		w.run(0)

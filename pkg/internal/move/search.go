@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxTrials bounds the dry runs of one decision, so that a search of many nodes takes turns with other groups.
-	maxTrials = 16
+	// maxSimulations bounds the dry runs of one decision, so that a search of many nodes takes turns with other groups.
+	maxSimulations = 16
 	// searchMaxAge is how long a search stands though nothing that is watched has changed. A volume or a class may have.
 	searchMaxAge = 5 * time.Minute
 	// factsMaxAge is how old Facts may be for a search, and confirmedMaxAge for an eviction that comes first.
@@ -64,8 +64,8 @@ func (d *decider) search(candidates []*v1.Pod) Cause {
 // advance takes the search one step further. It returns false if it has asked for something first.
 func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 	s := &d.State.Search
-	if trial, passed := d.judgeTrials(candidates); passed {
-		return d.startUnlessHeldUp(trial)
+	if simulation, passed := d.judgeSimulations(candidates); passed {
+		return d.startUnlessHeldUp(simulation)
 	}
 	if !s.Until.IsZero() {
 		if cause, stands := d.standingResult(candidates); stands {
@@ -84,7 +84,7 @@ func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 	}
 	tried := sets.New(s.Tried...)
 	for _, pod := range candidates {
-		if !tried.Has(pod.Spec.NodeName) && len(d.DryRun) < maxTrials {
+		if !tried.Has(pod.Spec.NodeName) && len(d.DryRun) < maxSimulations {
 			d.DryRun = append(d.DryRun, pod)
 		}
 	}
@@ -99,29 +99,29 @@ func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 	return s.Obstacle, true
 }
 
-// judgeTrials notes the trials that failed, and returns one that passed.
-func (d *decider) judgeTrials(candidates []*v1.Pod) (Trial, bool) {
+// judgeSimulations notes the simulations that failed, and returns one that passed.
+func (d *decider) judgeSimulations(candidates []*v1.Pod) (Simulation, bool) {
 	s := &d.State.Search
-	for _, trial := range d.Trials {
-		i := slices.IndexFunc(candidates, func(pod *v1.Pod) bool { return pod.UID == trial.Victim.UID })
+	for _, simulation := range d.Simulations {
+		i := slices.IndexFunc(candidates, func(pod *v1.Pod) bool { return pod.UID == simulation.Victim.UID })
 		if i < 0 {
 			continue
 		}
-		trial.Victim = candidates[i]
-		cause, failed := d.Judge(trial)
+		simulation.Victim = candidates[i]
+		cause, failed := d.Judge(simulation)
 		if !failed {
-			s.Tried, s.Until, s.Victim, s.ReadySince = nil, d.now.Add(searchMaxAge), trial.Victim.UID, d.readySince(trial)
-			return trial, true
+			s.Tried, s.Until, s.Victim, s.ReadySince = nil, d.now.Add(searchMaxAge), simulation.Victim.UID, d.readySince(simulation)
+			return simulation, true
 		}
-		s.Tried = append(slices.Clip(s.Tried), trial.Victim.Spec.NodeName)
+		s.Tried = append(slices.Clip(s.Tried), simulation.Victim.Spec.NodeName)
 		if s.Obstacle.Kind == OnTarget || s.Obstacle.Kind == NoRoom {
 			s.Obstacle = cause
 		}
 	}
-	return Trial{}, false
+	return Simulation{}, false
 }
 
-// standingResult returns the cause that a search has led to, unless it is time for another. No move starts from an old trial.
+// standingResult returns the cause that a search has led to, unless it is time for another. No move starts from an old simulation.
 func (d *decider) standingResult(candidates []*v1.Pod) (Cause, bool) {
 	s := &d.State.Search
 	current := s.Room == d.Room && d.before(s.Until)
@@ -133,11 +133,11 @@ func (d *decider) standingResult(candidates []*v1.Pod) (Cause, bool) {
 		return Cause{}, false
 	}
 	cause, waits := d.heldUp(candidates[i])
-	return cause, waits && (current || cause.Kind == AwaitingTurn)
+	return cause, waits && (current || cause.Kind == AwaitingToken)
 }
 
-func (d *decider) startUnlessHeldUp(trial Trial) (Cause, bool) {
-	if cause, waits := d.heldUp(trial.Victim); waits {
+func (d *decider) startUnlessHeldUp(simulation Simulation) (Cause, bool) {
+	if cause, waits := d.heldUp(simulation.Victim); waits {
 		return cause, true
 	}
 	// A tag may have been deleted a moment ago, and an eviction cannot be undone.
@@ -145,7 +145,7 @@ func (d *decider) startUnlessHeldUp(trial Trial) (Cause, bool) {
 		d.LookUp = Confirmed
 		return Cause{Kind: Moving}, true
 	}
-	d.start(trial)
+	d.start(simulation)
 	return Cause{Kind: Moving}, true
 }
 
@@ -163,7 +163,7 @@ func (d *decider) heldUp(victim *v1.Pod) (Cause, bool) {
 	if d.Rule.Observe {
 		return Cause{Kind: Observing, Subject: victim.Name}, true
 	}
-	return Cause{Kind: AwaitingTurn}, !d.HasTurn
+	return Cause{Kind: AwaitingToken}, !d.HasToken
 }
 
 func (d *decider) ownerForbids() (Cause, bool) {

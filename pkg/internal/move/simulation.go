@@ -11,8 +11,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
-// Trial is the dry run of one move.
-type Trial struct {
+// Simulation is the dry run of one move.
+type Simulation struct {
 	Victim *v1.Pod
 	// Node is where the replacement would go, or nil, and Rivals holds every node that was scored.
 	Node   *v1.Node
@@ -23,23 +23,23 @@ type Trial struct {
 	WithoutVictim *v1.Node
 }
 
-// Judge returns why a trial's move must not be made.
-func (g *Group) Judge(trial Trial) (Cause, bool) {
+// Judge returns why a simulation's move must not be made.
+func (g *Group) Judge(simulation Simulation) (Cause, bool) {
 	gains := func(node *v1.Node) bool {
-		return g.effect(g.placeOf(g.nodeOf(trial.Victim)), g.placeOf(node)) < 0
+		return g.effect(g.placeOf(g.nodeOf(simulation.Victim)), g.placeOf(node)) < 0
 	}
 	switch {
-	case !gains(trial.Node) && g.Surges() && gains(trial.WithoutVictim):
+	case !gains(simulation.Node) && g.Surges() && gains(simulation.WithoutVictim):
 		return Cause{Kind: VictimInTheWay}, true
-	case !gains(trial.Node):
+	case !gains(simulation.Node):
 		return Cause{Kind: NoRoom}, true
-	case trial.Unsound:
+	case simulation.Unsound:
 		return Cause{Kind: BreaksConstraint}, true
 	}
 	// Among equal nodes the scheduler draws lots. A surge can be undone if it draws badly, and an eviction cannot.
-	destinations := []*v1.Node{trial.Node}
+	destinations := []*v1.Node{simulation.Node}
 	if !g.Surges() {
-		destinations = g.rivalsInPlace(trial)
+		destinations = g.rivalsInPlace(simulation)
 	}
 	for _, node := range destinations {
 		if !isReady(node) || isCordoned(node) {
@@ -52,14 +52,14 @@ func (g *Group) Judge(trial Trial) (Cause, bool) {
 	return Cause{}, false
 }
 
-func (g *Group) rivalsInPlace(trial Trial) []*v1.Node {
-	return slices.DeleteFunc(slices.Clone(trial.Rivals), func(node *v1.Node) bool { return g.placeOf(node) != g.placeOf(trial.Node) })
+func (g *Group) rivalsInPlace(simulation Simulation) []*v1.Node {
+	return slices.DeleteFunc(slices.Clone(simulation.Rivals), func(node *v1.Node) bool { return g.placeOf(node) != g.placeOf(simulation.Node) })
 }
 
 // readySince returns how long the destination has had a Ready node that can take the replacement.
-func (d *decider) readySince(trial Trial) time.Time {
-	since := ReadySince(trial.Node)
-	for _, node := range d.rivalsInPlace(trial) {
+func (d *decider) readySince(simulation Simulation) time.Time {
+	since := ReadySince(simulation.Node)
+	for _, node := range d.rivalsInPlace(simulation) {
 		if other := ReadySince(node); isReady(node) && other.Before(since) {
 			since = other
 		}

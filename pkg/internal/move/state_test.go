@@ -28,11 +28,11 @@ func TestDriftWaitsForItsDestination(t *testing.T) {
 	w := drifted(t)
 	w.nodes = append(w.nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a2", Labels: w.node("a1").Labels}})
 	w.setReady("a2", false)
-	w.alterTrial = func(trial *Trial) { trial.Rivals = append(trial.Rivals, w.node("a2")) }
+	w.alterSimulation = func(simulation *Simulation) { simulation.Rivals = append(simulation.Rivals, w.node("a2")) }
 	w.run(5*time.Minute - time.Second)
 	w.expect(Settling, "", "until 2026-01-01T02:05:00Z")
 	w.run(time.Second)
-	w.expect(OnTarget, times(2, "Release Finish"))
+	w.expect(OnTarget, times(2, "Detach Finish"))
 }
 
 func TestTheOldestNodeOfTheDestinationCounts(t *testing.T) {
@@ -43,11 +43,11 @@ func TestTheOldestNodeOfTheDestinationCounts(t *testing.T) {
 	w.landOn = ""
 	w.nodes = append(w.nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a4", Labels: w.node("a1").Labels}})
 	w.setReady("a4", true)
-	w.alterTrial = func(trial *Trial) { trial.Rivals = append(trial.Rivals, w.node("a4")) }
+	w.alterSimulation = func(simulation *Simulation) { simulation.Rivals = append(simulation.Rivals, w.node("a4")) }
 	w.run(time.Minute - time.Second)
 	w.expect(Settling, "")
 	w.run(time.Second)
-	w.expect(OnTarget, times(2, "Release Finish"))
+	w.expect(OnTarget, times(2, "Detach Finish"))
 }
 
 func TestWhatMakesAGroupDue(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAnEditStaysDue(t *testing.T) {
 		w.restart()
 		block(w, false)
 		w.run(0)
-		if w.story() != "Release Finish" || w.state.Due {
+		if w.story() != "Detach Finish" || w.state.Due {
 			t.Errorf("after %s: %q, due %t", name, w.story(), w.state.Due)
 		}
 	}

@@ -59,9 +59,9 @@ type world struct {
 	startsAt map[string]time.Time
 	created  int
 
-	// alterTrial and refuse stand for what the dry run and the API server may do otherwise.
-	alterTrial func(*Trial)
-	refuse     map[Verb]Refusal
+	// alterSimulation and refuse stand for what the dry run and the API server may do otherwise.
+	alterSimulation func(*Simulation)
+	refuse          map[Verb]Refusal
 
 	state  State
 	last   Decision
@@ -89,7 +89,7 @@ func newWorld(t testing.TB, replicas int32, moreNodes ...string) *world {
 	w.newSet(replicas)
 	w.scale(replicas)
 	w.rule = &spread.Rule{TopologyKey: "zone", NodeSelector: labels.Everything(), Automatic: true, SettleTime: 5 * time.Minute, MaxUnavailable: 1, MaxSurge: 1}
-	w.group = Group{Args: config.WeightedSpreadArgs{SetDeletionCost: true, Rebalance: config.Rebalance{Enabled: true}}, HasTurn: true}
+	w.group = Group{Args: config.WeightedSpreadArgs{SetDeletionCost: true, Rebalance: config.Rebalance{Enabled: true}}, HasToken: true}
 	w.edit("a=1,b=1")
 	w.run(time.Hour)
 	return w
@@ -177,7 +177,7 @@ func in(zone string) func(*v1.Pod) bool {
 
 func owned(pod *v1.Pod) bool { return len(pod.OwnerReferences) > 0 }
 
-func released(pod *v1.Pod) bool { return !owned(pod) }
+func detached(pod *v1.Pod) bool { return !owned(pod) }
 
 func (w *world) serves(pod *v1.Pod) bool {
 	return w.isUp(pod.Spec.NodeName) && podutil.IsPodAvailable(pod, w.set.Spec.MinReadySeconds, metav1.NewTime(w.now))
@@ -264,10 +264,10 @@ func (w *world) rackRanks(leaving *v1.Pod) map[string]int {
 	}
 	members := w.members()
 	members.Pods = slices.DeleteFunc(members.Pods, func(pod *v1.Pod) bool { return pod == leaving })
-	tally, byNode := spread.NewTally(members, spread.NewTopology(w.nodes), w.usable), map[string]int{}
-	ranks := tally.Layout.CellRanks(tally.Actual, tally.Cells.Actual, int(*w.set.Spec.Replicas), 0)
+	counts, byNode := spread.Count(members, spread.NewTopology(w.nodes), w.usable), map[string]int{}
+	ranks := counts.Layout.CellRanks(counts.Actual, counts.Cells.Actual, int(*w.set.Spec.Replicas), 0)
 	for _, node := range w.nodes {
-		if cell := tally.Layout.CellOf(node); cell != split.NoCell {
+		if cell := counts.Layout.CellOf(node); cell != split.NoCell {
 			byNode[node.Name] = ranks[cell]
 		}
 	}
@@ -332,7 +332,7 @@ func (w *world) members() spread.Members {
 	members := spread.Members{Group: &spread.Group{Choice: spread.Choice{Rule: w.rule}, Workload: workload, Autoscaled: w.autoscaled}, Pods: w.live(owned), Representative: &v1.Pod{}}
 	for _, pod := range w.pods {
 		if pod.Annotations[apis.AnnotationMove] != "" {
-			members.Victims = append(members.Victims, pod)
+			members.Detached = append(members.Detached, pod)
 		}
 	}
 	return members
@@ -341,7 +341,7 @@ func (w *world) members() spread.Members {
 func (w *world) observe() *Group {
 	g := w.group
 	g.Topology, g.Set = spread.NewTopology(w.nodes), w.set
-	g.Tally = spread.NewTally(w.members(), g.Topology, w.usable)
+	g.Counts = spread.Count(w.members(), g.Topology, w.usable)
 	if w.minAvailable > 0 {
 		g.Budgets = append(slices.Clip(g.Budgets), &policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
@@ -353,10 +353,10 @@ func (w *world) observe() *Group {
 
 // decide answers what decisions ask for, until one asks for nothing.
 func (w *world) decide() Decision {
-	var trials []Trial
+	var simulations []Simulation
 	for range 100 {
 		g := w.observe()
-		g.Trials, trials = trials, nil
+		g.Simulations, simulations = simulations, nil
 		d := Decide(g, w.state, w.now)
 		w.state = d.State
 		switch {
@@ -366,15 +366,15 @@ func (w *world) decide() Decision {
 			return d
 		}
 		for _, victim := range d.DryRun {
-			trial := Trial{Victim: victim, Rivals: w.place(victim)}
-			if len(trial.Rivals) > 0 {
-				trial.Node = trial.Rivals[0]
+			simulation := Simulation{Victim: victim, Rivals: w.place(victim)}
+			if len(simulation.Rivals) > 0 {
+				simulation.Node = simulation.Rivals[0]
 			}
-			if w.alterTrial != nil {
-				w.alterTrial(&trial)
+			if w.alterSimulation != nil {
+				w.alterSimulation(&simulation)
 			}
-			trials, w.tried = append(trials, trial), append(w.tried, victim.Spec.NodeName)
-			if _, failed := g.Judge(trial); !failed {
+			simulations, w.tried = append(simulations, simulation), append(w.tried, victim.Spec.NodeName)
+			if _, failed := g.Judge(simulation); !failed {
 				break
 			}
 		}
@@ -391,7 +391,7 @@ func (w *world) act(actions []Action) {
 			return
 		}
 		switch pod := action.Pod; action.Verb {
-		case Release:
+		case Detach:
 			record, _ := json.Marshal(action.Move)
 			pod.Annotations[apis.AnnotationMove], pod.OwnerReferences = string(record), nil
 			delete(pod.Labels, hashLabel)

@@ -37,6 +37,6 @@ func (t *Topology) AbsentKey(rule *Rule) AbsentKey {
 
 // BlamesKey reports whether an absent key says more of the group than its counts do. Without its second key a
 // group still has its weights to reach.
-func (t *Tally) BlamesKey() bool {
+func (t *Counts) BlamesKey() bool {
 	return t.AbsentKey != "" && (string(t.AbsentKey) == t.Rule.TopologyKey || t.OnTarget())
 }

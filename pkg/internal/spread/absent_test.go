@@ -28,9 +28,9 @@ func TestAbsentKeys(t *testing.T) {
 		"a pool that is empty for now":      {f.Racked("a1"), []string{f.EvenAcrossRacks, pool}, "", false},
 		"no nodes":                          {nil, []string{byRow}, "", false},
 	} {
-		tally := onlyTally(t, tc.nodes, f.Running(f.Deployment("web", 1, f.Multi), "a1"), f.Objects{f.With(f.Policy("web", "a=100"), tc.patches...)})
-		if tally.AbsentKey != tc.want || tally.BlamesKey() != tc.blames {
-			t.Errorf("%s: got %q, %t", name, tally.AbsentKey, tally.BlamesKey())
+		counts := onlyCounts(t, tc.nodes, f.Running(f.Deployment("web", 1, f.Multi), "a1"), f.Objects{f.With(f.Policy("web", "a=100"), tc.patches...)})
+		if counts.AbsentKey != tc.want || counts.BlamesKey() != tc.blames {
+			t.Errorf("%s: got %q, %t", name, counts.AbsentKey, counts.BlamesKey())
 		}
 	}
 }

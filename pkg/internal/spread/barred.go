@@ -11,7 +11,7 @@ import (
 )
 
 // Barred names a domain that is short and whose nodes are all refused, and says why one of them is. It is empty if there is none.
-func (t *Tally) Barred(refusal func(*v1.Node) *reason.Refusal) string {
+func (t *Counts) Barred(refusal func(*v1.Node) *reason.Refusal) string {
 	for d, share := range t.Layout.Shares {
 		if t.Actual[d] >= t.Target[d] {
 			continue

@@ -26,7 +26,7 @@ func TestADiscoveredDomainNeedsANodeThatCouldHoldThePod(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if got := describe(onlyTally(t, tc.cluster, f.Running(f.Deployment("web", 2, f.Multi, tc.needs), "a1", "b1"), f.Objects{f.Policy("web")})); got != tc.want {
+			if got := describe(onlyCounts(t, tc.cluster, f.Running(f.Deployment("web", 2, f.Multi, tc.needs), "a1", "b1"), f.Objects{f.Policy("web")})); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})

@@ -10,19 +10,19 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
-// CellTally is a Tally by the second key. Its lists are by cell, and empty for a split with one key. A pod that is in
+// CellCounts is a Counts by the second key. Its lists are by cell, and empty for a split with one key. A pod that is in
 // a domain and in none of its cells, as when its zone is cordoned, takes no part in it.
-type CellTally struct {
+type CellCounts struct {
 	Placed         [][]*v1.Pod
 	Actual, Target []int
 }
 
-func (t *Tally) countCells(topology *Topology) {
+func (t *Counts) countCells(topology *Topology) {
 	grid := t.Layout.Grid
 	if grid == nil {
 		return
 	}
-	t.Cells = CellTally{Placed: make([][]*v1.Pod, len(grid.Cells)), Actual: make([]int, len(grid.Cells))}
+	t.Cells = CellCounts{Placed: make([][]*v1.Pod, len(grid.Cells)), Actual: make([]int, len(grid.Cells))}
 	for _, pod := range slices.Concat(t.Placed...) {
 		if c := t.Layout.CellOf(topology.Node(pod.Spec.NodeName)); c != split.NoCell {
 			t.Cells.Placed[c] = append(t.Cells.Placed[c], pod)
@@ -41,7 +41,7 @@ func (l Layout) forCells(target, inDomains, inCells []int) []int {
 }
 
 // cellStatus is in order of domain and zone.
-func (t *Tally) cellStatus() []v1alpha1.CellStatus {
+func (t *Counts) cellStatus() []v1alpha1.CellStatus {
 	var cells []v1alpha1.CellStatus
 	for c, actual := range t.Cells.Actual {
 		cell := t.Layout.Grid.Cells[c]

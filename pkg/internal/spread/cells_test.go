@@ -13,15 +13,15 @@ import (
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
-// onlyTally counts a cluster's one group.
-func onlyTally(t *testing.T, objects ...f.Objects) *spread.Tally {
+// onlyCounts counts a cluster's one group.
+func onlyCounts(t *testing.T, objects ...f.Objects) *spread.Counts {
 	t.Helper()
 	sim := f.Open(t, f.Cluster(objects...))
-	tallies := sim.Tallies(t.Context(), func(*v1.Pod) bool { return true }, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(t.Context(), pod) })
-	if len(tallies) != 1 {
-		t.Fatalf("got %d groups", len(tallies))
+	groups := sim.CountGroups(t.Context(), func(*v1.Pod) bool { return true }, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(t.Context(), pod) })
+	if len(groups) != 1 {
+		t.Fatalf("got %d groups", len(groups))
 	}
-	return tallies[0]
+	return groups[0]
 }
 
 func TestCellTargets(t *testing.T) {
@@ -44,22 +44,22 @@ func TestCellTargets(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			on := strings.Fields(tc.on)
-			tally := onlyTally(t, tc.nodes, f.Running(f.Deployment("web", int32(len(on)), f.AMD64Only), on...), f.Objects{f.With(f.Policy("web", "a=50", "b=50"), f.EvenAcrossRacks)})
+			counts := onlyCounts(t, tc.nodes, f.Running(f.Deployment("web", int32(len(on)), f.AMD64Only), on...), f.Objects{f.With(f.Policy("web", "a=50", "b=50"), f.EvenAcrossRacks)})
 			var cells []string
-			for _, c := range tally.Status().Cells {
+			for _, c := range counts.Status().Cells {
 				cells = append(cells, fmt.Sprintf("%s%s:%d/%d", c.Domain, c.Value, c.Actual, c.Target))
 			}
-			if got := strings.Join(cells, " "); got != tc.want || tally.Skew() != tc.skew || tally.OnTarget() != (tc.skew == 0) {
-				t.Errorf("got %q with a skew of %d, want %q with %d; OnTarget is %t", got, tally.Skew(), tc.want, tc.skew, tally.OnTarget())
+			if got := strings.Join(cells, " "); got != tc.want || counts.Skew() != tc.skew || counts.OnTarget() != (tc.skew == 0) {
+				t.Errorf("got %q with a skew of %d, want %q with %d; OnTarget is %t", got, counts.Skew(), tc.want, tc.skew, counts.OnTarget())
 			}
 		})
 	}
 }
 
 func TestZonesThatAreEvenOnlyInsideEachDomainAreOffTarget(t *testing.T) {
-	tally := onlyTally(t, f.Racked("a1", "a2", "b1", "b2"), f.Running(f.Deployment("web", 2, f.Multi), "a1", "b1"), f.Objects{f.With(f.Policy("web", "a=50", "b=50"), f.EvenAcrossRacks)})
-	if tally.OnTarget() || tally.Skew() != 1 {
-		t.Errorf("a skew of %d at %v", tally.Skew(), tally.Status().Cells)
+	counts := onlyCounts(t, f.Racked("a1", "a2", "b1", "b2"), f.Running(f.Deployment("web", 2, f.Multi), "a1", "b1"), f.Objects{f.With(f.Policy("web", "a=50", "b=50"), f.EvenAcrossRacks)})
+	if counts.OnTarget() || counts.Skew() != 1 {
+		t.Errorf("a skew of %d at %v", counts.Skew(), counts.Status().Cells)
 	}
 }
 

@@ -11,14 +11,14 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
-// Tally is where a group's pods are, against where they should be.
-type Tally struct {
+// Counts is where a group's pods are, against where they should be.
+type Counts struct {
 	Members
 	Layout Layout
 	// Placed holds the pods of each domain, and Actual and Target how many it has and should have.
 	Placed         [][]*v1.Pod
 	Actual, Target []int
-	Cells          CellTally
+	Cells          CellCounts
 	// Outside holds the pods on nodes of no domain, and Pending those with no node.
 	Outside, Pending []*v1.Pod
 	// Parked counts the pods that take no part: their value was a discovered domain, and is not now.
@@ -27,14 +27,14 @@ type Tally struct {
 	Missing   []string
 	AbsentKey AbsentKey
 
-	// whole is the pool's tally, if this one is of a ReplicaSet in it.
-	whole    *Tally
+	// whole is the pool's counts, if this one is of a ReplicaSet in it.
+	whole    *Counts
 	topology *Topology
 }
 
-// NewTally counts a group. usable is as for Group.Layout.
-func NewTally(members Members, topology *Topology, usable func(*v1.Node) bool) *Tally {
-	t := &Tally{Members: members, Missing: topology.Missing(members.Rule), AbsentKey: topology.AbsentKey(members.Rule), topology: topology}
+// Count counts a group. usable is as for Group.Layout.
+func Count(members Members, topology *Topology, usable func(*v1.Node) bool) *Counts {
+	t := &Counts{Members: members, Missing: topology.Missing(members.Rule), AbsentKey: topology.AbsentKey(members.Rule), topology: topology}
 	t.Layout = members.Layout(topology, topology.LargeEnough(members.Representative, usable))
 	t.file(topology)
 	t.Target = t.Layout.Target(t.Size(), t.Actual)
@@ -45,7 +45,7 @@ func NewTally(members Members, topology *Topology, usable func(*v1.Node) bool) *
 }
 
 // file sorts the pods by where they are.
-func (t *Tally) file(topology *Topology) {
+func (t *Counts) file(topology *Topology) {
 	t.Placed, t.Actual = make([][]*v1.Pod, len(t.Layout.Shares)), make([]int, len(t.Layout.Shares))
 	for _, pod := range t.Pods {
 		if pod.Spec.NodeName == "" {
@@ -67,16 +67,16 @@ func (t *Tally) file(topology *Topology) {
 	t.countCells(topology)
 }
 
-// Part returns a pool's tally as one of its ReplicaSets sees it: the pods are its own, and all counts are the pool's.
-func (t *Tally) Part(set Members, topology *Topology) *Tally {
-	part := &Tally{Members: set, Layout: t.Layout, whole: t, topology: topology}
+// Part returns a pool's counts as one of its ReplicaSets sees it: the pods are its own, and all counts are the pool's.
+func (t *Counts) Part(set Members, topology *Topology) *Counts {
+	part := &Counts{Members: set, Layout: t.Layout, whole: t, topology: topology}
 	part.file(topology)
 	part.Actual, part.Target, part.Cells.Actual, part.Cells.Target = t.Actual, t.Target, t.Cells.Actual, t.Cells.Target
 	return part
 }
 
 // Uncreated is how many pods the group's ReplicaSet, or a pool's workloads, have yet to create. It is negative during a scale-down.
-func (t *Tally) Uncreated() int {
+func (t *Counts) Uncreated() int {
 	if t.Pool != nil {
 		return cmp.Or(-t.Pool.Excess, t.Pool.Uncreated)
 	}
@@ -87,19 +87,19 @@ func (t *Tally) Uncreated() int {
 }
 
 // AwaitsPods reports whether some of the pods that the target is for have no node yet.
-func (t *Tally) AwaitsPods() bool {
+func (t *Counts) AwaitsPods() bool {
 	t = cmp.Or(t.whole, t)
 	return len(t.Pending) > 0 || t.Uncreated() > 0
 }
 
 // Size is the number of pods that the target is for.
-func (t *Tally) Size() int {
+func (t *Counts) Size() int {
 	t = cmp.Or(t.whole, t)
 	return len(t.Pods) + max(t.Uncreated(), 0) - t.Parked
 }
 
 // Skew is how many pods the domains lack, or their cells if that is more.
-func (t *Tally) Skew() int {
+func (t *Counts) Skew() int {
 	skew := 0
 	for d := range t.Target {
 		short := max(t.Target[d]-t.Actual[d], 0)
@@ -112,12 +112,12 @@ func (t *Tally) Skew() int {
 }
 
 // OnTarget reports whether every domain and every cell holds just its target.
-func (t *Tally) OnTarget() bool {
+func (t *Counts) OnTarget() bool {
 	return slices.Equal(t.Actual, t.Target) && slices.Equal(t.Cells.Actual, t.Cells.Target)
 }
 
-// Status summarises the tally, with its domains in order of name.
-func (t *Tally) Status() v1alpha1.GroupStatus {
+// Status summarises the counts, with its domains in order of name.
+func (t *Counts) Status() v1alpha1.GroupStatus {
 	status := v1alpha1.GroupStatus{Namespace: t.Key.Namespace, Name: t.Key.Name, Outside: int32(len(t.Outside) + t.Parked), Pending: int32(len(t.Pending))}
 	for d, share := range t.Layout.Shares {
 		status.Domains = append(status.Domains, v1alpha1.DomainStatus{Value: share.Domain, Actual: int32(t.Actual[d]), Target: int32(t.Target[d])})

@@ -82,9 +82,9 @@ func (w Workload) OwnSlot(pod *v1.Pod) int {
 	return ordinal - w.firstOrdinal + 1
 }
 
-// Counts reports whether a pod takes part in its group's split. The victim of a move leaves its slot to its replacement.
-func Counts(pod *v1.Pod) bool {
-	return IsLive(pod) && !isReleased(pod)
+// IsCounted reports whether a pod takes part in its group's split. The victim of a move leaves its slot to its replacement.
+func IsCounted(pod *v1.Pod) bool {
+	return IsLive(pod) && !isDetached(pod)
 }
 
 // IsLive reports whether a pod is neither terminating nor finished.
@@ -249,7 +249,7 @@ func KeyOfOwner(kind string, owner metav1.Object) GroupKey {
 // KeyOf returns the group that a pod counts in, if any. For most pods it is much cheaper than GroupOf,
 // because it gives the key of a ReplicaSet or StatefulSet without asking whether a rule splits it.
 func (r *Resolver) KeyOf(pod *v1.Pod) (GroupKey, bool) {
-	if !Counts(pod) {
+	if !IsCounted(pod) {
 		return GroupKey{}, false
 	}
 	key := r.keyOf(pod)

@@ -40,7 +40,7 @@ func TestTheIndexFollowsAPodThroughAMove(t *testing.T) {
 		var groups []string
 		for _, key := range index.Keys() {
 			members := index.Members(key, func(*v1.Pod) bool { return true })
-			groups = append(groups, fmt.Sprint(path.Dir(members.Key.Name), " ", len(members.Pods), len(members.Victims)))
+			groups = append(groups, fmt.Sprint(path.Dir(members.Key.Name), " ", len(members.Pods), len(members.Detached)))
 			if !slices.Contains(touched, key) {
 				t.Errorf("%s is not among %v", key.Name, touched)
 			}

@@ -16,8 +16,8 @@ type Members struct {
 	*Group
 	// Pods holds those that count, Pending ones included.
 	Pods []*v1.Pod
-	// Victims holds those with the record of a move, terminating ones included.
-	Victims []*v1.Pod
+	// Detached holds those with the record of a move, terminating ones included.
+	Detached []*v1.Pod
 	// Representative is the pod that the rule was found for, without its home.
 	Representative *v1.Pod
 	// Invalid is set if a bad annotation is why there is no rule.
@@ -41,11 +41,11 @@ func (i Invalid) String() string {
 func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members {
 	m := Members{Pods: make([]*v1.Pod, 0, len(pods)), Representative: home.Stripped(r.representativeOf(pods, wanted))}
 	for _, pod := range pods {
-		if Counts(pod) {
+		if IsCounted(pod) {
 			m.Pods = append(m.Pods, pod)
 		}
 		if _, moving := MoveOf(pod); moving {
-			m.Victims = append(m.Victims, pod)
+			m.Detached = append(m.Detached, pod)
 		}
 	}
 	if pod := m.Representative; pod != nil {

@@ -69,8 +69,8 @@ func ControllerOf(pod *v1.Pod) *metav1.OwnerReference {
 	return nil
 }
 
-// isReleased reports whether a pod has left its ReplicaSet for a move.
-func isReleased(pod *v1.Pod) bool {
+// isDetached reports whether a pod has left its ReplicaSet for a move.
+func isDetached(pod *v1.Pod) bool {
 	_, moving := MoveOf(pod)
 	return moving && metav1.GetControllerOfNoCopy(pod) == nil
 }

@@ -31,7 +31,7 @@ type Pool struct {
 func (r *Resolver) pooled(m Members, wanted func(*v1.Pod) bool) Members {
 	m.Pool = &Pool{}
 	bySet := map[GroupKey][]*v1.Pod{}
-	for _, pod := range slices.Concat(m.Pods, slices.DeleteFunc(slices.Clone(m.Victims), Counts)) {
+	for _, pod := range slices.Concat(m.Pods, slices.DeleteFunc(slices.Clone(m.Detached), IsCounted)) {
 		if ref := ControllerOf(pod); isApps(ref, workload.ReplicaSet) {
 			bySet[keyOfController(pod, ref)] = append(bySet[keyOfController(pod, ref)], pod)
 		}

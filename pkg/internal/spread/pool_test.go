@@ -40,10 +40,10 @@ func TestWhatCountsInAPool(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sim := f.Open(t, f.Cluster(f.Nodes("a1", "b1"), tc.objects, f.Objects{f.With(f.Pooling("a=50", "b=50"), "spec: {overridable: true}")}))
 			var got []string
-			for _, tally := range sim.Tallies(f.Context(t), func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil }) {
-				got = append(got, fmt.Sprintf("%s: %d of %d", tally.Key.Name, len(tally.Pods), tally.Size()))
-				if size := sim.Resolver.Size(tally.Group, tally.Representative); size != tally.Size() {
-					t.Errorf("the scheduler takes %s for %d pods, and the status for %d", tally.Key.Name, size, tally.Size())
+			for _, counts := range sim.CountGroups(f.Context(t), func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil }) {
+				got = append(got, fmt.Sprintf("%s: %d of %d", counts.Key.Name, len(counts.Pods), counts.Size()))
+				if size := sim.Resolver.Size(counts.Group, counts.Representative); size != counts.Size() {
+					t.Errorf("the scheduler takes %s for %d pods, and the status for %d", counts.Key.Name, size, counts.Size())
 				}
 			}
 			if fmt.Sprint(got) != tc.want {

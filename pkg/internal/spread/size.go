@@ -19,9 +19,9 @@ const kinIndex = "berth.dev/kin"
 
 func kinOf(pod *v1.Pod) (string, bool) {
 	if ref := metav1.GetControllerOfNoCopy(pod); isReplicaGroup(ref) {
-		return pod.Namespace + "/" + string(ref.UID), Counts(pod)
+		return pod.Namespace + "/" + string(ref.UID), IsCounted(pod)
 	}
-	return pod.Namespace, Counts(pod) && !neverSplit(pod)
+	return pod.Namespace, IsCounted(pod) && !neverSplit(pod)
 }
 
 func (r *Resolver) kin(name string) []*v1.Pod {

@@ -16,14 +16,14 @@ import (
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
-// describe writes a tally as each domain's actual and target pods, and then whatever else is not zero.
-func describe(tally *spread.Tally) string {
+// describe writes counts as each domain's actual and target pods, and then whatever else is not zero.
+func describe(counts *spread.Counts) string {
 	var words []string
-	status := tally.Status()
+	status := counts.Status()
 	for _, d := range status.Domains {
 		words = append(words, fmt.Sprintf("%s:%d/%d", d.Value, d.Actual, d.Target))
 	}
-	others := map[string]int{"outside": int(status.Outside), "pending": int(status.Pending), "skew": tally.Skew(), "missing": len(tally.Missing)}
+	others := map[string]int{"outside": int(status.Outside), "pending": int(status.Pending), "skew": counts.Skew(), "missing": len(counts.Missing)}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		if others[name] != 0 {
 			words = append(words, fmt.Sprint(name, ":", others[name]))
@@ -66,12 +66,12 @@ func TestTargets(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sim := f.Open(t, f.Cluster(nodes, tc.objects, f.Objects{tc.policy}))
-			tallies := sim.Tallies(t.Context(), func(*v1.Pod) bool { return true }, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(t.Context(), pod) })
-			if len(tallies) != 1 {
-				t.Fatalf("got %d groups", len(tallies))
+			groups := sim.CountGroups(t.Context(), func(*v1.Pod) bool { return true }, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(t.Context(), pod) })
+			if len(groups) != 1 {
+				t.Fatalf("got %d groups", len(groups))
 			}
-			if got := describe(tallies[0]); got != tc.want || tallies[0].OnTarget() == strings.Contains(got, "skew") {
-				t.Errorf("got %q, want %q; OnTarget is %t", got, tc.want, tallies[0].OnTarget())
+			if got := describe(groups[0]); got != tc.want || groups[0].OnTarget() == strings.Contains(got, "skew") {
+				t.Errorf("got %q, want %q; OnTarget is %t", got, tc.want, groups[0].OnTarget())
 			}
 		})
 	}

@@ -229,7 +229,7 @@ func gather(cluster *simulate.Cluster, berthNamespace string) ([]*Workload, []*r
 func revisionsOf(w *Workload, family *simulate.Family, model *v1.Pod, current bool) []*revision {
 	next := &revision{of: w, model: model, current: current}
 	revisions := []*revision{next}
-	byQuestion := map[string]*revision{}
+	byKey := map[string]*revision{}
 	for _, pod := range family.Pods {
 		if pod.DeletionTimestamp != nil {
 			continue
@@ -238,12 +238,12 @@ func revisionsOf(w *Workload, family *simulate.Family, model *v1.Pod, current bo
 		w.placed = w.placed || pod.Spec.NodeName != ""
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		w.MilliCPU += requests.Cpu().MilliValue()
-		question := image.Question(pod)
-		if byQuestion[question] == nil {
-			byQuestion[question] = &revision{of: w, model: pod}
-			revisions = append(revisions, byQuestion[question])
+		key := image.CacheKey(pod)
+		if byKey[key] == nil {
+			byKey[key] = &revision{of: w, model: pod}
+			revisions = append(revisions, byKey[key])
 		}
-		byQuestion[question].pods = append(byQuestion[question].pods, pod)
+		byKey[key].pods = append(byKey[key].pods, pod)
 	}
 	// A pod shows what webhooks add to its template: sidecars, affinity and Berth's name. The newest stands for the next.
 	if len(family.Pods) > 0 && family.Kind != workload.Pod && family.Kind != workload.DaemonSet {

@@ -110,8 +110,8 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 
 	if group, _ := sim.Resolver.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
 		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
-		for _, tally := range sim.Tallies(ctx, same, func(*v1.Pod) image.Images { return images }) {
-			split := status.SplitOf(tally, sim.Resolver.Policy(tally.Rule.Policy))
+		for _, counts := range sim.CountGroups(ctx, same, func(*v1.Pod) image.Images { return images }) {
+			split := status.SplitOf(counts, sim.Resolver.Policy(counts.Rule.Policy))
 			r.Split = &split
 		}
 	}

@@ -160,17 +160,17 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		key, _ := sim.Resolver.KeyOf(pod)
 		return before[key] != nil && sim.Config.Serves(pod.Spec.SchedulerName)
 	}
-	for _, tally := range sim.Tallies(ctx, shown, func(pod *v1.Pod) image.Images {
+	for _, counts := range sim.CountGroups(ctx, shown, func(pod *v1.Pod) image.Images {
 		if planned(pod) {
 			return imagesOf[pod.UID]
 		}
 		return sim.Checks(pod).Check(ctx, pod)
 	}) {
-		had, previewed := before[tally.Key]
+		had, previewed := before[counts.Key]
 		if !previewed {
-			had = slices.DeleteFunc(slices.Clone(tally.Pods), planned)
+			had = slices.DeleteFunc(slices.Clone(counts.Pods), planned)
 		}
-		split, change := render.SplitOf(tally), changeOf(sim, tally, slices.Concat(had, w.replacedBy(sim, tally, planned)))
+		split, change := render.SplitOf(counts), changeOf(sim, counts, slices.Concat(had, w.replacedBy(sim, counts, planned)))
 		split.Change = &change
 		result.Splits = append(result.Splits, split)
 	}

@@ -30,18 +30,18 @@ func (w *world) preview(ctx context.Context, sim *simulate.Simulator, rulings []
 		return before, nil
 	}
 	imagesOf := func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }
-	for _, tally := range sim.Tallies(ctx, func(pod *v1.Pod) bool { return affected.Has(pod.UID) }, imagesOf) {
-		before[tally.Key] = slices.DeleteFunc(slices.Clone(tally.Pods), planned)
+	for _, counts := range sim.CountGroups(ctx, func(pod *v1.Pod) bool { return affected.Has(pod.UID) }, imagesOf) {
+		before[counts.Key] = slices.DeleteFunc(slices.Clone(counts.Pods), planned)
 		switch {
-		case tally.OnTarget():
-		case !slices.ContainsFunc(tally.Pods, sim.Rebalances):
+		case counts.OnTarget():
+		case !slices.ContainsFunc(counts.Pods, sim.Rebalances):
 			w.notes = append(w.notes, "rebalancing is off in the scheduler's configuration, so no pod would move")
-		case tally.Rule.Observe:
-			w.notes = append(w.notes, fmt.Sprintf("%s has the mode Observe, so it would move no pod", tally.Rule))
+		case counts.Rule.Observe:
+			w.notes = append(w.notes, fmt.Sprintf("%s has the mode Observe, so it would move no pod", counts.Rule))
 		}
-		for _, pod := range before[tally.Key] {
-			if isSurplus(sim, tally, pod) && wouldMove(sim, tally.Rule, pod) {
-				if err := move(ctx, sim, tally, pod, imagesOf(pod)); err != nil {
+		for _, pod := range before[counts.Key] {
+			if isSurplus(sim, counts, pod) && wouldMove(sim, counts.Rule, pod) {
+				if err := move(ctx, sim, counts, pod, imagesOf(pod)); err != nil {
 					return nil, err
 				}
 			}
@@ -57,7 +57,7 @@ func wouldMove(sim *simulate.Simulator, rule *spread.Rule, pod *v1.Pod) bool {
 }
 
 // excess returns how many pods a node's domain and cell have over their targets. A node of no domain always has too many.
-func excess(t *spread.Tally, node *v1.Node) (inDomain, inCell int) {
+func excess(t *spread.Counts, node *v1.Node) (inDomain, inCell int) {
 	d, ok := t.Layout.DomainOf(node)
 	if !ok {
 		return 1, 1
@@ -69,7 +69,7 @@ func excess(t *spread.Tally, node *v1.Node) (inDomain, inCell int) {
 	return inDomain, inDomain
 }
 
-func isSurplus(sim *simulate.Simulator, t *spread.Tally, pod *v1.Pod) bool {
+func isSurplus(sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod) bool {
 	node := sim.Node(pod.Spec.NodeName)
 	if node == nil {
 		return false
@@ -79,7 +79,7 @@ func isSurplus(sim *simulate.Simulator, t *spread.Tally, pod *v1.Pod) bool {
 }
 
 // move places a pod anew, and leaves it there if that place is short.
-func move(ctx context.Context, sim *simulate.Simulator, t *spread.Tally, pod *v1.Pod, images image.Images) error {
+func move(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod, images image.Images) error {
 	from, moved := sim.Node(pod.Spec.NodeName).Node(), home.Stripped(pod).DeepCopy()
 	moved.Spec.NodeName = ""
 	removeErr := sim.Remove(ctx, pod)
@@ -109,7 +109,7 @@ func move(ctx context.Context, sim *simulate.Simulator, t *spread.Tally, pod *v1
 }
 
 // changeOf compares a group's pods after the plan with those that it had. What a change of size explains is no move.
-func changeOf(sim *simulate.Simulator, after *spread.Tally, before []*v1.Pod) render.Change {
+func changeOf(sim *simulate.Simulator, after *spread.Counts, before []*v1.Pod) render.Change {
 	type place struct {
 		name     string
 		admitted bool
@@ -144,7 +144,7 @@ func changeOf(sim *simulate.Simulator, after *spread.Tally, before []*v1.Pod) re
 }
 
 // replacedBy returns the running pods that a group's planned pods stand for.
-func (w *world) replacedBy(sim *simulate.Simulator, t *spread.Tally, planned func(*v1.Pod) bool) []*v1.Pod {
+func (w *world) replacedBy(sim *simulate.Simulator, t *spread.Counts, planned func(*v1.Pod) bool) []*v1.Pod {
 	var pods []*v1.Pod
 	seen := sets.New[workloadName]()
 	for _, pod := range t.Pods {

@@ -130,7 +130,7 @@ func newWorld(base *simulate.Cluster, manifests []manifest.Object) (*world, erro
 		}
 		if goes {
 			key := workloadName{family.GetNamespace(), name}
-			w.replaced[key] = append(w.replaced[key], slices.DeleteFunc(slices.Clone(family.Pods), func(pod *v1.Pod) bool { return !spread.Counts(pod) })...)
+			w.replaced[key] = append(w.replaced[key], slices.DeleteFunc(slices.Clone(family.Pods), func(pod *v1.Pod) bool { return !spread.IsCounted(pod) })...)
 		}
 	}
 	for _, obj := range latest(slices.DeleteFunc(slices.Concat(running, applied), func(obj runtime.Object) bool { return dropped[obj] })) {

@@ -53,8 +53,8 @@ func (c Change) String() string {
 // ReasonOffTarget is the reason of a split for which the leader gives no better one.
 const ReasonOffTarget = "OffTarget"
 
-// SplitOf summarises a tally.
-func SplitOf(t *spread.Tally) Split {
+// SplitOf summarises a group's counts.
+func SplitOf(t *spread.Counts) Split {
 	s := Split{
 		GroupStatus: t.Status(), Workload: t.Workload.String(), Policy: t.Rule.Policy,
 		TopologyKey: t.Rule.TopologyKey, EvenAcross: t.Rule.EvenAcross, Balanced: t.OnTarget(), Missing: t.Missing,

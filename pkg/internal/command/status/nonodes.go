@@ -20,8 +20,8 @@ const (
 
 // withoutNodes is SplitOf for a user who may not list nodes, and so cannot see which domain a pod is in.
 // It takes the leader's word from the policy's status, or else from the pods' slots.
-func withoutNodes(tally *spread.Tally, policy *v1alpha1.SchedulePolicy) render.Split {
-	split := render.SplitOf(tally)
+func withoutNodes(counts *spread.Counts, policy *v1alpha1.SchedulePolicy) render.Split {
+	split := render.SplitOf(counts)
 	split.Missing = nil
 	if policy != nil && policy.Status.ObservedGeneration == policy.Generation {
 		for _, group := range policy.Status.Groups {
@@ -34,21 +34,21 @@ func withoutNodes(tally *spread.Tally, policy *v1alpha1.SchedulePolicy) render.S
 			}
 		}
 	}
-	if tally.Rule.Discovered() {
+	if counts.Rule.Discovered() {
 		split.GroupStatus = v1alpha1.GroupStatus{Namespace: split.Namespace, Name: split.Name, Reason: reasonUnknown, Message: "its counts cannot be told without the nodes"}
 		split.Balanced = false
 		return split
 	}
-	tally.Outside = slices.DeleteFunc(tally.Outside, func(pod *v1.Pod) bool {
-		d, _, slotted := tally.Layout.Owner(int(spread.NumberOf(pod)))
+	counts.Outside = slices.DeleteFunc(counts.Outside, func(pod *v1.Pod) bool {
+		d, _, slotted := counts.Layout.Owner(int(spread.NumberOf(pod)))
 		if slotted {
-			tally.Actual[d]++
+			counts.Actual[d]++
 		}
 		return slotted
 	})
-	tally.Target, tally.Missing = tally.Layout.Target(tally.Size(), tally.Actual), nil
+	counts.Target, counts.Missing = counts.Layout.Target(counts.Size(), counts.Actual), nil
 	// A slot tells its zone only to one who knows the zones.
-	if split = SplitOf(tally, policy); split.EvenAcross != "" && split.Balanced {
+	if split = SplitOf(counts, policy); split.EvenAcross != "" && split.Balanced {
 		split.Reason, split.Message, split.Balanced = reasonUnknown, noZones(split), false
 	}
 	return split

@@ -46,14 +46,14 @@ func (r Result) Print(p *render.Printer) {
 func Run(ctx context.Context, sim *simulate.Simulator) Result {
 	result := Result{Splits: []render.Split{}}
 	ours := func(pod *v1.Pod) bool { return sim.Config.Serves(pod.Spec.SchedulerName) }
-	for _, tally := range sim.Tallies(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }) {
+	for _, counts := range sim.CountGroups(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }) {
 		summarise := SplitOf
-		if len(sim.Nodes()) == 0 && len(tally.Outside) > 0 {
+		if len(sim.Nodes()) == 0 && len(counts.Outside) > 0 {
 			summarise = withoutNodes
 		}
-		split, pod := summarise(tally, sim.Resolver.Policy(tally.Rule.Policy)), tally.Representative
+		split, pod := summarise(counts, sim.Resolver.Policy(counts.Rule.Policy)), counts.Representative
 		if !split.Balanced && split.Message == "" { // The leader has nowhere to say it, as for a StatefulSet's annotation.
-			split.Message = tally.Barred(sim.Checks(pod).Check(ctx, pod).Verdicts().Of)
+			split.Message = counts.Barred(sim.Checks(pod).Check(ctx, pod).Verdicts().Of)
 		}
 		result.Splits = append(result.Splits, split)
 	}
@@ -86,15 +86,15 @@ func heldNotes(sim *simulate.Simulator) []string {
 }
 
 // SplitOf summarises a running group, with the reason that the leader gives for it. The policy may be nil.
-func SplitOf(tally *spread.Tally, policy *v1alpha1.SchedulePolicy) render.Split {
-	split := render.SplitOf(tally)
+func SplitOf(counts *spread.Counts, policy *v1alpha1.SchedulePolicy) render.Split {
+	split := render.SplitOf(counts)
 	give := func(reason, message string) {
 		split.Reason, split.Message, split.Balanced = reason, message, false
 	}
-	if slices.ContainsFunc(tally.Victims, func(pod *v1.Pod) bool { return pod.DeletionTimestamp == nil }) {
+	if slices.ContainsFunc(counts.Detached, func(pod *v1.Pod) bool { return pod.DeletionTimestamp == nil }) {
 		give(v1alpha1.ReasonRebalancing, "")
 	}
-	if condition := spread.ConditionOf(tally.Workload.ReplicaSet, spread.ConditionBalanced); condition != nil {
+	if condition := spread.ConditionOf(counts.Workload.ReplicaSet, spread.ConditionBalanced); condition != nil {
 		give(condition.Reason, condition.Message)
 	}
 	if policy == nil || policy.Status.ObservedGeneration != policy.Generation {

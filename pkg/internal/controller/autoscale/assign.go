@@ -19,12 +19,12 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
 
-// pinPatience is how long a pod that could have spilled may wait for the home that it is pinned to.
-const pinPatience = 2 * time.Minute
+// pinTimeout is how long a pod that could have spilled may wait for the home that it is pinned to.
+const pinTimeout = 2 * time.Minute
 
 // assignment is one review's count of homes, which grows as it gives more.
 type assignment struct {
-	*Releaser
+	*Ungater
 	waiters  map[types.UID]waiter
 	topology func() *spread.Topology
 	groups   map[spread.GroupKey]*counted
@@ -39,9 +39,9 @@ type counted struct {
 	owner types.UID
 }
 
-func (r *Releaser) newAssignment(waiters map[types.UID]waiter) *assignment {
-	return &assignment{r, waiters, sync.OnceValue(func() *spread.Topology {
-		nodes, _ := r.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
+func (u *Ungater) newAssignment(waiters map[types.UID]waiter) *assignment {
+	return &assignment{u, waiters, sync.OnceValue(func() *spread.Topology {
+		nodes, _ := u.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
 		return spread.NewTopology(nodes)
 	}), map[spread.GroupKey]*counted{}}
 }
@@ -150,7 +150,7 @@ func (a *assignment) isStranded(pod *v1.Pod, waited time.Duration) bool {
 		return true
 	}
 	if !group.Rule.Strict {
-		return pin == home.ForStrict || (pin == home.ForRepair && (!ok || waited >= pinPatience))
+		return pin == home.ForStrict || (pin == home.ForRepair && (!ok || waited >= pinTimeout))
 	}
 	if ok && homes.Excess(d, homes.size) > 0 {
 		homes.Add(d, cell, -1)

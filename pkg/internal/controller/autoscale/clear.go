@@ -19,7 +19,7 @@ import (
 
 // Cleared names the pods whose gates were lifted, and the placeholders that were deleted.
 type Cleared struct {
-	Released, Deleted sets.Set[cache.ObjectName]
+	Ungated, Deleted sets.Set[cache.ObjectName]
 }
 
 // NewCleared returns one that names nothing yet.
@@ -40,7 +40,7 @@ func (c Cleared) Clear(ctx context.Context, client kubernetes.Interface, namespa
 			case pod.Namespace == namespace && home.IsPlaceholder(pod):
 				errs[i], into[i] = remove(ctx, client, pod), c.Deleted
 			case home.IsGated(pod):
-				errs[i], into[i] = release(ctx, client, pod, grant{}), c.Released
+				errs[i], into[i] = ungate(ctx, client, pod, grant{}), c.Ungated
 			}
 		})
 		var failures []error

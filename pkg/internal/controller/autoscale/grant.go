@@ -12,7 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
 
-// grant is what a gated pod is released with. The zero value only lifts the gate.
+// grant is what a gated pod is ungated with. The zero value only lifts the gate.
 type grant struct {
 	home home.Home
 	// further is what the rule requires of every node.
@@ -20,8 +20,8 @@ type grant struct {
 	pin     home.Why
 }
 
-// releasePatch is a JSON merge patch. The version makes it fail if another controller has changed the pod's gates or terms.
-type releasePatch struct {
+// ungatePatch is a JSON merge patch. The version makes it fail if another controller has changed the pod's gates or terms.
+type ungatePatch struct {
 	Metadata struct {
 		ResourceVersion string            `json:"resourceVersion"`
 		Annotations     map[string]string `json:"annotations,omitempty"`
@@ -33,16 +33,16 @@ type releasePatch struct {
 	} `json:"spec"`
 }
 
-// release records the home, narrows the terms and lifts the gate in one update.
-func release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, g grant) error {
-	var patch releasePatch
+// ungate records the home, narrows the terms and lifts the gate in one update.
+func ungate(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, g grant) error {
+	var patch ungatePatch
 	pod = pod.DeepCopy()
 	if g.home.Key != "" {
 		home.Give(pod, g.home, g.further)
 		home.Pin(pod, g.pin)
 		patch.Metadata.Annotations, patch.Spec.NodeSelector, patch.Spec.Affinity = pod.Annotations, pod.Spec.NodeSelector, pod.Spec.Affinity
 	}
-	home.Release(pod)
+	home.Ungate(pod)
 	patch.Metadata.ResourceVersion, patch.Spec.SchedulingGates = pod.ResourceVersion, pod.Spec.SchedulingGates
 	data, _ := json.Marshal(patch)
 	_, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{})

@@ -1,6 +1,6 @@
 // Package autoscale shows splits to node autoscalers. It must run on the leader alone.
 //
-// The Releaser gives each gated pod a home and lifts its gate, and Placeholders ask for the room that spilled pods lack.
+// The Ungater gives each gated pod a home and lifts its gate, and Placeholders ask for the room that spilled pods lack.
 // Both hear of pods from the rebalancer, whose index of groups they share.
 package autoscale
 
@@ -32,9 +32,9 @@ const (
 	// assigners work out homes, each for a namespace at a time, and writers is how many requests are under way at once.
 	assigners = 2
 	writers   = 32
-	// A pod whose owner is not cached is looked at again after ownerInterval, and released as it is after ownerPatience.
+	// A pod whose owner is not cached is looked at again after ownerInterval, and ungated as it is after ownerTimeout.
 	ownerInterval = 20 * time.Millisecond
-	ownerPatience = time.Second
+	ownerTimeout  = time.Second
 	// reviewInterval is how often the homes of Pending pods are held against their rules.
 	reviewInterval = 2 * time.Second
 	// A request that fails is repeated after minRetry, and then more slowly, down to once in maxRetry.
@@ -56,8 +56,8 @@ type Options struct {
 	Clock  clock.WithTicker
 }
 
-// Releaser lifts Berth's gate from every pod that has it.
-type Releaser struct {
+// Ungater lifts Berth's gate from every pod that has it.
+type Ungater struct {
 	Options
 	namespaces workqueue.TypedDelayingInterface[string]
 	writes     workqueue.TypedRateLimitingInterface[podKey]
@@ -87,13 +87,13 @@ type expectedMove struct {
 	taken bool
 }
 
-// NewReleaser must be called before the informers start.
-func NewReleaser(opts Options) *Releaser {
+// NewUngater must be called before the informers start.
+func NewUngater(opts Options) *Ungater {
 	core := opts.Informers.Core().V1()
 	core.Nodes().Informer()
 	core.PersistentVolumeClaims().Informer()
 	core.PersistentVolumes().Informer()
-	return &Releaser{
+	return &Ungater{
 		Options: opts, waiting: map[string]map[types.UID]*waiter{}, moves: map[spread.GroupKey][]expectedMove{},
 		namespaces: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Clock: opts.Clock}),
 		writes: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[podKey](minRetry, maxRetry),
@@ -102,34 +102,34 @@ func NewReleaser(opts Options) *Releaser {
 }
 
 // PodChanged must be called after the index has had the change. Either state may be nil.
-func (r *Releaser) PodChanged(before, after *v1.Pod) {
+func (u *Ungater) PodChanged(before, after *v1.Pod) {
 	waits := func(pod *v1.Pod) bool {
 		return pod != nil && pod.Spec.NodeName == "" && spread.IsLive(pod) && (home.IsGated(pod) || home.Of(pod).Key != "")
 	}
 	if !waits(before) && !waits(after) {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	if waits(before) && home.IsGated(before) {
 		metrics.GatedPods.Dec()
 	}
 	if waits(before) && (!waits(after) || after.UID != before.UID) {
-		if delete(r.waiting[before.Namespace], before.UID); len(r.waiting[before.Namespace]) == 0 {
-			delete(r.waiting, before.Namespace)
+		if delete(u.waiting[before.Namespace], before.UID); len(u.waiting[before.Namespace]) == 0 {
+			delete(u.waiting, before.Namespace)
 		}
 	}
 	if !waits(after) {
 		return
 	}
-	if r.waiting[after.Namespace] == nil {
-		r.waiting[after.Namespace] = map[types.UID]*waiter{}
+	if u.waiting[after.Namespace] == nil {
+		u.waiting[after.Namespace] = map[types.UID]*waiter{}
 	}
-	w := r.waiting[after.Namespace][after.UID]
+	w := u.waiting[after.Namespace][after.UID]
 	if w == nil {
-		w = &waiter{since: r.Clock.Now()}
-		r.waiting[after.Namespace][after.UID] = w
-		r.namespaces.Add(after.Namespace)
+		w = &waiter{since: u.Clock.Now()}
+		u.waiting[after.Namespace][after.UID] = w
+		u.namespaces.Add(after.Namespace)
 	}
 	if w.pod = after; home.IsGated(after) {
 		metrics.GatedPods.Inc()
@@ -139,24 +139,24 @@ func (r *Releaser) PodChanged(before, after *v1.Pod) {
 }
 
 // Expect replaces a group's moves whose replacements have no node. It must be told of a move before that starts.
-func (r *Releaser) Expect(key spread.GroupKey, moves []spread.Move) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	former := r.moves[key]
-	delete(r.moves, key)
+func (u *Ungater) Expect(key spread.GroupKey, moves []spread.Move) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	former := u.moves[key]
+	delete(u.moves, key)
 	for _, move := range moves {
 		taken := slices.ContainsFunc(former, func(m expectedMove) bool { return m.taken && m.Victim == move.Victim && m.Since.Equal(move.Since) })
-		r.moves[key] = append(r.moves[key], expectedMove{move, taken})
+		u.moves[key] = append(u.moves[key], expectedMove{move, taken})
 	}
 }
 
 // takeMove returns the move that a new pod is the replacement of, if there is one.
-func (r *Releaser) takeMove(key spread.GroupKey, pod *v1.Pod) (spread.Move, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for i, m := range r.moves[key] {
+func (u *Ungater) takeMove(key spread.GroupKey, pod *v1.Pod) (spread.Move, bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for i, m := range u.moves[key] {
 		if !m.taken && m.Precedes(pod) && metav1.IsControlledBy(pod, &metav1.ObjectMeta{UID: m.ReplicaSetUID}) {
-			r.moves[key][i].taken = true
+			u.moves[key][i].taken = true
 			return m.Move, true
 		}
 	}
@@ -164,16 +164,16 @@ func (r *Releaser) takeMove(key spread.GroupKey, pod *v1.Pod) (spread.Move, bool
 }
 
 // Run works until the context ends. The index must hold every pod.
-func (r *Releaser) Run(ctx context.Context) {
-	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithName("releaser"))
-	defer r.namespaces.ShutDown()
-	defer r.writes.ShutDown()
-	metrics.GatedWait.From(r.longestWait)
+func (u *Ungater) Run(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithName("ungater"))
+	defer u.namespaces.ShutDown()
+	defer u.writes.ShutDown()
+	metrics.GatedWait.From(u.longestWait)
 	for range assigners {
-		go drain(r.namespaces, r.review)
+		go drain(u.namespaces, u.review)
 	}
 	for range writers {
-		go drain(r.writes, func(key podKey) { r.write(ctx, key) })
+		go drain(u.writes, func(key podKey) { u.write(ctx, key) })
 	}
 	<-ctx.Done()
 }
@@ -186,31 +186,31 @@ func drain[T comparable](queue workqueue.TypedInterface[T], handle func(T)) {
 }
 
 // review decides for a namespace's waiting pods.
-func (r *Releaser) review(namespace string) {
+func (u *Ungater) review(namespace string) {
 	// The grants are copied before the index is read, so each home is in one of the two.
-	r.mu.Lock()
-	waiters := make(map[types.UID]waiter, len(r.waiting[namespace]))
-	for uid, w := range r.waiting[namespace] {
+	u.mu.Lock()
+	waiters := make(map[types.UID]waiter, len(u.waiting[namespace]))
+	for uid, w := range u.waiting[namespace] {
 		waiters[uid] = *w
 	}
-	r.mu.Unlock()
+	u.mu.Unlock()
 	if len(waiters) == 0 {
 		return
 	}
-	a, next := r.newAssignment(waiters), reviewInterval
+	a, next := u.newAssignment(waiters), reviewInterval
 	for _, w := range slices.SortedFunc(maps.Values(waiters), func(a, b waiter) int { return byAge(a.pod, b.pod) }) {
 		switch gated := home.IsGated(w.pod); {
 		case w.grant != nil || w.remake:
-		case gated && !r.Resolver.Cached(w.pod) && r.Clock.Since(w.since) < ownerPatience:
+		case gated && !u.Resolver.Cached(w.pod) && u.Clock.Since(w.since) < ownerTimeout:
 			next = ownerInterval
 		case gated:
 			g := a.grantFor(w.pod)
 			a.order(w.pod, func(w *waiter) { w.grant = &g })
-		case r.Clock.Since(w.since) >= reviewInterval && a.isStranded(w.pod, r.Clock.Since(w.since)):
+		case u.Clock.Since(w.since) >= reviewInterval && a.isStranded(w.pod, u.Clock.Since(w.since)):
 			a.order(w.pod, func(w *waiter) { w.remake = true })
 		}
 	}
-	r.namespaces.AddAfter(namespace, next)
+	u.namespaces.AddAfter(namespace, next)
 }
 
 // order notes a decision for a pod that still waits, and has it written.
@@ -226,41 +226,41 @@ func (a *assignment) order(pod *v1.Pod, note func(*waiter)) {
 	}
 }
 
-func (r *Releaser) write(ctx context.Context, key podKey) {
-	r.mu.Lock()
+func (u *Ungater) write(ctx context.Context, key podKey) {
+	u.mu.Lock()
 	var w waiter
-	if current := r.waiting[key.namespace][key.uid]; current != nil {
+	if current := u.waiting[key.namespace][key.uid]; current != nil {
 		w = *current
 	}
-	r.mu.Unlock()
+	u.mu.Unlock()
 	var err error
 	logger := klog.FromContext(ctx).WithValues("pod", klog.KObj(w.pod))
 	switch {
 	case w.remake:
 		logger.V(2).Info("Deleting a Pending pod whose home cannot be changed, so that it is made again", "home", home.Of(w.pod))
 		// The version makes it fail for a pod that has just been bound.
-		err = r.Client.CoreV1().Pods(key.namespace).Delete(ctx, w.pod.Name,
+		err = u.Client.CoreV1().Pods(key.namespace).Delete(ctx, w.pod.Name,
 			metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &w.pod.UID, ResourceVersion: &w.pod.ResourceVersion}})
 		if err == nil {
-			r.Events.Eventf(w.pod, nil, v1.EventTypeNormal, "HomeOutdated", "Deleting", "Deleted the Pending pod, which was not to go on waiting for %.400s", home.Of(w.pod).String())
+			u.Events.Eventf(w.pod, nil, v1.EventTypeNormal, "HomeOutdated", "Deleting", "Deleted the Pending pod, which was not to go on waiting for %.400s", home.Of(w.pod).String())
 		}
 	case w.grant != nil && home.IsGated(w.pod):
-		logger.V(4).Info("Releasing a pod", "home", w.grant.home, "pin", w.grant.pin)
-		err = release(ctx, r.Client, w.pod, *w.grant)
+		logger.V(4).Info("Ungating a pod", "home", w.grant.home, "pin", w.grant.pin)
+		err = ungate(ctx, u.Client, w.pod, *w.grant)
 		if w.grant.home.Key != "" && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) {
-			logger.Error(err, "Cannot give a pod its home, and so releasing it with none")
-			err = release(ctx, r.Client, w.pod, grant{})
+			logger.Error(err, "Cannot give a pod its home, and so ungating it with none")
+			err = ungate(ctx, u.Client, w.pod, grant{})
 		}
 	}
 	if err == nil || apierrors.IsNotFound(err) {
-		r.writes.Forget(key)
+		u.writes.Forget(key)
 		return
 	}
 	if !apierrors.IsConflict(err) && ctx.Err() == nil {
-		logger.Error(err, "Cannot release a pod")
+		logger.Error(err, "Cannot ungate a pod")
 		if home.IsGated(w.pod) {
-			r.Events.Eventf(w.pod, nil, v1.EventTypeWarning, "GateNotLifted", "Releasing", "Cannot lift the scheduling gate %s, and will try again: %.800v", apis.GateHome, err)
+			u.Events.Eventf(w.pod, nil, v1.EventTypeWarning, "GateNotLifted", "Releasing", "Cannot lift the scheduling gate %s, and will try again: %.800v", apis.GateHome, err)
 		}
 	}
-	r.writes.AddRateLimited(key)
+	u.writes.AddRateLimited(key)
 }

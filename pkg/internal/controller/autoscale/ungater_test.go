@@ -29,10 +29,10 @@ import (
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
-// leader is a Releaser whose cache never shows its writes, and which works only when it is told to.
+// leader is a Ungater whose cache never shows its writes, and which works only when it is told to.
 type leader struct {
 	*testing.T
-	*Releaser
+	*Ungater
 	store *fake.Clientset
 	clock *clocktesting.FakeClock
 }
@@ -54,7 +54,7 @@ func lead(t *testing.T, objects ...f.Objects) *leader {
 	factory := informers.NewSharedInformerFactory(l.store, 0)
 	resolver, err := spread.NewResolver(klog.Background(), factory, simulate.FixedPolicies(policies))
 	f.Must(t, err)
-	l.Releaser = NewReleaser(Options{
+	l.Ungater = NewUngater(Options{
 		Informers: factory, Resolver: resolver, Index: spread.NewIndex(resolver), Client: l.store, Events: &events.FakeRecorder{}, Clock: l.clock,
 		Splits: func(pod *v1.Pod) bool { return pod.Spec.SchedulerName == apis.SchedulerName },
 		Usable: func(*v1.Pod) func(*v1.Node) bool { return func(*v1.Node) bool { return true } },
@@ -209,11 +209,11 @@ func TestAPodWaitsOnlyBrieflyForItsOwner(t *testing.T) {
 	l := lead(t, seventyThirty(), fresh(1)[2:])
 	l.work(0)
 	l.expect("gated:1")
-	l.work(ownerPatience)
+	l.work(ownerTimeout)
 	l.expect("a:1")
 }
 
-func TestAPodIsReleasedThoughItsHomeIsRefused(t *testing.T) {
+func TestAPodIsUngatedThoughItsHomeIsRefused(t *testing.T) {
 	l := lead(t, seventyThirty(), fresh(1))
 	answers := []error{errors.New("timeout"), apierrors.NewForbidden(v1.Resource("pods"), "", errors.New("a policy"))}
 	l.store.PrependReactor("patch", "pods", func(clienttesting.Action) (_ bool, _ runtime.Object, err error) {
@@ -222,14 +222,14 @@ func TestAPodIsReleasedThoughItsHomeIsRefused(t *testing.T) {
 		}
 		return err != nil, nil, err
 	})
-	go l.Releaser.Run(f.Context(t))
+	go l.Ungater.Run(f.Context(t))
 	f.Must(t, wait.PollUntilContextTimeout(t.Context(), time.Millisecond, wait.ForeverTestTimeout, true, func(context.Context) (bool, error) {
 		l.clock.Step(minRetry)
 		return l.unbound() == "none:1", nil
 	}))
 }
 
-func TestAPodThatCannotBeReleasedIsToldWhy(t *testing.T) {
+func TestAPodThatCannotBeUngatedIsToldWhy(t *testing.T) {
 	for answer, want := range map[error]string{
 		apierrors.NewForbidden(v1.Resource("pods"), "", errors.New("a policy")): "Warning GateNotLifted Cannot lift the scheduling gate berth.dev/home, and will try again: pods is forbidden: a policy",
 		apierrors.NewConflict(v1.Resource("pods"), "", errors.New("changed")):   "",
@@ -268,8 +268,8 @@ func TestPendingPodsAreNotLeftToAnOldRule(t *testing.T) {
 		"it is free to go elsewhere":   {f.Objects{f.Autoscaled()}, web(0, home.Unpinned, in("cc")), time.Hour, "c:2"},
 		"the node selector was edited": {seventyThirty("spec: {nodeSelector: {matchLabels: {pool: new}}}"), web(0, home.Unpinned, in("ab")), reviewInterval, ""},
 		"its template has the pin":     {f.Objects{f.Autoscaled()}, web(0, home.ForStrict, in("a"), f.Annotation(apis.AnnotationHome, "x=y")), time.Hour, "a-strict:1"},
-		"a repair's pin":               {seventyThirty(), web(0, home.ForRepair, in("a")), pinPatience - time.Second, "a-repair:1"},
-		"a repair's pin, too long":     {seventyThirty(), web(0, home.ForRepair, in("a")), pinPatience, ""},
+		"a repair's pin":               {seventyThirty(), web(0, home.ForRepair, in("a")), pinTimeout - time.Second, "a-repair:1"},
+		"a repair's pin, too long":     {seventyThirty(), web(0, home.ForRepair, in("a")), pinTimeout, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := lead(t, tc.rules, tc.pods)

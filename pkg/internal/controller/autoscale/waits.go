@@ -8,12 +8,12 @@ import (
 )
 
 // longestWait is that of the pod which has been gated longest. A count cannot tell it: in a busy cluster some pod always is.
-func (r *Releaser) longestWait() []metrics.Sample {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now := r.Clock.Now()
+func (u *Ungater) longestWait() []metrics.Sample {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	now := u.Clock.Now()
 	var longest time.Duration
-	for _, waiters := range r.waiting {
+	for _, waiters := range u.waiting {
 		for _, w := range waiters {
 			if home.IsGated(w.pod) {
 				longest = max(longest, now.Sub(w.since))

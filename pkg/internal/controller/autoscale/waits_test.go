@@ -25,10 +25,10 @@ func TestOnlyPodsThatAreStillGatedWait(t *testing.T) {
 	expect(5)
 
 	// With a home, it waits for a node.
-	released := f.Pod("first", f.Multi)
-	released.UID = first.UID
-	f.Homed(released, "a", home.Unpinned)
-	l.PodChanged(first, released)
+	ungated := f.Pod("first", f.Multi)
+	ungated.UID = first.UID
+	f.Homed(ungated, "a", home.Unpinned)
+	l.PodChanged(first, ungated)
 	expect(2)
 	l.PodChanged(second, nil)
 	expect(0)

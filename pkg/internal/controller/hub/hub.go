@@ -76,7 +76,7 @@ type Hub struct {
 	queue    workqueue.TypedRateLimitingInterface[clusters.Key]
 	pacer    *throttle.Pacer[clusters.Key]
 	roomLoop *throttle.Loop
-	board    *status.Board
+	updater  *status.Updater
 	reports  *reports
 
 	// deciding makes decisions take turns, so that each sees the room that the last has claimed. It guards the
@@ -111,8 +111,8 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 		return nil, err
 	}
 	h.rebalance, h.pacer = args.Rebalance, throttle.NewPacer(args.Rebalance.EvictionsPerMinute, h.enqueueAt)
-	h.board = status.NewBoard(&h.rules, timely{policies}, opts.Events, opts.Clock)
-	h.reports = newReports(h.board)
+	h.updater = status.NewUpdater(&h.rules, timely{policies}, opts.Events, opts.Clock)
+	h.reports = newReports(h.updater)
 
 	asking, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -147,7 +147,7 @@ func (h *Hub) Run(ctx context.Context) {
 	h.restorePools()
 	metrics.Leader.Set(1)
 	klog.FromContext(ctx).Info("Splitting over the members of a Karmada control plane", "members", h.clusters.GetStore().ListKeys())
-	go h.board.Run(ctx, source{h})
+	go h.updater.Run(ctx, source{h})
 	go h.roomLoop.Run(ctx, h.offerRoom)
 	go wait.UntilWithContext(ctx, h.expireClaims, maxRoomRest)
 	for range workers {

@@ -41,15 +41,15 @@ func (h *Hub) reportOf(s *subject, d decision.Decision) *report {
 
 // reports gathers the objects' reports into their groups, each of which is one object or a pool. It is safe for concurrent use.
 type reports struct {
-	board *status.Board
+	updater *status.Updater
 
 	mu      sync.Mutex
 	groupOf map[clusters.Key]spread.GroupKey
 	groups  map[spread.GroupKey]map[clusters.Key]*report
 }
 
-func newReports(board *status.Board) *reports {
-	return &reports{board: board, groupOf: map[clusters.Key]spread.GroupKey{}, groups: map[spread.GroupKey]map[clusters.Key]*report{}}
+func newReports(updater *status.Updater) *reports {
+	return &reports{updater: updater, groupOf: map[clusters.Key]spread.GroupKey{}, groups: map[spread.GroupKey]map[clusters.Key]*report{}}
 }
 
 func groupKey(namespace, name, policy string) spread.GroupKey {
@@ -81,7 +81,7 @@ func (r *reports) publish(key spread.GroupKey) {
 	group := r.groups[key]
 	if len(group) == 0 {
 		delete(r.groups, key)
-		r.board.Put(key, nil)
+		r.updater.Put(key, nil)
 		return
 	}
 	var all []clusters.Report
@@ -91,7 +91,7 @@ func (r *reports) publish(key spread.GroupKey) {
 		shadowed.Insert(group[object].shadowed...)
 	}
 	sum := clusters.Sum(all)
-	r.board.Put(key, &status.Report{
+	r.updater.Put(key, &status.Report{
 		GroupStatus: sum.GroupStatus, Policy: sum.Policy, Generation: sum.Generation, Shadowed: sets.List(shadowed), Pods: sum.Size(), Skew: sum.Skew(),
 	})
 }
@@ -123,7 +123,7 @@ func (h *Hub) restorePools() {
 	}
 }
 
-// source answers the board's questions.
+// source answers the updater's questions.
 type source struct{ *Hub }
 
 // Behind names every policy while any object waits: which policy it will have is not known before it is decided.

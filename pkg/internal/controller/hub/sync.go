@@ -74,7 +74,7 @@ func (h *Hub) sync(ctx context.Context, key clusters.Key) error {
 	}
 	if wasBehind {
 		h.changing.Add(-1)
-		h.board.Poke()
+		h.updater.Poke()
 	}
 	if s == nil {
 		return nil

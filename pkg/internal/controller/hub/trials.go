@@ -58,7 +58,7 @@ func (t *trials) lookUp() *imagesAnswer {
 	h, key, cache := t.hub, t.subject.Key, &t.subject.images
 	account, _ := h.informers.Core().V1().ServiceAccounts().Lister().ServiceAccounts(key.Namespace).Get(cmp.Or(t.workload.PodSpec.ServiceAccountName, "default"))
 	pod := member.PodOf(t.workload, account)
-	question, last := image.Question(pod), cache.answer.Load()
+	question, last := image.CacheKey(pod), cache.answer.Load()
 	if last != nil && last.question != question {
 		last = nil
 	}

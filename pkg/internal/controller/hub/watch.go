@@ -117,7 +117,7 @@ func (h *Hub) policyChanged(logger klog.Logger, name string, policy *v1alpha1.Sc
 		})
 	}
 	h.changing.Add(-1)
-	h.board.Touch(name)
+	h.updater.Touch(name)
 }
 
 func (h *Hub) namespaceLabels(name string) labels.Set {
@@ -144,7 +144,7 @@ func (h *Hub) clusterChanged(ctx context.Context, before, after *karmada.Cluster
 	}
 	h.follow(ctx, cmp.Or(after, before).Name, after)
 	h.enqueueAll()
-	h.board.Refresh()
+	h.updater.Refresh()
 }
 
 func (h *Hub) enqueueAll() {

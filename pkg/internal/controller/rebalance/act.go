@@ -33,12 +33,12 @@ type actor struct {
 func (a actor) do(ctx context.Context, action move.Action) error {
 	pod := action.Pod
 	switch action.Verb {
-	case move.Release:
-		// A budget counts a released pod and its replacement, so a closed one would let the real eviction through.
+	case move.Detach:
+		// A budget counts a detached pod and its replacement, so a closed one would let the real eviction through.
 		if err := a.evict(ctx, pod, metav1.DryRunAll); err != nil {
 			return err
 		}
-		return a.patch(ctx, pod, a.release(pod, action.Move))
+		return a.patch(ctx, pod, a.detach(pod, action.Move))
 	case move.Restore:
 		return a.patch(ctx, pod, a.restore(pod, action.Move))
 	case move.Renumber: // The version makes it fail if someone has set a deletion cost meanwhile.
@@ -60,8 +60,8 @@ func unlessMoot(err error) error {
 	return nil
 }
 
-// release takes a pod out of its ReplicaSet. The Deployment becomes an owner, so that deleting it deletes the pod.
-func (a actor) release(pod *v1.Pod, m spread.Move) metadataPatch {
+// detach takes a pod out of its ReplicaSet. The Deployment becomes an owner, so that deleting it deletes the pod.
+func (a actor) detach(pod *v1.Pod, m spread.Move) metadataPatch {
 	record, _ := json.Marshal(m)
 	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool {
 		return ref.UID == a.set.UID || ref.UID == metav1.GetControllerOfNoCopy(a.set).UID
@@ -75,7 +75,7 @@ func (a actor) release(pod *v1.Pod, m spread.Move) metadataPatch {
 	}
 }
 
-// restore undoes release. It does not leave the adoption to the ReplicaSet, before which the pod would have no owner.
+// restore undoes detach. It does not leave the adoption to the ReplicaSet, before which the pod would have no owner.
 func (a actor) restore(pod *v1.Pod, m spread.Move) metadataPatch {
 	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool {
 		return ref.Kind == workload.Deployment && !ptr.Deref(ref.Controller, false)

@@ -24,8 +24,8 @@ const (
 	askInterval = 30 * time.Second
 )
 
-func (c *Controller) newReleaser() *autoscale.Releaser {
-	return autoscale.NewReleaser(autoscale.Options{
+func (c *Controller) newUngater() *autoscale.Ungater {
+	return autoscale.NewUngater(autoscale.Options{
 		Informers: c.Informers, Resolver: c.Resolver, Index: c.index, Splits: c.splits, Client: c.GateClient, Events: c.Events, Clock: c.Clock,
 		// No registry may hold a gated pod up. The webhook has put its platforms into its terms.
 		Usable: func(pod *v1.Pod) func(*v1.Node) bool {
@@ -43,7 +43,7 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 			moves = append(moves, m.Move)
 		}
 	}
-	c.releaser.Expect(key, moves)
+	c.ungater.Expect(key, moves)
 
 	var rooms []autoscale.Room
 	bySet := map[types.UID]autoscale.Room{}
@@ -72,7 +72,7 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 
 // hideFromAutoscalers is for a group that has no rule or no pods. What it fails to delete is swept up.
 func (c *Controller) hideFromAutoscalers(ctx context.Context, key spread.GroupKey) {
-	c.releaser.Expect(key, nil)
+	c.ungater.Expect(key, nil)
 	_ = c.placeholders.Sync(ctx, &spread.Group{Key: key}, nil, nil)
 }
 

@@ -56,7 +56,7 @@ type Options struct {
 	Client, GateClient kubernetes.Interface
 
 	Owners OwnerReader
-	Board  *status.Board
+	Status *status.Updater
 	Events events.EventRecorder
 	Clock  clock.WithTicker
 }
@@ -71,7 +71,7 @@ type Controller struct {
 	nodes   *topologies
 	since   time.Time
 
-	releaser     *autoscale.Releaser
+	ungater      *autoscale.Ungater
 	placeholders *autoscale.Placeholders
 
 	// room counts the times that the cluster may have gained room.
@@ -94,10 +94,10 @@ type entry struct {
 	state    move.State
 	facts    factsCaches
 	expected expectations
-	// restUntil is when the next decision may be made, and turnUntil when a turn that was taken runs out.
-	restUntil, turnUntil time.Time
-	failures             int
-	reported             reported
+	// restUntil is when the next decision may be made, and tokenUntil when a turn that was taken runs out.
+	restUntil, tokenUntil time.Time
+	failures              int
+	reported              reported
 }
 
 // New returns a controller. It must be called before the informers start.
@@ -111,7 +111,7 @@ func New(opts Options) (*Controller, error) {
 		pools: map[string][]spread.GroupKey{},
 	}
 	c.planner = newPlanner(opts.Simulator, core.Pods().Lister(), c.nodes)
-	c.releaser, c.placeholders = c.newReleaser(), autoscale.NewPlaceholders(opts.Client, opts.Namespace)
+	c.ungater, c.placeholders = c.newUngater(), autoscale.NewPlaceholders(opts.Client, opts.Namespace)
 	perMinute := int32(math.MaxInt32)
 	for _, args := range opts.Profiles {
 		if args != nil {
@@ -130,13 +130,13 @@ func (c *Controller) Run(ctx context.Context) {
 		klog.FromContext(ctx).Error(err, "Not rebalancing")
 		return
 	}
-	go c.releaser.Run(ctx)
+	go c.ungater.Run(ctx)
 	go c.sweep(ctx)
-	go c.Board.Run(ctx, c)
+	go c.Status.Run(ctx, c)
 	go c.rulesLoop.Run(ctx, c.followRules)
 	go c.nodesLoop.Run(ctx, func() {
 		c.enqueueIf(func(spread.GroupKey) bool { return true })
-		c.Board.Refresh()
+		c.Status.Refresh()
 	})
 	go c.roomLoop.Run(ctx, func() {
 		c.room.Add(1)
@@ -152,23 +152,23 @@ func (c *Controller) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(context.Context) { c.planner.unload() }, copyMaxAge)
 }
 
-// start fills the index, and claims the room of the moves that an earlier leader began.
+// start fills the index, and reserves the room of the moves that an earlier leader began.
 func (c *Controller) start(ctx context.Context) error {
 	c.since = c.Clock.Now()
 	if err := c.watchCluster(ctx); err != nil {
 		return err
 	}
 	for _, key := range c.index.Keys() {
-		if members := c.index.Members(key, c.splits); members.Group != nil && len(members.Victims) > 0 {
+		if members := c.index.Members(key, c.splits); members.Group != nil && len(members.Detached) > 0 {
 			parts := []spread.Members{members}
 			if members.Pool != nil {
 				parts = members.Pool.Sets
 			}
-			var claims []*v1.Pod
+			var reservations []*v1.Pod
 			for _, part := range parts {
-				claims = append(claims, claimsOf(part, c.setOf(part.Key), move.MovesOf(part, c.setOf(part.Key), move.State{}, c.since))...)
+				reservations = append(reservations, reservationsOf(part, c.setOf(part.Key), move.MovesOf(part, c.setOf(part.Key), move.State{}, c.since))...)
 			}
-			c.claim(key, claims)
+			c.reserve(key, reservations)
 		}
 	}
 	c.followRules()
@@ -252,7 +252,7 @@ func (c *Controller) followRules() {
 	for key := range c.behind {
 		c.queue.Add(key)
 	}
-	c.Board.Refresh()
+	c.Status.Refresh()
 }
 
 // Behind implements status.Source.

@@ -95,13 +95,13 @@ func nodes(all ...runtime.Object) []runtime.Object { return all }
 
 const (
 	inItsSet = "[ReplicaSet:true] app=web,pod-template-hash=h"
-	released = "[Deployment:false] app=web,berth.dev/moving=h"
+	detached = "[Deployment:false] app=web,berth.dev/moving=h"
 )
 
 func TestASurge(t *testing.T) {
 	web := newApp("web", 1, 1)
 	h := run(t, nodes(node("a1", 9), node("b1", 9)), web.on("a1"))
-	h.until(released, h.pod("web-0"))
+	h.until(detached, h.pod("web-0"))
 	h.until("Rebalancing", h.reason("web"))
 	h.until("Rebalancing RuleEdited", h.conditions("web"))
 	h.until("web-0 All", h.evictions)
@@ -115,7 +115,7 @@ func TestASurge(t *testing.T) {
 func TestAMisplacedReplacementIsGivenUp(t *testing.T) {
 	web := newApp("web", 1, 1)
 	h := run(t, nodes(node("a1", 9), node("b1", 9)), web.on("a1"))
-	h.until(released, h.pod("web-0"))
+	h.until(detached, h.pod("web-0"))
 	must(0, h.store.Tracker().Add(readyPod(web.set, "new", "a1")))
 	h.until(inItsSet, h.pod("web-0"))
 	if cost, _ := spread.CostOf(must(h.store.CoreV1().Pods("shop").Get(t.Context(), "new", metav1.GetOptions{}))); cost != spread.LeastCost {
@@ -129,7 +129,7 @@ func TestARuleThatGoesUndoesItsMove(t *testing.T) {
 	web := newApp("web", 1, 1)
 	web.policy.Spec.ResourceSelectors.LabelSelectors, web.deployment.Annotations = nil, map[string]string{apis.AnnotationSpreadOnto: "b"}
 	h := run(t, nodes(node("a1", 9), node("b1", 9)), web.on("a1"))
-	h.until(released, h.pod("web-0"))
+	h.until(detached, h.pod("web-0"))
 	must(h.store.AppsV1().Deployments("shop").Patch(t.Context(), "web", types.MergePatchType, []byte(`{"metadata": {"annotations": null}}`), metav1.PatchOptions{}))
 	h.until(inItsSet, h.pod("web-0"))
 	h.until("", h.conditions("web"))
@@ -138,7 +138,7 @@ func TestARuleThatGoesUndoesItsMove(t *testing.T) {
 func TestHoldAndUndo(t *testing.T) {
 	own := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "berth", Name: spread.SchedulerDeployment}}
 	h := run(t, nodes(node("a1", 9), node("b1", 9), own), newApp("web", 1, 1).on("a1"))
-	h.until(released, h.pod("web-0"))
+	h.until(detached, h.pod("web-0"))
 	victim := must(h.store.CoreV1().Pods("shop").Get(t.Context(), "web-0", metav1.GetOptions{}))
 	must(0, HoldMoves(t.Context(), h.Client, "berth", time.Now().Add(time.Hour)))
 	h.until(inItsSet, h.pod("web-0"))
@@ -207,7 +207,7 @@ func TestAGroupThatIsStuckHoldsUpNoOther(t *testing.T) {
 		return nil
 	}
 	go h.Run(t.Context())
-	h.until(released, h.pod("web-0"))
+	h.until(detached, h.pod("web-0"))
 	for policy, want := range map[string]string{"web": "Rebalancing", "guarded": "BlockedByBudget", "denied": "BackingOff", "foreign": "NotMovable", "huge": "PodsUnavailable"} {
 		h.until(want, h.reason(policy))
 	}
@@ -220,7 +220,7 @@ func TestAHardSpreadHoldsOnceTheVictimIsGone(t *testing.T) {
 	}}
 	h := run(t, nodes(node("a0", 9, "rack", "0"), node("a1", 9, "rack", "1"), node("a2", 9, "rack", "2"), node("b2", 9, "rack", "2"), node("b0", 0, "rack", "0")), web.on("a0", "a1", "a2"))
 	h.until("web-2 All", h.evictions)
-	h.until(released, h.pod("web-2"))
+	h.until(detached, h.pod("web-2"))
 	// The scheduler chooses otherwise than the dry run.
 	must(0, h.store.Tracker().Add(readyPod(web.set, "new", "b0")))
 	h.until(inItsSet, h.pod("web-2"))

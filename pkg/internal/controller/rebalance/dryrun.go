@@ -22,42 +22,42 @@ import (
 )
 
 // try dry-runs the move of each victim until one passes. A dry run that fails counts as no room. The caller holds mu.
-func (p *planner) try(ctx context.Context, key spread.GroupKey, g *move.Group, victims []*v1.Pod) []move.Trial {
+func (p *planner) try(ctx context.Context, key spread.GroupKey, g *move.Group, victims []*v1.Pod) []move.Simulation {
 	model := replacementOf(g.Set, g.Representative)
-	trials := make([]move.Trial, len(victims))
+	simulations := make([]move.Simulation, len(victims))
 	for i, victim := range victims {
-		trials[i].Victim = victim
+		simulations[i].Victim = victim
 	}
 	p.withCopy(ctx, key, func() error {
 		// Unless peers matter, the victims of one place are all alike.
-		alike := map[string]move.Trial{}
+		alike := map[string]move.Simulation{}
 		for i, victim := range victims {
 			place := ""
 			if node := g.Topology.Node(victim.Spec.NodeName); node != nil {
 				place, _ = g.Rule.PlaceOf(node)
 			}
-			trial, tried := alike[place]
+			simulation, tried := alike[place]
 			if !tried || dependsOnPeers(model) {
 				var err error
-				if trial, err = p.tryOne(ctx, g, model, victim); err != nil {
+				if simulation, err = p.tryOne(ctx, g, model, victim); err != nil {
 					return err
 				}
 			}
-			trial.Victim = victim
-			trials[i], alike[place] = trial, trial
-			if _, failed := g.Judge(trial); !failed {
-				trials = trials[:i+1]
+			simulation.Victim = victim
+			simulations[i], alike[place] = simulation, simulation
+			if _, failed := g.Judge(simulation); !failed {
+				simulations = simulations[:i+1]
 				break
 			}
 		}
 		return nil
 	})
-	return trials
+	return simulations
 }
 
 // tryOne places a replacement while its victim still takes room, and sees whether that holds once the victim is gone.
-func (p *planner) tryOne(ctx context.Context, g *move.Group, model, victim *v1.Pod) (move.Trial, error) {
-	trial := move.Trial{Victim: victim}
+func (p *planner) tryOne(ctx context.Context, g *move.Group, model, victim *v1.Pod) (move.Simulation, error) {
+	simulation := move.Simulation{Victim: victim}
 	err := p.without(ctx, victim, func() error {
 		leaving := leavingOf(victim, g.Surges())
 		addErr := p.sim.Add(leaving)
@@ -65,26 +65,26 @@ func (p *planner) tryOne(ctx context.Context, g *move.Group, model, victim *v1.P
 		if err := errors.Join(addErr, err, p.sim.Remove(ctx, leaving)); err != nil {
 			return err
 		}
-		trial.Node, trial.Rivals = p.current(beside)
-		if _, failed := g.Judge(trial); failed {
+		simulation.Node, simulation.Rivals = p.current(beside)
+		if _, failed := g.Judge(simulation); failed {
 			klog.FromContext(ctx).V(5).Info("A replacement does not fit beside its victim", "pod", victim.Name, "reasons", beside.Reasons)
 			alone, err := p.sim.Place(ctx, model, g.Facts.Images)
-			trial.WithoutVictim = alone.Node
+			simulation.WithoutVictim = alone.Node
 			if beside.Node == nil && !g.Surges() { // It would wait for its victim to go.
-				trial.Node, trial.Rivals = p.current(alone)
+				simulation.Node, simulation.Rivals = p.current(alone)
 			}
 			return err
 		}
-		trial.Unsound, err = p.breaks(ctx, g, model, beside.Node.Name)
+		simulation.Unsound, err = p.breaks(ctx, g, model, beside.Node.Name)
 		return err
 	})
-	return trial, err
+	return simulation, err
 }
 
 // leavingOf returns a victim as it is while its replacement is scheduled: out of the split, but still taking its room.
-func leavingOf(victim *v1.Pod, released bool) *v1.Pod {
+func leavingOf(victim *v1.Pod, detached bool) *v1.Pod {
 	leaving := *victim
-	if !released {
+	if !detached {
 		leaving.DeletionTimestamp = &victim.CreationTimestamp
 		return &leaving
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // dryRun returns a function that tries a move for a Deployment whose pods are all in zone a, and which is to be split equally.
-func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv1.Deployment) (*planner, func() move.Trial) {
+func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv1.Deployment) (*planner, func() move.Simulation) {
 	t.Helper()
 	hosts := make([]string, *d.Spec.Replicas)
 	for i := range hosts {
@@ -27,20 +27,20 @@ func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv
 	ctx, all := f.Context(t), f.Cluster(cluster, f.Running(d, hosts...), f.Objects{f.Policy(d.Name)})
 	sim := must(simulate.Open(ctx, all, config, registry.Options{}))
 	p := newPlanner(sim, sim.Informers().Core().V1().Pods().Lister(), &topologies{lister: sim.Informers().Core().V1().Nodes().Lister()})
-	tally := sim.Tallies(ctx, func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
-	g := &move.Group{Tally: tally, Topology: spread.NewTopology(all.Nodes), Owner: move.Owner{Set: tally.Workload.ReplicaSet}}
-	return p, func() move.Trial { return p.try(ctx, g.Key, g, g.Pods[:1])[0] }
+	counts := sim.CountGroups(ctx, func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
+	g := &move.Group{Counts: counts, Topology: spread.NewTopology(all.Nodes), Owner: move.Owner{Set: counts.Workload.ReplicaSet}}
+	return p, func() move.Simulation { return p.try(ctx, g.Key, g, g.Pods[:1])[0] }
 }
 
 func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {
 	const holding = `status: {images: [{names: [multi]}]}`
 	p, try := dryRun(t, f.Config(t), f.Objects{f.Node("a0"), f.Node("a3"), f.Node("b1", holding)}, f.Deployment("web", 2, f.Multi))
-	if trial := try(); trial.Node == nil || len(trial.Node.Status.Images) != 1 {
-		t.Fatalf("the replacement would go to %v", trial.Node)
+	if simulation := try(); simulation.Node == nil || len(simulation.Node.Status.Images) != 1 {
+		t.Fatalf("the replacement would go to %v", simulation.Node)
 	}
 	f.Must(t, p.sim.Informers().Core().V1().Nodes().Informer().GetStore().Update(f.Node("b1")))
-	trial := try()
-	for _, node := range append(trial.Rivals, trial.Node) {
+	simulation := try()
+	for _, node := range append(simulation.Rivals, simulation.Node) {
 		if len(node.Status.Images) > 0 {
 			t.Errorf("%s is taken to hold an image that it has dropped", node.Name)
 		}
@@ -56,8 +56,8 @@ func BenchmarkOnABusyCluster(b *testing.B) {
 		try()
 		first := time.Since(began)
 		for b.Loop() {
-			if trial := try(); trial.Node == nil || trial.Node.Name[0] == 'a' {
-				b.Fatalf("the replacement would go to %v", trial.Node)
+			if simulation := try(); simulation.Node == nil || simulation.Node.Name[0] == 'a' {
+				b.Fatalf("the replacement would go to %v", simulation.Node)
 			}
 		}
 		b.ReportMetric(float64(first.Milliseconds()), "ms-first")

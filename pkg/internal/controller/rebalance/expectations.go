@@ -35,7 +35,7 @@ func (all *expectations) add(action move.Action, err error, now time.Time) {
 	case err != nil:
 		e.until = now.Add(unansweredTimeout)
 	}
-	if slices.Contains([]move.Verb{move.Release, move.Restore, move.Renumber}, action.Verb) {
+	if slices.Contains([]move.Verb{move.Detach, move.Restore, move.Renumber}, action.Verb) {
 		e.patched = action.Pod.ResourceVersion
 	}
 	if *all == nil {
@@ -49,7 +49,7 @@ func (all *expectations) await(members spread.Members, now time.Time) (time.Time
 	if len(*all) == 0 {
 		return time.Time{}, false
 	}
-	for _, pod := range slices.Concat(members.Pods, members.Victims) {
+	for _, pod := range slices.Concat(members.Pods, members.Detached) {
 		e, expected := (*all)[pod.UID]
 		if expected && now.Before(e.until) && pod.DeletionTimestamp == nil && (e.patched == "" || e.patched == pod.ResourceVersion) {
 			return e.until, true

@@ -89,7 +89,7 @@ func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, 
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 		defer cancel()
-		facts, pod := move.Facts{Confirmed: kind == move.Confirmed, Question: image.Question(members.Representative)}, members.Representative
+		facts, pod := move.Facts{Confirmed: kind == move.Confirmed, CacheKey: image.CacheKey(members.Representative)}, members.Representative
 		if set := members.Workload.ReplicaSet; set != nil {
 			pod = replacementOf(set, pod)
 			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && members.Workload.Object == nil {

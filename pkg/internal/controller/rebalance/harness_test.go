@@ -86,7 +86,7 @@ func newHarness(t testing.TB, objects ...runtime.Object) *harness {
 	h.Controller = must(New(Options{
 		Informers: factory, Resolver: parts.Resolver, Simulator: sim, Profiles: map[string]*config.WeightedSpreadArgs{apis.SchedulerName: args}, Namespace: "berth",
 		Client: client, GateClient: client, Events: recorder, Clock: clock.RealClock{},
-		Board: status.NewBoard(parts.Resolver, h, recorder, clock.RealClock{}),
+		Status: status.NewUpdater(parts.Resolver, h, recorder, clock.RealClock{}),
 		Owners: func(context.Context, string, metav1.OwnerReference) (map[string]string, error) {
 			return nil, errors.New("forbidden")
 		},

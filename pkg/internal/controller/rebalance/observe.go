@@ -24,10 +24,10 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 	pod := members.Representative
 	g := &move.Group{
 		Topology: topology, Args: *c.Profiles[pod.Spec.SchedulerName], Owner: c.ownerOf(e, members), HeldUntil: c.heldUntil(), LeaderSince: c.since,
-		Policy: c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), HasTurn: c.Clock.Now().Before(e.turnUntil),
+		Policy: c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), HasToken: c.Clock.Now().Before(e.tokenUntil),
 		AskedSince: c.placeholders.Since(key), Paused: c.paused(),
 	}
-	g.Tally = spread.NewTally(members, topology, c.Simulator.Checks(pod).Usable(klog.FromContext(ctx), pod, g.Facts.Images))
+	g.Counts = spread.Count(members, topology, c.Simulator.Checks(pod).Usable(klog.FromContext(ctx), pod, g.Facts.Images))
 	g.Budgets, _ = c.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(key.Namespace).List(labels.Everything())
 	if former := e.state.Rule; former != nil && former.Policy != "" {
 		g.FormerPolicyDeleted = c.Resolver.Policy(former.Policy) == nil
@@ -44,7 +44,7 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 func (c *Controller) ownerOf(e *entry, members spread.Members) move.Owner {
 	o := move.Owner{Set: members.Workload.ReplicaSet, Facts: e.facts.of(members.Key).get()}
 	o.Facts.Images = o.Facts.Images.Informed(c.Simulator.Evidence, members.Representative)
-	if len(members.Victims) > 0 {
+	if len(members.Detached) > 0 {
 		o.Set = c.setOf(members.Key)
 	}
 	if o.Set != nil {

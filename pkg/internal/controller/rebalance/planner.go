@@ -37,12 +37,12 @@ type planner struct {
 	news sync.Mutex
 	// changed is nil while nothing is loaded.
 	changed sets.Set[cache.ObjectName]
-	// claims holds, by group, the replacements of moves under way that have no node yet, each on the node that it is expected on.
-	claims map[spread.GroupKey][]*v1.Pod
+	// reservations holds, by group, the replacements of moves under way that have no node yet, each on the node that it is expected on.
+	reservations map[spread.GroupKey][]*v1.Pod
 }
 
 func newPlanner(sim *simulate.Simulator, pods corelisters.PodLister, nodes *topologies) *planner {
-	return &planner{sim: sim, pods: pods, nodes: nodes, claims: map[spread.GroupKey][]*v1.Pod{}}
+	return &planner{sim: sim, pods: pods, nodes: nodes, reservations: map[spread.GroupKey][]*v1.Pod{}}
 }
 
 func (p *planner) podChanged(pod *v1.Pod) {
@@ -53,14 +53,14 @@ func (p *planner) podChanged(pod *v1.Pod) {
 	}
 }
 
-// claim replaces a group's claims, and reports whether that frees room.
-func (p *planner) claim(key spread.GroupKey, pods []*v1.Pod) bool {
+// reserve replaces a group's reservations, and reports whether that frees room.
+func (p *planner) reserve(key spread.GroupKey, pods []*v1.Pod) bool {
 	p.news.Lock()
 	defer p.news.Unlock()
-	fewer := len(pods) < len(p.claims[key])
-	p.claims[key] = pods
+	fewer := len(pods) < len(p.reservations[key])
+	p.reservations[key] = pods
 	if len(pods) == 0 {
-		delete(p.claims, key)
+		delete(p.reservations, key)
 	}
 	return fewer
 }
@@ -74,28 +74,28 @@ func (p *planner) unload() {
 	_ = p.sim.Load(nil, nil) // With nothing to load, nothing can fail.
 }
 
-// withCopy calls a function while the simulator holds the cluster as it is now, and the claims of all groups but one.
+// withCopy calls a function while the simulator holds the cluster as it is now, and the reservations of all groups but one.
 // The caller holds mu.
 func (p *planner) withCopy(ctx context.Context, except spread.GroupKey, use func() error) {
-	var claims []*v1.Pod
+	var reservations []*v1.Pod
 	p.news.Lock()
 	changed := p.changed
 	p.changed = sets.New[cache.ObjectName]()
-	for key, pods := range p.claims {
+	for key, pods := range p.reservations {
 		if key != except {
-			claims = append(claims, pods...)
+			reservations = append(reservations, pods...)
 		}
 	}
 	p.news.Unlock()
 
 	err := p.refresh(ctx, changed)
-	for _, pod := range claims {
+	for _, pod := range reservations {
 		err = cmp.Or(err, p.sim.Add(pod))
 	}
 	if err == nil {
 		err = use()
 	}
-	for _, pod := range claims {
+	for _, pod := range reservations {
 		err = cmp.Or(err, p.sim.Remove(ctx, pod))
 	}
 	if err != nil {

@@ -168,7 +168,7 @@ func (c *Controller) announce(ctx context.Context, a actor, rule *spread.Rule, a
 	switch action.Verb {
 	case move.Renumber:
 		logger.V(2).Info("Renumbered a pod", "annotations", action.Annotations)
-	case move.Release:
+	case move.Detach:
 		logger.V(2).Info("Started a move", "from", from, "to", to, "node", m.Node)
 	case move.EvictFirst, move.Finish:
 		logger.V(2).Info("Evicted a pod to move it", "from", from, "to", to)
@@ -197,9 +197,9 @@ func logDecision(logger klog.Logger, g *move.Group, d move.Decision) {
 	for _, cause := range d.Spared {
 		logger.Info("Sparing a surplus pod", "pod", cause.Subject, "cause", cause.Message())
 	}
-	for _, trial := range g.Trials {
-		cause, failed := d.Subject.Judge(trial)
-		logger.Info("Dry-ran a move", "pod", trial.Victim.Name, "node", klog.KObj(trial.Node), "gains", !failed, "cause", cause.Message())
+	for _, simulation := range g.Simulations {
+		cause, failed := d.Subject.Judge(simulation)
+		logger.Info("Dry-ran a move", "pod", simulation.Victim.Name, "node", klog.KObj(simulation.Node), "gains", !failed, "cause", cause.Message())
 	}
 	logger.Info("Decided", "reason", d.Cause.Reason(), "cause", d.Cause.Message(), "domains", g.Status().Domains, "cells", g.Status().Cells,
 		"due", d.State.Due, "surges", g.Surges(), "actions", len(d.Actions), "next", d.Next)

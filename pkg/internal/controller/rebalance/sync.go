@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// turnLength is how long a group has to use its turn.
-	turnLength = 30 * time.Second
+	// tokenLifetime is how long a group has to use its turn.
+	tokenLifetime = 30 * time.Second
 	// maxRetryInterval bounds the back-off of requests that keep failing.
 	maxRetryInterval = time.Minute
 )
@@ -68,69 +68,69 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 		next = began
 	}
 	next = earliest(next, c.act(ctx, e, actor{c.Client, d.Subject.Workload, d.Subject.Set}, g.Rule, d.Actions))
-	moving := len(g.Victims)+len(e.state.Evictions)+len(d.Actions) > 0
-	c.publish(key, status.ReportOf(g.Tally, d.Cause.Reason(), d.Cause.Message()), moving, rules)
+	moving := len(g.Detached)+len(e.state.Evictions)+len(d.Actions) > 0
+	c.publish(key, status.ReportOf(g.Counts, d.Cause.Reason(), d.Cause.Message()), moving, rules)
 	return next
 }
 
 // complete runs the dry run and takes the turn that a decision asks for, and decides again with them.
 func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, topology *topology, g *move.Group, d move.Decision) (*move.Group, move.Decision) {
 	if len(d.DryRun) > 0 {
-		// From the dry run to the claim, no other group may count on the same room.
+		// From the dry run to the reservation, no other group may count on the same room.
 		c.planner.mu.Lock()
 		defer c.planner.mu.Unlock()
 		began := c.Clock.Now()
-		trials := c.planner.try(ctx, key, d.Subject, d.DryRun)
+		simulations := c.planner.try(ctx, key, d.Subject, d.DryRun)
 		c.roomLoop.Spend(c.Clock.Since(began))
 		// The group may have changed during the wait.
 		if members := c.index.Members(key, c.splits); members.Group != nil && members.Rule.Identity == g.Rule.Identity {
 			c.nodes.renew(topology)
 			unsound := g.Unsound
 			g = c.observe(ctx, key, e, members, topology.Topology)
-			g.Trials, g.Unsound = trials, unsound
+			g.Simulations, g.Unsound = simulations, unsound
 			d = move.Decide(g, d.State, c.Clock.Now())
 		}
 	}
-	if d.Cause.Kind != move.AwaitingTurn {
+	if d.Cause.Kind != move.AwaitingToken {
 		c.pacer.Leave(key)
-	} else if !g.HasTurn && c.pacer.Take(key, c.Clock.Now()) {
-		e.turnUntil, g.HasTurn = c.Clock.Now().Add(turnLength), true
+	} else if !g.HasToken && c.pacer.Take(key, c.Clock.Now()) {
+		e.tokenUntil, g.HasToken = c.Clock.Now().Add(tokenLifetime), true
 		d = move.Decide(g, d.State, c.Clock.Now())
 	}
-	var claims []*v1.Pod
+	var reservations []*v1.Pod
 	for _, action := range d.Actions {
-		if action.Verb == move.Release || action.Verb == move.EvictFirst {
-			e.turnUntil = time.Time{}
+		if action.Verb == move.Detach || action.Verb == move.EvictFirst {
+			e.tokenUntil = time.Time{}
 		}
-		if action.Verb == move.Release { // An eviction is in the state already.
-			claims = append(claims, claimsOf(d.Subject.Members, d.Subject.Set, []move.Move{{Move: action.Move}})...)
+		if action.Verb == move.Detach { // An eviction is in the state already.
+			reservations = append(reservations, reservationsOf(d.Subject.Members, d.Subject.Set, []move.Move{{Move: action.Move}})...)
 		}
 	}
 	if d.Cause.Reason() != v1alpha1.ReasonRebalancing {
-		e.turnUntil = time.Time{}
+		e.tokenUntil = time.Time{}
 	}
 	for _, part := range g.Moving(d.State) {
-		claims = append(claims, claimsOf(part.Members, part.Set, move.MovesOf(part.Members, part.Set, d.State.OfSet(part.Key.UID), c.Clock.Now()))...)
+		reservations = append(reservations, reservationsOf(part.Members, part.Set, move.MovesOf(part.Members, part.Set, d.State.OfSet(part.Key.UID), c.Clock.Now()))...)
 	}
-	c.claim(key, claims)
+	c.reserve(key, reservations)
 	return g, d
 }
 
-// claimsOf returns the replacements that have no node yet, each on the node of its dry run. The set may be nil.
-func claimsOf(members spread.Members, set *appsv1.ReplicaSet, moves []move.Move) []*v1.Pod {
-	var claims []*v1.Pod
+// reservationsOf returns the replacements that have no node yet, each on the node of its dry run. The set may be nil.
+func reservationsOf(members spread.Members, set *appsv1.ReplicaSet, moves []move.Move) []*v1.Pod {
+	var reservations []*v1.Pod
 	for _, m := range moves {
 		if set != nil && (m.Replacement == nil || m.Replacement.Spec.NodeName == "") {
 			pod := replacementOf(set, members.Representative)
-			pod.Spec.NodeName, claims = m.Node, append(claims, pod)
+			pod.Spec.NodeName, reservations = m.Node, append(reservations, pod)
 		}
 	}
-	return claims
+	return reservations
 }
 
-// claim keeps the room of a group's replacements from other groups' dry runs.
-func (c *Controller) claim(key spread.GroupKey, claims []*v1.Pod) {
-	if c.planner.claim(key, claims) {
+// reserve keeps the room of a group's replacements from other groups' dry runs.
+func (c *Controller) reserve(key spread.GroupKey, reservations []*v1.Pod) {
+	if c.planner.reserve(key, reservations) {
 		c.roomLoop.Poke()
 	}
 }
@@ -139,9 +139,9 @@ func (c *Controller) claim(key spread.GroupKey, claims []*v1.Pod) {
 func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members) time.Time {
 	e.state = move.State{}
 	c.pacer.Leave(key)
-	c.claim(key, nil)
+	c.reserve(key, nil)
 	c.hideFromAutoscalers(ctx, key)
-	members.Victims = slices.DeleteFunc(members.Victims, func(pod *v1.Pod) bool { return !c.serves(pod) })
+	members.Detached = slices.DeleteFunc(members.Detached, func(pod *v1.Pod) bool { return !c.serves(pod) })
 	set := c.setOf(key)
 	var next time.Time
 	if set != nil && set.UID == key.UID && (e.reported.stored || members.Representative != nil) {
@@ -152,7 +152,7 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	} else {
 		e.reported.warning = ""
 	}
-	if len(members.Pods)+len(members.Victims) == 0 && next.IsZero() {
+	if len(members.Pods)+len(members.Detached) == 0 && next.IsZero() {
 		c.forget(key)
 	}
 	actions := move.Undo(members, set, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())
@@ -183,11 +183,11 @@ func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Ru
 	return time.Time{}
 }
 
-// publish hands a group's report, which may be nil, to the board. It was made under this version of the rules.
+// publish hands a group's report, which may be nil, to the updater. It was made under this version of the rules.
 func (c *Controller) publish(key spread.GroupKey, report *status.Report, moving bool, rules int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.Board.Put(key, report)
+	c.Status.Put(key, report)
 	if rules == c.rulesVersion {
 		c.behind.Delete(key)
 	}

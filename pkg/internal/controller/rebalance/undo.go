@@ -94,7 +94,7 @@ func undoOnce(ctx context.Context, client kubernetes.Interface, done func(move.A
 }
 
 func undoGroup(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, victims []*v1.Pod, done func(move.Action)) error {
-	a, members := actor{client: client}, spread.Members{Victims: victims}
+	a, members := actor{client: client}, spread.Members{Detached: victims}
 	set, err := client.AppsV1().ReplicaSets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err == nil {
 		a.set = set
@@ -119,7 +119,7 @@ func podsOf(ctx context.Context, client kubernetes.Interface, set *appsv1.Replic
 	}
 	var pods []*v1.Pod
 	for i := range list.Items {
-		if pod := &list.Items[i]; metav1.IsControlledBy(pod, set) && spread.Counts(pod) {
+		if pod := &list.Items[i]; metav1.IsControlledBy(pod, set) && spread.IsCounted(pod) {
 			pods = append(pods, pod)
 		}
 	}

@@ -74,7 +74,7 @@ func (c *Controller) podChanged(before, after *v1.Pod) {
 			c.enqueueKnown(key)
 		}
 	}
-	c.releaser.PodChanged(before, after)
+	c.ungater.PodChanged(before, after)
 	if key, concerned := c.placeholders.PodChanged(before, after); concerned {
 		c.queue.Add(key)
 	}

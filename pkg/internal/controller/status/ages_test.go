@@ -43,12 +43,12 @@ func TestEachGroupIsTimedOnItsOwn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			clock := clocktesting.NewFakeClock(time.Now())
-			board := NewBoard(nil, nil, nil, clock)
+			updater := NewUpdater(nil, nil, nil, clock)
 			for _, s := range c.steps {
-				board.Put(spread.GroupKey{Namespace: s.group}, s.report)
+				updater.Put(spread.GroupKey{Namespace: s.group}, s.report)
 				clock.Step(time.Second)
 			}
-			if counts, longest := written(board.ages.counts()), written(board.ages.longest()); counts != c.counts || longest != c.longest {
+			if counts, longest := written(updater.ages.counts()), written(updater.ages.longest()); counts != c.counts || longest != c.longest {
 				t.Errorf("got the counts %q and the ages %q, want %q and %q", counts, longest, c.counts, c.longest)
 			}
 		})

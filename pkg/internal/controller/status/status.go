@@ -30,10 +30,10 @@ var bySeverity = []string{
 }
 
 // ReportOf summarises a group.
-func ReportOf(tally *spread.Tally, reason, message string) *Report {
+func ReportOf(counts *spread.Counts, reason, message string) *Report {
 	r := &Report{
-		GroupStatus: tally.Status(), Policy: tally.Rule.Policy, Generation: tally.Rule.Generation, Shadowed: tally.Shadowed,
-		Pods: len(tally.Pods), Skew: tally.Skew(), LacksLabel: tally.LacksLabel(),
+		GroupStatus: counts.Status(), Policy: counts.Rule.Policy, Generation: counts.Rule.Generation, Shadowed: counts.Shadowed,
+		Pods: len(counts.Pods), Skew: counts.Skew(), LacksLabel: counts.LacksLabel(),
 	}
 	r.Reason, r.Message = reason, message
 	r.Domains = spread.Worst(r.Domains, maxListedDomains, spread.Miss)

@@ -52,7 +52,7 @@ func TestAReportKeepsTheDomainsThatAreOffTarget(t *testing.T) {
 	}
 	pod := &v1.Pod{Spec: v1.PodSpec{NodeName: "n99"}}
 	members := spread.Members{Group: &spread.Group{Choice: spread.Choice{Rule: &spread.Rule{TopologyKey: "host", NodeSelector: labels.Everything()}}}, Pods: []*v1.Pod{pod, pod, pod}}
-	r := ReportOf(spread.NewTally(members, spread.NewTopology(nodes), func(*v1.Node) bool { return true }), v1alpha1.ReasonNoRoom, "")
+	r := ReportOf(spread.Count(members, spread.NewTopology(nodes), func(*v1.Node) bool { return true }), v1alpha1.ReasonNoRoom, "")
 	if len(r.Domains) != maxListedDomains || r.Domains[0] != (v1alpha1.DomainStatus{Value: "n99", Actual: 3, Target: 1}) || r.Skew != 2 || r.Pods != 3 {
 		t.Errorf("%+v", r)
 	}

@@ -45,12 +45,12 @@ type Report struct {
 	Scheduler string
 }
 
-// Writer is the part of a policy client that a Board uses.
+// Writer is the part of a policy client that an Updater uses.
 type Writer interface {
 	UpdateStatus(context.Context, *v1alpha1.SchedulePolicy, metav1.UpdateOptions) (*v1alpha1.SchedulePolicy, error)
 }
 
-// Policies are those whose status a Board keeps.
+// Policies are those whose status an Updater keeps.
 type Policies interface {
 	Policies() []*v1alpha1.SchedulePolicy
 	// Policy returns nil if none has that PolicyKey.
@@ -59,7 +59,7 @@ type Policies interface {
 	RuleOf(*v1alpha1.SchedulePolicy) *spread.Rule
 }
 
-// Source is what a Board asks of whoever reports to it.
+// Source is what an Updater asks of whoever reports to it.
 type Source interface {
 	// Behind returns the policies with a group that has not been reported since the rules changed.
 	Behind() sets.Set[string]
@@ -69,8 +69,8 @@ type Source interface {
 	AbsentKey(*spread.Rule) spread.AbsentKey
 }
 
-// Board holds the latest report of each group. It is safe for concurrent use.
-type Board struct {
+// Updater holds the latest report of each group. It is safe for concurrent use.
+type Updater struct {
 	policies Policies
 	writer   Writer
 	events   events.EventRecorder
@@ -90,9 +90,9 @@ type Board struct {
 	written map[string]*v1alpha1.SchedulePolicy
 }
 
-// NewBoard returns an empty board.
-func NewBoard(policies Policies, writer Writer, recorder events.EventRecorder, clock clock.WithDelayedExecution) *Board {
-	return &Board{
+// NewUpdater returns an empty updater.
+func NewUpdater(policies Policies, writer Writer, recorder events.EventRecorder, clock clock.WithDelayedExecution) *Updater {
+	return &Updater{
 		policies: policies, writer: writer, events: recorder, clock: clock, loop: throttle.New(clock, maxRest), ages: newAges(clock),
 		reports: map[spread.GroupKey]*Report{}, byPolicy: map[string]map[spread.GroupKey]*Report{},
 		skews: map[string]map[string]int{}, dirty: sets.New(""), written: map[string]*v1alpha1.SchedulePolicy{},
@@ -100,30 +100,30 @@ func NewBoard(policies Policies, writer Writer, recorder events.EventRecorder, c
 }
 
 // Put replaces a group's report. Nil removes it.
-func (b *Board) Put(key spread.GroupKey, report *Report) {
-	b.ages.put(key, report)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	last := b.reports[key]
-	if len(b.dirty) > 0 {
-		b.loop.Poke() // It may have been waiting for this group.
+func (u *Updater) Put(key spread.GroupKey, report *Report) {
+	u.ages.put(key, report)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	last := u.reports[key]
+	if len(u.dirty) > 0 {
+		u.loop.Poke() // It may have been waiting for this group.
 	}
 	if reflect.DeepEqual(last, report) {
 		return
 	}
 	for _, name := range last.policies() {
-		delete(b.byPolicy[name], key)
-		b.dirty.Insert(name)
+		delete(u.byPolicy[name], key)
+		u.dirty.Insert(name)
 	}
-	delete(b.reports, key)
+	delete(u.reports, key)
 	for _, name := range report.policies() {
-		if b.byPolicy[name] == nil {
-			b.byPolicy[name] = map[spread.GroupKey]*Report{}
+		if u.byPolicy[name] == nil {
+			u.byPolicy[name] = map[spread.GroupKey]*Report{}
 		}
-		b.reports[key], b.byPolicy[name][key] = report, report
-		b.dirty.Insert(name)
+		u.reports[key], u.byPolicy[name][key] = report, report
+		u.dirty.Insert(name)
 	}
-	b.loop.Poke()
+	u.loop.Poke()
 }
 
 func (r *Report) policies() []string {
@@ -134,46 +134,46 @@ func (r *Report) policies() []string {
 }
 
 // Refresh has every policy's status checked, as after a change to the policies or the nodes.
-func (b *Board) Refresh() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, policy := range b.policies.Policies() {
-		b.dirty.Insert(spread.PolicyKey(policy))
+func (u *Updater) Refresh() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, policy := range u.policies.Policies() {
+		u.dirty.Insert(spread.PolicyKey(policy))
 	}
-	b.dirty.Insert(slices.Collect(maps.Keys(b.byPolicy))...)
-	b.loop.Poke()
+	u.dirty.Insert(slices.Collect(maps.Keys(u.byPolicy))...)
+	u.loop.Poke()
 }
 
 // Touch has one policy's status checked.
-func (b *Board) Touch(policy string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.dirty.Insert(policy)
-	b.loop.Poke()
+func (u *Updater) Touch(policy string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.dirty.Insert(policy)
+	u.loop.Poke()
 }
 
-// Poke has the board ask its source again, if a status is waiting for a group.
-func (b *Board) Poke() {
-	b.loop.Poke()
+// Poke has the updater ask its source again, if a status is waiting for a group.
+func (u *Updater) Poke() {
+	u.loop.Poke()
 }
 
 // Run publishes what changes, until the context ends.
-func (b *Board) Run(ctx context.Context, source Source) {
-	b.ages.export()
-	b.Refresh()
-	b.loop.Run(ctx, func() { b.publish(ctx, source) })
+func (u *Updater) Run(ctx context.Context, source Source) {
+	u.ages.export()
+	u.Refresh()
+	u.loop.Run(ctx, func() { u.publish(ctx, source) })
 }
 
-func (b *Board) publish(ctx context.Context, source Source) {
-	began := b.clock.Now()
-	b.mu.Lock()
-	names := b.dirty.UnsortedList()
-	b.mu.Unlock()
+func (u *Updater) publish(ctx context.Context, source Source) {
+	began := u.clock.Now()
+	u.mu.Lock()
+	names := u.dirty.UnsortedList()
+	u.mu.Unlock()
 	// A policy whose rule applies before Behind is asked has no group that is unknown to it.
 	policies, rules := map[string]*v1alpha1.SchedulePolicy{}, map[string]*spread.Rule{}
 	for _, name := range names {
-		if policy := b.policies.Policy(name); policy != nil {
-			policies[name], rules[name] = policy, b.policies.RuleOf(policy)
+		if policy := u.policies.Policy(name); policy != nil {
+			policies[name], rules[name] = policy, u.policies.RuleOf(policy)
 		}
 	}
 	behind := source.Behind()
@@ -182,8 +182,8 @@ func (b *Board) publish(ctx context.Context, source Source) {
 		if behind.Has(name) || (policies[name] != nil && rules[name] == nil) {
 			continue
 		}
-		reports := b.take(name, policies[name] != nil)
-		if policy := b.latest(name, policies[name]); policy != nil && policy.Generation == rules[name].Generation {
+		reports := u.take(name, policies[name] != nil)
+		if policy := u.latest(name, policies[name]); policy != nil && policy.Generation == rules[name].Generation {
 			c := change{policy: policy, invalid: rules[name].Invalid}
 			if c.invalid == nil {
 				c.reports, c.missing, c.absent = reports, MissingMessage(rules[name], source.Missing(rules[name])), source.AbsentKey(rules[name])
@@ -191,64 +191,64 @@ func (b *Board) publish(ctx context.Context, source Source) {
 			changed = append(changed, c)
 		}
 	}
-	b.loop.Spend(b.clock.Since(began))
+	u.loop.Spend(u.clock.Since(began))
 	for _, c := range changed {
-		if !b.write(ctx, c) {
-			b.clock.AfterFunc(retryInterval, func() { go b.Refresh() })
+		if !u.write(ctx, c) {
+			u.clock.AfterFunc(retryInterval, func() { go u.Refresh() })
 		}
 	}
 }
 
 // take returns a policy's reports, and brings its metrics up to date.
-func (b *Board) take(name string, exists bool) []*Report {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.dirty.Delete(name)
-	reports, skew := slices.Collect(maps.Values(b.byPolicy[name])), 0
+func (u *Updater) take(name string, exists bool) []*Report {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.dirty.Delete(name)
+	reports, skew := slices.Collect(maps.Values(u.byPolicy[name])), 0
 	for _, report := range reports {
 		if report.Policy == name {
 			skew += report.Skew
 		}
 	}
 	if exists || name == "" {
-		b.setSkew(name, skew)
-		if b.byPolicy[name] == nil {
-			b.byPolicy[name] = map[spread.GroupKey]*Report{} // So that Refresh notices when it is deleted.
+		u.setSkew(name, skew)
+		if u.byPolicy[name] == nil {
+			u.byPolicy[name] = map[spread.GroupKey]*Report{} // So that Refresh notices when it is deleted.
 		}
 	} else if len(reports) == 0 {
-		delete(b.byPolicy, name)
-		b.forgetSkew(name)
+		delete(u.byPolicy, name)
+		u.forgetSkew(name)
 	}
 	return reports
 }
 
-func (b *Board) setSkew(name string, skew int) {
+func (u *Updater) setSkew(name string, skew int) {
 	label := spread.MetricLabel(name)
-	if b.skews[label] == nil {
-		b.skews[label] = map[string]int{}
+	if u.skews[label] == nil {
+		u.skews[label] = map[string]int{}
 		metrics.StartPolicy(label)
 	}
-	metrics.Skew.WithLabelValues(label).Add(float64(skew - b.skews[label][name]))
-	b.skews[label][name] = skew
+	metrics.Skew.WithLabelValues(label).Add(float64(skew - u.skews[label][name]))
+	u.skews[label][name] = skew
 }
 
-func (b *Board) forgetSkew(name string) {
+func (u *Updater) forgetSkew(name string) {
 	label := spread.MetricLabel(name)
-	b.setSkew(name, 0)
-	if delete(b.skews[label], name); len(b.skews[label]) == 0 {
-		delete(b.skews, label)
+	u.setSkew(name, 0)
+	if delete(u.skews[label], name); len(u.skews[label]) == 0 {
+		delete(u.skews, label)
 		metrics.ForgetPolicy(label)
 	}
 }
 
 // latest returns the cached policy, which may be nil, or what was written since.
-func (b *Board) latest(name string, cached *v1alpha1.SchedulePolicy) *v1alpha1.SchedulePolicy {
-	if last := b.written[name]; last != nil && cached != nil {
+func (u *Updater) latest(name string, cached *v1alpha1.SchedulePolicy) *v1alpha1.SchedulePolicy {
+	if last := u.written[name]; last != nil && cached != nil {
 		if order, err := resourceversion.CompareResourceVersion(last.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
 			return last
 		}
 	}
-	delete(b.written, name)
+	delete(u.written, name)
 	return cached
 }
 
@@ -262,7 +262,7 @@ type change struct {
 }
 
 // write reports whether the policy has its status now.
-func (b *Board) write(ctx context.Context, c change) bool {
+func (u *Updater) write(ctx context.Context, c change) bool {
 	key := spread.PolicyKey(c.policy)
 	// A group that was counted under another generation of the policy must not pass for this one's.
 	if slices.ContainsFunc(c.reports, func(r *Report) bool { return r.Policy == key && r.Generation != c.policy.Generation }) {
@@ -279,21 +279,21 @@ func (b *Board) write(ctx context.Context, c change) bool {
 	if equality.Semantic.DeepEqual(c.policy.Status, changed.Status) {
 		return true
 	}
-	saved, err := b.writer.UpdateStatus(ctx, &changed, metav1.UpdateOptions{})
+	saved, err := u.writer.UpdateStatus(ctx, &changed, metav1.UpdateOptions{})
 	if err != nil {
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			klog.FromContext(ctx).Error(err, "Cannot write the status", "policy", key)
 		}
 		return false
 	}
-	b.written[key] = saved
+	u.written[key] = saved
 	before := meta.FindStatusCondition(c.policy.Status.Conditions, warnsIn)
 	if warning != "" && (before == nil || before.Message != warning) {
 		ref := &v1.ObjectReference{
 			APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: spread.PolicyKind(key), Namespace: saved.Namespace, Name: saved.Name,
 			UID: saved.UID, ResourceVersion: saved.ResourceVersion,
 		}
-		b.events.Eventf(ref, nil, v1.EventTypeWarning, reason, "Splitting", "%.1000s", warning)
+		u.events.Eventf(ref, nil, v1.EventTypeWarning, reason, "Splitting", "%.1000s", warning)
 	}
 	return true
 }

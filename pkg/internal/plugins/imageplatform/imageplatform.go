@@ -58,7 +58,7 @@ func (*plugin) Name() string { return Name }
 
 // SignPod lets pods be batched when they get the same verdicts. Their pull secrets may decide that.
 func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{{Key: Name, Value: image.Question(pod)}}, nil
+	return []fwk.SignFragment{{Key: Name, Value: image.CacheKey(pod)}}, nil
 }
 
 type filterState struct{ *image.Verdicts }

@@ -77,5 +77,5 @@ func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
 }
 
 func isSchedulableAfterPodChange(_, before, after *v1.Pod) bool {
-	return image.Question(before) != image.Question(after)
+	return image.CacheKey(before) != image.CacheKey(after)
 }

@@ -128,5 +128,5 @@ func isSchedulableAfterNodeChange(_ *v1.Pod, before, after *v1.Node) bool {
 }
 
 func isSchedulableAfterPodChange(_, before, after *v1.Pod) bool {
-	return shim.Annotated(before.Annotations) != shim.Annotated(after.Annotations) || image.Question(before) != image.Question(after)
+	return shim.Annotated(before.Annotations) != shim.Annotated(after.Annotations) || image.CacheKey(before) != image.CacheKey(after)
 }

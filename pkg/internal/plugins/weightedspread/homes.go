@@ -28,8 +28,8 @@ type homing struct {
 	waitsFor time.Duration
 }
 
-// bootPatience is how long after its creation a node is waited for.
-const bootPatience = 2 * time.Minute
+// bootTimeout is how long after its creation a node is waited for.
+const bootTimeout = 2 * time.Minute
 
 func (p *plugin) homingOf(pod *v1.Pod, group *spread.Group, layout spread.Layout) *homing {
 	d, cell, ok := layout.HomeIn(home.Of(pod))
@@ -38,8 +38,8 @@ func (p *plugin) homingOf(pod *v1.Pod, group *spread.Group, layout spread.Layout
 	}
 	h := &homing{domain: d, cell: cell, awaitedDomains: sets.New[int](), awaitedCells: sets.New[int]()}
 	if h.waitsFor = p.bootingFor(pod); h.waitsFor > 0 {
-		// Only those of the last bootPatience are kept off, so a home whose nodes keep failing to start holds nobody up.
-		h.waitsSince = slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, p.patience.clock.Now().Add(-bootPatience)}, time.Time.Compare)
+		// Only those of the last bootTimeout are kept off, so a home whose nodes keep failing to start holds nobody up.
+		h.waitsSince = slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, p.timeout.clock.Now().Add(-bootTimeout)}, time.Time.Compare)
 	}
 	peers := p.profile.Resolver.PendingReplicas(pod)
 	p.mu.Lock()
@@ -60,10 +60,10 @@ func (p *plugin) homingOf(pod *v1.Pod, group *spread.Group, layout spread.Layout
 
 // bootingFor returns how much longer a pod may wait for a node that is starting in its home, or 0.
 func (p *plugin) bootingFor(pod *v1.Pod) time.Duration {
-	h, now := home.Of(pod), p.patience.clock.Now()
+	h, now := home.Of(pod), p.timeout.clock.Now()
 	var left time.Duration
 	for _, node := range p.topology.Values(h.Key)[h.Domain] {
-		if own := node.CreationTimestamp.Add(bootPatience).Sub(now); own > left && h.Holds(node) && isStarting(node) {
+		if own := node.CreationTimestamp.Add(bootTimeout).Sub(now); own > left && h.Holds(node) && isStarting(node) {
 			left = own
 		}
 	}

@@ -9,25 +9,25 @@ import (
 )
 
 const (
-	// victimPatience is how long a pod waits for the pods that it has preempted. It then spills.
-	victimPatience = 2 * time.Minute
+	// victimTimeout is how long a pod waits for the pods that it has preempted. It then spills.
+	victimTimeout = 2 * time.Minute
 	// secondLook is how soon after preempting it is tried again in any case.
 	secondLook = 2 * time.Second
 )
 
-// patience holds until when each pod that has found no room goes on insisting on its share.
-type patience struct {
+// timeout holds until when each pod that has found no room goes on insisting on its share.
+type timeout struct {
 	clock clock.WithDelayedExecution
 
 	mu    sync.Mutex
 	until map[types.UID]time.Time
 }
 
-func newPatience(clock clock.WithDelayedExecution) *patience {
-	return &patience{clock: clock, until: map[types.UID]time.Time{}}
+func newTimeout(clock clock.WithDelayedExecution) *timeout {
+	return &timeout{clock: clock, until: map[types.UID]time.Time{}}
 }
 
-func (p *patience) lasts(pod types.UID) bool {
+func (p *timeout) lasts(pod types.UID) bool {
 	now := p.clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -36,22 +36,22 @@ func (p *patience) lasts(pod types.UID) bool {
 }
 
 // start begins a pod's wait, unless it has begun, and calls a function at its end.
-func (p *patience) start(pod types.UID, ended func()) {
+func (p *timeout) start(pod types.UID, ended func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, started := p.until[pod]; !started {
-		p.until[pod] = p.clock.Now().Add(victimPatience)
-		p.clock.AfterFunc(victimPatience, ended)
+		p.until[pod] = p.clock.Now().Add(victimTimeout)
+		p.clock.AfterFunc(victimTimeout, ended)
 	}
 }
 
-func (p *patience) end(pod types.UID) {
+func (p *timeout) end(pod types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.until[pod] = time.Time{}
 }
 
-func (p *patience) forget(pod types.UID) {
+func (p *timeout) forget(pod types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.until, pod)

@@ -25,7 +25,7 @@ func (p *plugin) mayInsist(state fwk.CycleState, pod *v1.Pod, group *spread.Grou
 	if p.waker.Handle == nil {
 		return upstream.PreemptionOfferIn(state) != nil
 	}
-	return !group.Rule.Strict && p.patience.lasts(pod.UID)
+	return !group.Rule.Strict && p.timeout.lasts(pod.UID)
 }
 
 // insist returns the ranking of a pod that insists, or nil if no pod of a lower priority is in a domain where it is due.
@@ -60,20 +60,20 @@ func (p *plugin) choice(s *filterState, pod *v1.Pod) upstream.Choice {
 func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	s, err := upstream.Read[*filterState](state, filterKey)
 	if err == nil && s.homing != nil && s.homing.waitsFor > 0 { // No event marks the end of that wait.
-		p.patience.clock.AfterFunc(s.homing.waitsFor, func() { p.wakeIfPending(pod) })
+		p.timeout.clock.AfterFunc(s.homing.waitsFor, func() { p.wakeIfPending(pod) })
 	}
 	if err != nil || !s.insists {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	if awaits := p.preemptor().AwaitsVictims(ctx, pod, statuses); awaits || p.mayPreempt(ctx, state, pod, s, statuses) {
 		wake := func() { p.wakeIfPending(pod) }
-		p.patience.start(pod.UID, wake)
+		p.timeout.start(pod.UID, wake)
 		if !awaits { // If a peer has just taken the same victim, upstream waits for a deletion that is already past.
-			p.patience.clock.AfterFunc(secondLook, wake)
+			p.timeout.clock.AfterFunc(secondLook, wake)
 		}
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
-	p.patience.end(pod.UID)
+	p.timeout.end(pod.UID)
 	p.wakeIfPending(pod)
 	// This status keeps DefaultPreemption from running.
 	noNomination := &fwk.PostFilterResult{NominatingInfo: &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride}}
@@ -96,6 +96,6 @@ func (p *plugin) wakeIfPending(pod *v1.Pod) {
 	if upstream.IsPending(p.handle.SharedInformerFactory().Core().V1().Pods().Lister(), pod) {
 		p.waker.Pod(pod)
 	} else {
-		p.patience.forget(pod.UID)
+		p.timeout.forget(pod.UID)
 	}
 }

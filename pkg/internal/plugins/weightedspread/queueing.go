@@ -20,7 +20,7 @@ import (
 
 // A pod can reach its informer before its owner reaches another. It waits this long, looking this often.
 const (
-	ownerPatience = 3 * time.Second
+	ownerTimeout  = 3 * time.Second
 	ownerInterval = 20 * time.Millisecond
 )
 
@@ -42,8 +42,8 @@ func (p *plugin) PreEnqueue(ctx context.Context, pod *v1.Pod) *fwk.Status {
 }
 
 func (p *plugin) awaitOwner(ctx context.Context, pod *v1.Pod) {
-	// Running out of patience is no error: the owner may be gone for good.
-	_ = wait.PollUntilContextTimeout(ctx, ownerInterval, ownerPatience, false, func(context.Context) (bool, error) {
+	// Running out of timeout is no error: the owner may be gone for good.
+	_ = wait.PollUntilContextTimeout(ctx, ownerInterval, ownerTimeout, false, func(context.Context) (bool, error) {
 		return p.profile.Resolver.Cached(pod), nil
 	})
 	p.mu.Lock()
@@ -87,7 +87,7 @@ func (p *plugin) forgetDeleted(before, after *v1.Pod) {
 		defer p.mu.Unlock()
 		delete(p.reserved, before.UID)
 		delete(p.waiting, before.UID)
-		p.patience.forget(before.UID)
+		p.timeout.forget(before.UID)
 	}
 }
 
@@ -103,7 +103,7 @@ func (p *plugin) isSchedulableAfterPeerChange(pod, before, after *v1.Pod) bool {
 	if before == nil {
 		return mayHaveYieldedTo(pod, after)
 	}
-	if before.Namespace != pod.Namespace || (after != nil && spread.Counts(after) && maps.Equal(before.Labels, after.Labels)) {
+	if before.Namespace != pod.Namespace || (after != nil && spread.IsCounted(after) && maps.Equal(before.Labels, after.Labels)) {
 		return false
 	}
 	// A pod that is deleted or has finished may be seen only in that state.

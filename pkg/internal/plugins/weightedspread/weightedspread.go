@@ -31,7 +31,7 @@ type plugin struct {
 	mayHoldBack func() bool
 	// preemptor is one too. It returns nil if the profile cannot preempt for a split.
 	preemptor func() *upstream.Preemptor
-	patience  *patience
+	timeout   *timeout
 
 	// Only scheduling cycles use these, and they run one at a time.
 	index           *upstream.PodIndex[spread.GroupKey]
@@ -75,7 +75,7 @@ func New(ctx context.Context, obj runtime.Object, handle fwk.Handle, profile *sp
 		handle: handle, profile: profile,
 		mayHoldBack: sync.OnceValue(func() bool { return upstream.FiltersLast(handle, Name) }),
 		preemptor:   sync.OnceValue(func() *upstream.Preemptor { return upstream.NewPreemptor(ctx, handle, Name) }),
-		patience:    newPatience(clock.RealClock{}),
+		timeout:     newTimeout(clock.RealClock{}),
 		reserved:    map[types.UID]spread.Number{},
 		waiting:     map[types.UID]bool{},
 	}, nil

@@ -134,8 +134,8 @@ func (h Home) pinned(why Why) Home {
 	return Home{Key: h.Key, Domain: h.Domain}
 }
 
-// Release lifts a pod's gate.
-func Release(pod *v1.Pod) {
+// Ungate lifts a pod's gate.
+func Ungate(pod *v1.Pod) {
 	pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, isOurs)
 }
 
@@ -179,7 +179,7 @@ func Strip(pod *v1.Pod) {
 	}
 	delete(pod.Annotations, apis.AnnotationHome)
 	delete(pod.Annotations, apis.AnnotationPinned)
-	Release(pod)
+	Ungate(pod)
 	workload.SetRequiredTerms(&pod.Spec, Undouble(workload.RequiredTerms(&pod.Spec)))
 }
 

@@ -44,7 +44,7 @@ func TestAHomeLeavesEveryNodeOpenAndCanBeStripped(t *testing.T) {
 			gated := len(workload.RequiredTerms(&pod.Spec))
 			Give(pod, spotInA, nil)
 			Pin(pod, pin)
-			Release(pod)
+			Ungate(pod)
 			given := workload.RequiredTerms(&pod.Spec)
 			if first := given[gated/2-1].MatchExpressions; len(given) != gated || !cmp.Equal(first[1:], spotInA.Requirements()) || Of(pod) != spotInA || IsGated(pod) {
 				t.Errorf("%s: got %v", terms, pod)

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// patience is how long a step's new pods may be refused before it fails.
-	patience = 5 * time.Second
-	minRest  = 30 * time.Second
-	maxRest  = 24 * time.Hour
+	// timeout is how long a step's new pods may be refused before it fails.
+	timeout = 5 * time.Second
+	minRest = 30 * time.Second
+	maxRest = 24 * time.Hour
 )
 
 // followStep ends the step under way if its new pods are available, or if it should not go on.
@@ -79,7 +79,7 @@ func (d *decider) failure(step *Step) string {
 		case d.available(member) == d.counts[member]:
 		case d.reached(step.Since.Add(d.Deadline)):
 			return fmt.Sprintf("the new pods in member %s were not available within %v", member, d.Deadline)
-		case !d.reached(step.Since.Add(patience)):
+		case !d.reached(step.Since.Add(timeout)):
 		case c.Failure != "":
 			return Cause{Kind: NotApplied, Subject: member, Detail: c.Failure}.Message()
 		case d.limit(member).why != nil:
@@ -217,7 +217,7 @@ func (d *decider) begin(step *Step, target clusters.Target) Cause {
 		d.counts = d.counts.Minus(step.From)
 	}
 	d.State.Step = step
-	d.recheck(d.now.Add(patience))
+	d.recheck(d.now.Add(timeout))
 	d.note(Begin, step.From, step.To, "")
 	return Cause{Kind: Moving}
 }
@@ -231,7 +231,7 @@ func (d *decider) unsteady(member string, excused bool) Cause {
 	case n > 0 && d.rolling(member) && !excused:
 		return Cause{Kind: RollingOut, Subject: member}
 	case !d.rolling(member) && (c.Replicas > n || (c.Pods.Running > n && (listed || d.members[member].SelectedBy(d.rule)))):
-		d.recheck(d.now.Add(patience)) // The end of a grace period raises no event.
+		d.recheck(d.now.Add(timeout)) // The end of a grace period raises no event.
 		return Cause{Kind: Leftover, Subject: member}
 	case excused || n == 0:
 	case !c.Observed:

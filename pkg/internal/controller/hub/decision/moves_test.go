@@ -166,7 +166,7 @@ func TestARefusedPodFailsItsMoveSoon(t *testing.T) {
 		w.Rule = ruleOf("a=20;b=80")
 		w.decide()
 		refuse(w)
-		w.run(patience+time.Second).expectVerb(Fail, 1)
+		w.run(timeout+time.Second).expectVerb(Fail, 1)
 		if why := w.last.State.Rest.Why; w.Counts.String() != "a=5, b=5" || !strings.Contains(why, message) {
 			t.Errorf("got %s, because %s; want %q", w.Counts, why, message)
 		}
@@ -262,8 +262,8 @@ func TestAMemberThatCreatesNoPodsIsReported(t *testing.T) {
 	w := even(t)
 	w.in("b").silent = true
 	w.scale(12)
-	w.run(creationPatience/2).expect("a=6, b=6", v1alpha1.ReasonSettling, "member b")
-	w.run(creationPatience).expect("a=6, b=6", unavailable, "member b has not created all its pods")
+	w.run(creationTimeout/2).expect("a=6, b=6", v1alpha1.ReasonSettling, "member b")
+	w.run(creationTimeout).expect("a=6, b=6", unavailable, "member b has not created all its pods")
 }
 
 func TestPauseAndObserveHoldEveryStepBack(t *testing.T) {

@@ -77,7 +77,7 @@ func (d *decider) trouble(member string) Cause {
 		return Cause{Kind: NoRoom, Subject: member, Detail: d.limit(member).why.String() + "; no other member can take its replicas"}
 	case c.Failure != "":
 		return Cause{Kind: NotApplied, Subject: member, Detail: c.Failure}
-	case c.Pods.Scheduler != "" && d.reached(c.Pods.Since.Add(2*patience)):
+	case c.Pods.Scheduler != "" && d.reached(c.Pods.Since.Add(2*timeout)):
 		return Cause{Kind: Unanswered, Subject: member, Detail: c.Pods.Scheduler}
 	}
 	return Cause{}
@@ -124,14 +124,14 @@ func (d *decider) report(target clusters.Target) {
 	d.Status.Reason, d.Status.Message = d.Cause.Reason(), d.Cause.Message()
 }
 
-// creationPatience is how long a member may take to create its pods before that counts as trouble.
-const creationPatience = time.Minute
+// creationTimeout is how long a member may take to create its pods before that counts as trouble.
+const creationTimeout = time.Minute
 
 func (d *decider) timeCreation() {
 	s, member := &d.State, d.Cause.Subject
 	if d.Cause.Kind != CatchingUp || d.Copies[member].Replicas >= d.counts[member] {
 		s.UncreatedSince = time.Time{}
-	} else if s.UncreatedSince = cmp.Or(s.UncreatedSince, d.now); d.reached(s.UncreatedSince.Add(creationPatience)) {
+	} else if s.UncreatedSince = cmp.Or(s.UncreatedSince, d.now); d.reached(s.UncreatedSince.Add(creationTimeout)) {
 		d.Cause.Kind = Uncreated
 	}
 }

@@ -30,26 +30,26 @@ func (s *Simulator) Groups(wanted func(*v1.Pod) bool) (groups []spread.Members, 
 	return groups, invalid
 }
 
-// Tallies counts those groups, in order of namespace and name.
+// CountGroups counts those groups, in order of namespace and name.
 // imagesOf is asked only about groups whose layout depends on the nodes that they could use.
-func (s *Simulator) Tallies(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Tally {
+func (s *Simulator) CountGroups(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Counts {
 	nodes := make([]*v1.Node, len(s.Nodes()))
 	for i, node := range s.Nodes() {
 		nodes[i] = node.Node()
 	}
 	topology := spread.NewTopology(nodes)
-	var tallies []*spread.Tally
-	groups, _ := s.Groups(wanted)
-	for _, members := range groups {
+	var groups []*spread.Counts
+	all, _ := s.Groups(wanted)
+	for _, members := range all {
 		var images image.Images
 		if members.Rule.DependsOnUsableNodes() {
 			images = imagesOf(members.Representative)
 		}
 		usable := s.Checks(members.Representative).Usable(klog.FromContext(ctx), members.Representative, images)
-		tallies = append(tallies, spread.NewTally(members, topology, usable))
+		groups = append(groups, spread.Count(members, topology, usable))
 	}
-	slices.SortFunc(tallies, func(a, b *spread.Tally) int {
+	slices.SortFunc(groups, func(a, b *spread.Counts) int {
 		return cmp.Or(cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Key.Name, b.Key.Name))
 	})
-	return tallies
+	return groups
 }
