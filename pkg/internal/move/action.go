@@ -11,18 +11,18 @@ type Verb string
 
 // The verbs.
 const (
-	// Detach starts a move that surges: it takes the victim out of its ReplicaSet.
+	// Detach starts a move that surges: it takes the old pod out of its ReplicaSet.
 	Detach Verb = "Detach"
 	// EvictFirst starts a move that does not.
 	EvictFirst Verb = "EvictFirst"
-	// Finish evicts a detached victim whose replacement is available.
+	// Finish evicts a detached old pod whose replacement is available.
 	Finish Verb = "Finish"
 	// Demote gives a replacement the least deletion cost, and Discard evicts it. Either comes before Restore.
 	Demote  Verb = "Demote"
 	Discard Verb = "Discard"
-	// Restore returns a victim to its ReplicaSet.
+	// Restore returns an old pod to its ReplicaSet.
 	Restore Verb = "Restore"
-	// Remove evicts a victim whose ReplicaSet is gone.
+	// Remove evicts an old pod whose ReplicaSet is gone.
 	Remove Verb = "Remove"
 	// Renumber mends a pod's slot and deletion cost.
 	Renumber Verb = "Renumber"

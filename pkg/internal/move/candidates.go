@@ -21,7 +21,7 @@ const (
 	mendsZones
 )
 
-// candidates returns the best victim on each node that holds surplus pods, the best first.
+// candidates returns the best old pod on each node that holds surplus pods, the best first.
 // The pods of a ReplicaSet differ to a dry run only in where they are.
 func (d *decider) candidates() []*v1.Pod {
 	type candidate struct {
@@ -88,11 +88,8 @@ func (g *Group) spare(pod *v1.Pod) (Cause, bool) {
 	because := func(kind Kind, detail string) (Cause, bool) {
 		return Cause{Kind: kind, Subject: pod.Name, Detail: detail}, true
 	}
-	if key := spread.MarkOf(pod); key != "" {
-		return because(Marked, key+": "+pod.Annotations[key])
-	}
-	if volume := spread.LocalVolumeOf(pod); volume != "" {
-		return because(LocalData, volume)
+	if cause, kept := Keeps(pod, nil, g.Rule); kept {
+		return cause, true
 	}
 	switch {
 	case pod.Spec.SchedulerName != g.Representative.Spec.SchedulerName:

@@ -7,7 +7,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Cause is why a group is as it is. The zero value is on target.
@@ -46,7 +45,7 @@ const (
 	NotAsked
 	RoomUnused
 	AtMaximum
-	VictimInTheWay
+	OldPodInTheWay
 	BreaksConstraint
 	BadDestination
 
@@ -74,6 +73,7 @@ const (
 	ImageFailed
 	ImageUnfit
 
+	BackingOff
 	QuotaFull
 	ReplacementRefused
 	ReplacementUnschedulable
@@ -81,7 +81,7 @@ const (
 	ReplacementUnsound
 	ReplacementMisplaced
 	Overdue
-	VictimStays
+	OldPodStays
 	UndoRefused
 	RequestDenied
 )
@@ -110,7 +110,7 @@ var wording = [...]struct{ reason, message string }{
 	NotAsked:         {v1alpha1.ReasonNoRoom, "a node with {subject} is needed, and no placeholder could be made to ask for it: {detail}"},
 	RoomUnused:       {v1alpha1.ReasonNoRoom, "no pod could be moved to the room that was asked for, so none is asked for now; see berth explain"},
 	AtMaximum:        {v1alpha1.ReasonNoRoom, "a pod is Pending, and every domain is at its maximum; raise a maxReplicas"},
-	VictimInTheWay:   {v1alpha1.ReasonNoRoom, "a new pod cannot run beside the one it replaces, as under required anti-affinity; " + evictFirst},
+	OldPodInTheWay:   {v1alpha1.ReasonNoRoom, "a new pod cannot run beside the one it replaces, as under required anti-affinity; " + evictFirst},
 	BreaksConstraint: {v1alpha1.ReasonNoRoom, "every move would leave a hard topology spread or a required affinity broken"},
 	BadDestination:   {v1alpha1.ReasonNoRoom, "a new pod could land on node {subject}, which is cordoned or not Ready"},
 
@@ -127,7 +127,7 @@ var wording = [...]struct{ reason, message string }{
 	OwnerUnreadable: {v1alpha1.ReasonNotMovable, "its owner {subject} cannot be read (grant that with the chart's scheduler.readOwners): {detail}"},
 	LastPod:         {v1alpha1.ReasonNotMovable, "the move would evict the last available pod; only a Deployment that may surge can move that"},
 	Marked:          {v1alpha1.ReasonNotMovable, "pod {subject} is marked {detail}"},
-	LocalData:       {v1alpha1.ReasonNotMovable, "pod {subject} has data in the emptyDir volume {detail}; if that may be lost, list it in the annotation " + spread.SafeToEvictVolumes},
+	LocalData:       {v1alpha1.ReasonNotMovable, "pod {subject} has data in the emptyDir volume {detail}; if that may be lost, list it in the annotation " + SafeToEvictVolumes},
 	OtherScheduler:  {v1alpha1.ReasonNotMovable, "pod {subject} belongs to the scheduler {detail}"},
 	OnCordonedNode:  {v1alpha1.ReasonNotMovable, "pod {subject} is on the cordoned node {detail}"},
 	SystemCritical:  {v1alpha1.ReasonNotMovable, "pod {subject} has the system-critical priority {detail}"},
@@ -138,6 +138,7 @@ var wording = [...]struct{ reason, message string }{
 	ImageFailed:     {v1alpha1.ReasonNoRoom, "image {subject} {detail}; only a new pod tries that platform again"},
 	ImageUnfit:      {v1alpha1.ReasonNoRoom, "{detail}"},
 
+	BackingOff:               {v1alpha1.ReasonBackingOff, "{detail}"},
 	QuotaFull:                {v1alpha1.ReasonBackingOff, "a quota leaves no room for an extra pod (" + evictFirst + "): {detail}"},
 	ReplacementRefused:       {v1alpha1.ReasonBackingOff, "the replacement was refused: {detail}"},
 	ReplacementUnschedulable: {v1alpha1.ReasonBackingOff, "the replacement {subject} could not be scheduled: {detail}"},
@@ -145,7 +146,7 @@ var wording = [...]struct{ reason, message string }{
 	ReplacementUnsound:       {v1alpha1.ReasonBackingOff, "the replacement {subject} on node {detail} would have left a hard constraint broken"},
 	ReplacementMisplaced:     {v1alpha1.ReasonBackingOff, "the replacement {subject} landed on node {detail}, in a domain that was not short"},
 	Overdue:                  {v1alpha1.ReasonBackingOff, "a move did not finish within progressDeadlineSeconds: {detail}"},
-	VictimStays:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be evicted within progressDeadlineSeconds: {detail}"},
+	OldPodStays:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be evicted within progressDeadlineSeconds: {detail}"},
 	UndoRefused:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be returned to its ReplicaSet: {detail}"},
 	RequestDenied:            {v1alpha1.ReasonBackingOff, "the API server refused to move pod {subject}: {detail}"},
 }

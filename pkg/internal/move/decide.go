@@ -1,8 +1,8 @@
-// Package decision holds the rebalancer's rules. Decide takes what was observed of one group, what is
-// remembered of it and the time, and returns what to do and when to look again. It does no I/O.
+// Package move says whether, when and how a pod may move. It does no I/O.
 //
-// A Deployment that may surge gets its new pod before it loses the old one: the victim is detached from its
-// ReplicaSet, which makes a replacement, and is evicted once that is available. Any other ReplicaSet is evicted first.
+// The causes, the switches, the marks and State serve one cluster and a fleet alike. Decide applies them to one group of a cluster.
+// A Deployment that may surge gets its new pod before it loses the old one: that is detached from its
+// ReplicaSet, which makes a replacement, and is evicted once the replacement is available. Any other pod is evicted first.
 package move
 
 import (
@@ -14,27 +14,24 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Decision is the next step for a group.
 type Decision struct {
-	// State is what to hand to the next Decide.
-	State State
+	Timer
+	// Memory is what to hand to the next Decide.
+	Memory Memory
 	// Cause is why the group is as it is.
 	Cause Cause
 	// Actions are taken in order. If one fails, the rest are not.
 	Actions []Action
-	// Next is when to decide again even if nothing changes, or zero.
-	Next time.Time
 
-	// LookUp asks for newer Facts, and DryRun for the Simulations of these victims, in order until one passes Judge.
+	// LookUp asks for newer Facts.
 	LookUp LookUp
-	DryRun []*v1.Pod
 	// LayoutExpired asks for newer Facts of the whole group, whichever the Subject is.
 	LayoutExpired bool
 
-	// Subject is the group that the actions, the look-up and the dry run are for. In a pool that is one of its ReplicaSets.
+	// Subject is the group that the actions and the look-up are for. In a pool that is one of its ReplicaSets.
 	Subject *Group
 
 	// Spared says why surplus pods are no candidates.
@@ -62,16 +59,17 @@ const (
 type decider struct {
 	*Group
 	Decision
-	now time.Time
+	// simulated counts the dry runs so far.
+	simulated int
 	// unavailable holds the group's pods that serve nobody.
 	unavailable []*v1.Pod
-	// ownsSearches is true once the state's map of them is a copy.
+	// ownsSearches is true once the memory's map of them is a copy.
 	ownsSearches bool
 }
 
-// Decide returns the next step for a group. It changes neither the group nor the state.
-func Decide(g *Group, state State, now time.Time) Decision {
-	d := newDecider(g, state, now)
+// Decide returns the next step for a group. It changes neither the group nor the memory.
+func Decide(g *Group, memory Memory, now time.Time) Decision {
+	d := newDecider(g, memory, now)
 	d.noticeRule()
 	if g.Pool != nil {
 		d.stepPool()
@@ -88,10 +86,10 @@ func Decide(g *Group, state State, now time.Time) Decision {
 	return d.Decision
 }
 
-func newDecider(g *Group, state State, now time.Time) *decider {
-	d := &decider{Group: g, Decision: Decision{State: state, Subject: g}, now: now}
+func newDecider(g *Group, memory Memory, now time.Time) *decider {
+	d := &decider{Group: g, Decision: Decision{Timer: Timer{Now: now}, Memory: memory, Subject: g}}
 	if g.Pool == nil {
-		d.moves = MovesOf(g.Members, g.Set, state, now)
+		d.moves = MovesOf(g.Members, g.Set, memory, now)
 	}
 	for _, pod := range g.Pods {
 		if !d.available(pod) {
@@ -106,25 +104,10 @@ func (d *decider) step() {
 	d.Cause = d.followMoves()
 	if len(d.Actions) == 0 {
 		// While moves are under way, what holds up another is of no interest.
-		next := d.steer()
-		if d.Cause.Kind == OnTarget || next.Kind == AwaitingToken {
+		if next := d.steer(); d.Cause.Kind == OnTarget || next.Kind == AwaitingToken {
 			d.Cause = next
 		}
 	}
-}
-
-func (d *decider) againAt(when time.Time) {
-	if d.Next.IsZero() || when.Before(d.Next) {
-		d.Next = when
-	}
-}
-
-// before reports whether a time is still to come, and if so asks for a decision then.
-func (d *decider) before(when time.Time) bool {
-	if d.now.Before(when) {
-		d.againAt(when)
-	}
-	return d.now.Before(when)
 }
 
 // steer starts a move, or says why not.
@@ -132,14 +115,14 @@ func (d *decider) steer() Cause {
 	if d.OnTarget() {
 		return d.arrive()
 	}
-	if d.State.DriftSince.IsZero() {
-		d.State.DriftSince = d.now
+	if d.Memory.DriftSince.IsZero() {
+		d.Memory.DriftSince = d.Now
 	}
 	if cause, found := d.leaveAlone(); found {
 		return cause
 	}
-	if d.before(d.State.Rest.Until) {
-		return d.State.Rest.Cause
+	if d.Before(d.Memory.Backoff.Until) {
+		return d.Memory.Backoff.Cause()
 	}
 	if d.Pool != nil {
 		return d.steerPool()
@@ -156,24 +139,24 @@ func (d *decider) steer() Cause {
 
 // arrive is for a group whose counts are right.
 func (d *decider) arrive() Cause {
-	s := &d.State
+	s := &d.Memory
 	// Until the pods are available, it is too early to call the moves that led here a success.
-	unproven := d.Set != nil && len(d.unavailable) > 0 && !s.DriftSince.IsZero() && (s.Due || s.Rest.Length > 0)
+	unproven := d.Set != nil && len(d.unavailable) > 0 && !s.DriftSince.IsZero() && (s.Due() || s.Backoff.Failures > 0)
 	switch {
 	case len(d.moves) > 0:
 		return Cause{Kind: Moving}
 	case d.Uncreated() < 0 && !s.DriftSince.IsZero():
 		// The counts are right for a size that will not last, as just after a move was undone.
-		if d.before(s.Rest.Until) {
-			return s.Rest.Cause
+		if d.Before(s.Backoff.Until) {
+			return s.Backoff.Cause()
 		}
 		return Cause{Kind: Scaling}
-	case unproven && d.before(s.Rest.Until):
-		return s.Rest.Cause
+	case unproven && d.Before(s.Backoff.Until):
+		return s.Backoff.Cause()
 	case unproven:
 		return d.whyUnavailable()
 	}
-	*s = State{Rule: s.Rule, Repairs: Repairs{Count: s.Repairs.Count, Last: s.Repairs.Last}}
+	*s = Memory{Rule: s.Rule, Repairs: Repairs{Count: s.Repairs.Count, Last: s.Repairs.Last}}
 	if d.hasUnschedulable() {
 		return Cause{Kind: AtMaximum}
 	}
@@ -185,13 +168,13 @@ func (d *decider) leaveAlone() (Cause, bool) {
 	if d.RollingOut {
 		return Cause{Kind: RollingOut}, true
 	}
-	if len(d.surplus()) == 0 && len(d.unevenCells()) == 0 && !d.before(d.State.Rest.Until) {
+	if len(d.surplus()) == 0 && len(d.unevenCells()) == 0 && !d.Before(d.Memory.Backoff.Until) {
 		if slices.ContainsFunc(d.Owners, func(o Owner) bool { return o.RollingOut }) {
 			return Cause{Kind: RollingOut}, true
 		}
 		return d.whyUnavailable(), true
 	}
-	if cause, off := d.switchedOff(); off {
+	if cause, off := d.Off(d.Rule, d.Workload, &d.Timer); off {
 		return cause, true
 	}
 	switch {
@@ -207,27 +190,11 @@ func (d *decider) leaveAlone() (Cause, bool) {
 	return Cause{}, false
 }
 
-func (d *decider) switchedOff() (Cause, bool) {
-	switch {
-	case !d.Args.Rebalance.Enabled:
-		return Cause{Kind: Disabled}, true
-	case !d.Rule.Automatic && !d.Rule.Observe:
-		return Cause{Kind: ModeNever}, true
-	case spread.OptedOut(d.Workload.Annotations):
-		return Cause{Kind: OptedOut, Subject: d.Workload.String()}, true
-	case d.Paused:
-		return Cause{Kind: Paused}, true
-	case d.before(d.HeldUntil):
-		return Cause{Kind: Held, Until: d.HeldUntil}, true
-	}
-	return Cause{}, false
-}
-
 // noPodToSpare returns why the group's health allows no further move now.
 func (d *decider) noPodToSpare(candidates []*v1.Pod) (Cause, bool) {
 	starting := 0
 	for _, m := range d.moves {
-		if m.Replacement == nil || m.Replacement.Spec.NodeName == "" || (m.Victim != nil && !d.available(m.Victim)) {
+		if m.Replacement == nil || m.Replacement.Spec.NodeName == "" || (m.Old != nil && !d.available(m.Old)) {
 			return Cause{Kind: Moving}, true // The counts that the next move must start from are not known yet.
 		}
 		if !d.available(m.Replacement) {
@@ -235,7 +202,7 @@ func (d *decider) noPodToSpare(candidates []*v1.Pod) (Cause, bool) {
 		}
 	}
 	switch {
-	case len(d.moves)+d.terminatingVictims() >= cmp.Or(d.surge(), d.Rule.MaxUnavailable):
+	case len(d.moves)+d.terminating() >= cmp.Or(d.surge(), d.Rule.MaxUnavailable):
 		return Cause{Kind: Moving}, true
 	case len(d.unavailable) > starting || d.Uncreated() > 0:
 		if cause, forbids := d.budgetForbids(candidates[0]); forbids && !d.hasUnschedulable() {
@@ -248,13 +215,18 @@ func (d *decider) noPodToSpare(candidates []*v1.Pod) (Cause, bool) {
 	return Cause{}, false
 }
 
-// terminatingVictims counts the surge that is still taken, in quotas too, by victims within their grace period.
-func (d *decider) terminatingVictims() int {
+// terminating counts the surge that is still taken, in quotas too, by old pods within their grace period.
+func (d *decider) terminating() int {
 	n := 0
 	for _, pod := range d.Detached {
-		if pod.DeletionTimestamp != nil && d.before(pod.DeletionTimestamp.Add(timeout)) {
+		if pod.DeletionTimestamp != nil && d.Before(pod.DeletionTimestamp.Add(timeout)) {
 			n++
 		}
 	}
 	return n
+}
+
+// Starts reports whether the decision starts a move.
+func (d *Decision) Starts() bool {
+	return slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Detach || a.Verb == EvictFirst })
 }

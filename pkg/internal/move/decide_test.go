@@ -52,7 +52,7 @@ func tainted(node, key string) func(*world) {
 	return func(w *world) { w.node(node).Spec.Taints = []v1.Taint{{Key: key}} }
 }
 
-// tolerating makes the dry run choose b1 whatever state it is in.
+// tolerating makes the dry run choose b1 whatever memory it is in.
 func tolerating(change func(*world)) func(*world) {
 	return func(w *world) {
 		change(w)
@@ -82,7 +82,7 @@ func TestWhatStopsAMove(t *testing.T) {
 	}{
 		"nothing":                 {func(*world) {}, OnTarget, ""},
 		"a rollout":               {func(w *world) { w.group.RollingOut = true }, RollingOut, ""},
-		"the switch":              {func(w *world) { w.group.Args.Rebalance.Enabled = false }, Disabled, ""},
+		"the switch":              {func(w *world) { w.group.Disabled = true }, Disabled, ""},
 		"the mode":                {func(w *world) { w.rule.Automatic = false }, ModeNever, ""},
 		"the workload's mark":     {func(w *world) { w.deployment.Annotations = never }, OptedOut, "Deployment/web"},
 		"a foreign owner's mark":  {func(w *world) { w.group.Facts.OwnerAnnotations = never }, OptedOut, ""},
@@ -92,7 +92,7 @@ func TestWhatStopsAMove(t *testing.T) {
 		"a ReplicaSet's deletion": {func(w *world) { w.set.DeletionTimestamp = &metav1.Time{} }, NoReplicaSet, ""},
 		"scaling":                 {func(w *world) { w.deployment.Spec.Replicas = ptr.To[int32](9) }, Scaling, ""},
 		"no hash to take off":     {func(w *world) { w.set.Spec.Selector.MatchLabels = nil }, NoHash, "maxSurge: 0"},
-		"no turn":                 {func(w *world) { w.group.HasToken = false }, AwaitingToken, ""},
+		"no turn":                 {func(w *world) { w.noToken = true }, AwaitingToken, ""},
 
 		"Berth's mark":              {marked(apis.AnnotationRebalance, "never"), Marked, "berth.dev/rebalance: never"},
 		"do-not-disrupt":            {marked("karpenter.sh/do-not-disrupt", "4h"), Marked, "do-not-disrupt: 4h"},
@@ -103,8 +103,8 @@ func TestWhatStopsAMove(t *testing.T) {
 		"an emptyDir on disk":       {withVolume(""), LocalData, "volume cache"},
 		"an emptyDir in memory":     {withVolume(v1.StorageMediumMemory), OnTarget, ""},
 		"an emptyDir, safe":         {withVolume("", marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "true")), OnTarget, ""},
-		"an emptyDir, listed":       {withVolume("", marked(spread.SafeToEvictVolumes, "tmp, cache,logs")), OnTarget, ""},
-		"another emptyDir listed":   {withVolume("", marked(spread.SafeToEvictVolumes, "tmp")), LocalData, "volume cache"},
+		"an emptyDir, listed":       {withVolume("", marked(SafeToEvictVolumes, "tmp, cache,logs")), OnTarget, ""},
+		"another emptyDir listed":   {withVolume("", marked(SafeToEvictVolumes, "tmp")), LocalData, "volume cache"},
 		"a cordoned source":         {func(w *world) { w.node("a1").Spec.Unschedulable = true }, OnCordonedNode, "a1"},
 		"a source that is draining": {tainted("a1", "karpenter.sh/disrupted"), OnCordonedNode, "a1"},
 		"another scheduler":         {func(w *world) { w.eachPod(func(p *v1.Pod) { p.Spec.SchedulerName = "other" }) }, OtherScheduler, "other"},
@@ -143,17 +143,17 @@ func TestWhatStopsAMove(t *testing.T) {
 		"a budget that cannot be read": {func(w *world) {
 			budgetOf(map[string]string{"not a key": ""}, 0, 0)(w)
 		}, OnTarget, ""},
-		"room with the victim and without": {func(w *world) { w.alterSimulation = func(t *Simulation) { t.WithoutVictim = t.Node } }, OnTarget, ""},
+		"room with the victim and without": {func(w *world) { w.alterSimulation = func(t *Simulation) { t.WithoutOld = t.Node } }, OnTarget, ""},
 		"a full destination":               {func(w *world) { w.room["b1"] = 2 }, NoRoom, ""},
 		"no node at all":                   {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node = nil } }, NoRoom, ""},
 		"a cordoned destination":           {tolerating(func(w *world) { w.node("b1").Spec.Unschedulable = true }), BadDestination, "b1"},
 		"a hard spread":                    {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Unsound = true } }, BreaksConstraint, ""},
 		"anti-affinity": {
-			func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutVictim = nil, t.Node } }, VictimInTheWay, "maxSurge: 0",
+			func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutOld = nil, t.Node } }, OldPodInTheWay, "maxSurge: 0",
 		},
 		"it would spill while its victim terminates": {func(w *world) {
 			w.surge(0)
-			w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutVictim = w.node("c1"), t.Node }
+			w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutOld = w.node("c1"), t.Node }
 		}, NoRoom, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -177,19 +177,19 @@ func TestOtherGroupsThatAreLeftAlone(t *testing.T) {
 	w.pods[0].Annotations[apis.AnnotationSlot] = "9"
 	g := w.observe()
 	g.Set, g.Workload.ReplicaSet = nil, nil
-	if d := Decide(g, State{}, w.now); d.Cause.Kind != NoReplicaSet || len(d.Actions) > 0 {
+	if d := Decide(g, Memory{}, w.now); d.Cause.Kind != NoReplicaSet || len(d.Actions) > 0 {
 		t.Errorf("for a Job: %+v", d)
 	}
 	w.pods[0].Spec.NodeName, w.pods[0].Status = "c1", v1.PodStatus{}
 	g = w.observe()
 	g.Set, g.Workload.ReplicaSet = nil, nil
-	if d := Decide(g, State{Rule: w.rule, Due: true, DriftSince: w.now}, w.now); d.Cause.Kind != OnTarget {
+	if d := Decide(g, Memory{Rule: w.rule, State: State{DueSince: w.now, DriftSince: w.now}}, w.now); d.Cause.Kind != OnTarget {
 		t.Errorf("for a Job's pod that is starting: %+v", d)
 	}
 
 	w = newWorld(t, 4)
 	w.pods[0].Spec.NodeName = "deleted"
-	if d := Decide(w.observe(), w.state, w.now); d.Cause.Kind != Unavailable {
+	if d := Decide(w.observe(), w.memory, w.now); d.Cause.Kind != Unavailable {
 		t.Errorf("with a pod on a node that is gone: %+v", d)
 	}
 
@@ -210,7 +210,7 @@ func TestOtherGroupsThatAreLeftAlone(t *testing.T) {
 	w.expect(AtMaximum, "")
 
 	w = newWorld(t, 2)
-	w.gated, w.group.Args.Rebalance.Enabled = true, false
+	w.gated, w.group.Disabled = true, true
 	w.scale(3)
 	w.run(0)
 	w.expect(Unavailable, "", "scheduling gate")
@@ -352,7 +352,7 @@ func TestNoRoomOnlyAfterEveryNodeWasTried(t *testing.T) {
 	}
 	w := newWorld(t, 4*int32(len(nodes)+1), nodes...)
 	w.alterSimulation = func(simulation *Simulation) {
-		if simulation.Victim.Spec.NodeName == "a-7" {
+		if simulation.Old.Spec.NodeName == "a-7" {
 			simulation.Unsound = true
 		} else {
 			simulation.Node = nil
@@ -360,14 +360,14 @@ func TestNoRoomOnlyAfterEveryNodeWasTried(t *testing.T) {
 	}
 	w.edit("b")
 	w.group.Facts.At = w.now
-	if d := Decide(w.observe(), w.state, w.now); len(d.DryRun) != maxSimulations || d.Cause.Kind != Moving {
-		t.Errorf("the first decision asks for %d simulations, and says %q", len(d.DryRun), d.Cause.Message())
+	d := Decide(w.observe(), w.memory, w.now)
+	if len(w.tried) != maxSimulations || d.Cause.Kind != Moving {
+		t.Errorf("the first decision makes %d dry runs, and says %q", len(w.tried), d.Cause.Message())
 	}
-	g := w.observe()
-	g.Simulations = []Simulation{{Victim: w.live(in("a1"))[len(w.live(in("a1")))-1]}}
-	if d := Decide(g, w.state, w.now.Add(factsMaxAge)); len(d.DryRun) == 0 {
+	if Decide(w.observe(), d.Memory, w.now.Add(factsMaxAge)); len(w.tried) != 2*maxSimulations {
 		t.Error("a search stops halfway to renew its facts")
 	}
+	w.tried = nil
 	w.run(searchMaxAge - time.Second)
 	w.expect(BreaksConstraint, "")
 	if tried := len(w.tried); tried != len(nodes)+1 || sets.New(w.tried...).Len() != tried {
@@ -376,25 +376,25 @@ func TestNoRoomOnlyAfterEveryNodeWasTried(t *testing.T) {
 
 	// It is tried again when there may be room, with the last result standing meanwhile, and after a while anyway.
 	w.group.Room++
-	if d := Decide(w.observe(), w.state, w.now); d.LookUp != Cached || d.Cause.Kind != BreaksConstraint {
+	if d := Decide(w.observe(), w.memory, w.now); d.LookUp != Cached || d.Cause.Kind != BreaksConstraint {
 		t.Errorf("with more room: %+v", d.Cause)
 	}
 	w.run(0)
 	last := w.tried[len(w.tried)-1]
-	w.alterSimulation = func(simulation *Simulation) { simulation.Unsound = simulation.Victim.Spec.NodeName != last }
+	w.alterSimulation = func(simulation *Simulation) { simulation.Unsound = simulation.Old.Spec.NodeName != last }
 	w.run(searchMaxAge)
 	w.expect(BreaksConstraint, times(2, "Detach Finish"))
 }
 
 func TestAGroupThatWaitsMakesNoDryRuns(t *testing.T) {
-	for _, wait := range []func(*world){func(w *world) { w.group.HasToken = false }, func(w *world) { w.minAvailable = 4 }} {
+	for _, wait := range []func(*world){func(w *world) { w.noToken = true }, func(w *world) { w.minAvailable = 4 }} {
 		w := newWorld(t, 4)
 		wait(w)
 		w.edit("a=1,b=3")
 		w.run(0)
 		w.tried = nil
 		w.run(time.Minute)
-		if !w.group.HasToken {
+		if w.noToken {
 			w.group.Room++
 			w.run(0)
 		}
@@ -402,22 +402,9 @@ func TestAGroupThatWaitsMakesNoDryRuns(t *testing.T) {
 			t.Errorf("%d dry runs", len(w.tried))
 		}
 		// But it moves only on a new one.
-		w.group.HasToken, w.minAvailable, w.room["b1"] = true, 0, 2
+		w.noToken, w.minAvailable, w.room["b1"] = false, 0, 2
 		w.run(0)
 		w.expect(NoRoom, "")
-	}
-}
-
-func TestATrialOfAPodThatHasGoneCountsForNothing(t *testing.T) {
-	w := newWorld(t, 4)
-	w.edit("a=1,b=3")
-	w.group.Facts.At = w.now
-	g := w.observe()
-	gone := w.live(in("a"))[0].DeepCopy()
-	gone.UID = "gone"
-	g.Simulations = []Simulation{{Victim: gone, Node: w.node("b1")}}
-	if d := Decide(g, w.state, w.now); len(d.Actions) > 0 || len(d.DryRun) == 0 {
-		t.Errorf("%+v", d)
 	}
 }
 
@@ -450,10 +437,10 @@ func TestRenumbering(t *testing.T) {
 
 	// A pod with no slot from v0.1.0 gets the present cost, which is no sign of an edit.
 	w.newest().Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32)
-	w.pods[0].Annotations, w.done, w.state = maps.Clone(w.pods[1].Annotations), nil, State{}
+	w.pods[0].Annotations, w.done, w.memory = maps.Clone(w.pods[1].Annotations), nil, Memory{}
 	w.run(0)
-	if len(w.done) != 1 || w.done[0].Pod != w.newest() || w.state.Due {
-		t.Errorf("due %t after %+v", w.state.Due, w.done)
+	if len(w.done) != 1 || w.done[0].Pod != w.newest() || w.memory.Due() {
+		t.Errorf("due %t after %+v", w.memory.Due(), w.done)
 	}
 
 	for name, gap := range map[string]func(*world){"not created": func(w *world) { w.refusal = "no" }, "not placed": func(w *world) { w.gated = true }} {
@@ -478,10 +465,10 @@ func TestEveryCauseHasWords(t *testing.T) {
 
 func TestASearchDoesNotOutliveItsQuestion(t *testing.T) {
 	w := newWorld(t, 4)
-	w.alterSimulation = func(simulation *Simulation) { simulation.Node, simulation.WithoutVictim = nil, simulation.Node }
+	w.alterSimulation = func(simulation *Simulation) { simulation.Node, simulation.WithoutOld = nil, simulation.Node }
 	w.edit("a=1,b=3")
 	w.run(0)
-	w.expect(VictimInTheWay, "")
+	w.expect(OldPodInTheWay, "")
 	w.alterSimulation = nil
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 0 })
 	w.run(0)
@@ -491,7 +478,7 @@ func TestASearchDoesNotOutliveItsQuestion(t *testing.T) {
 func TestAScaleDownIsNoDrift(t *testing.T) {
 	w := newWorld(t, 4)
 	w.scale(2)
-	if d := Decide(w.observe(), w.state, w.now); d.Cause.Kind != OnTarget || len(d.Actions) > 0 {
+	if d := Decide(w.observe(), w.memory, w.now); d.Cause.Kind != OnTarget || len(d.Actions) > 0 {
 		t.Errorf("with 2/2 that is about to be 1/1: %+v", d)
 	}
 }

@@ -46,11 +46,11 @@ type Demand struct {
 // askForRoom follows a step, and sets the decision's Needs.
 func (d *decider) askForRoom() {
 	if !d.Autoscaled {
-		d.State.Demand = Demand{}
+		d.Memory.Demand = Demand{}
 		return
 	}
-	s := &d.State.Demand
-	if _, off := d.switchedOff(); off || d.Rule.Observe || d.Cause.Kind == OnTarget {
+	s := &d.Memory.Demand
+	if _, off := d.Off(d.Rule, d.Workload, &d.Timer); off || d.Rule.Observe || d.Cause.Kind == OnTarget {
 		*s = Demand{}
 	} else if !s.Since.IsZero() || !d.AskedSince.IsZero() || (d.Cause.Kind == NoRoom && (len(d.Pending) == 0 || d.Rule.Strict)) {
 		d.Needs = d.needs()
@@ -61,29 +61,29 @@ func (d *decider) askForRoom() {
 	}
 	if awaited := d.awaited(); len(awaited) > 0 {
 		d.Cause = Cause{Kind: AwaitingNode, Detail: phrase.Some(awaited, namedHomes), Workload: d.Cause.Workload}
-	} else if d.now.Before(s.Pause.Until) {
+	} else if d.Now.Before(s.Pause.Until) {
 		d.Cause = s.Pause.Cause
 	}
 }
 
 // timeDemand drops the needs of a group that pays for room and does not use it.
 func (d *decider) timeDemand() {
-	s := &d.State.Demand
-	if len(d.Needs) == 0 || d.before(s.Pause.Until) {
+	s := &d.Memory.Demand
+	if len(d.Needs) == 0 || d.Before(s.Pause.Until) {
 		d.Needs, *s = nil, Demand{Pause: s.Pause}
 		return
 	}
-	s.Since = cmp.Or(s.Since, d.AskedSince, d.now)
+	s.Since = cmp.Or(s.Since, d.AskedSince, d.Now)
 	switch kind := d.Cause.Kind; {
 	case kind == Settling, d.Cause.Reason() == v1alpha1.ReasonRebalancing, kind == NoRoom && !d.gotNodeSince(s.Since):
 		s.StuckSince = time.Time{}
 		return
 	case s.StuckSince.IsZero():
-		s.StuckSince = d.now
+		s.StuckSince = d.Now
 	}
-	if !d.before(s.StuckSince.Add(holdover)) {
-		length := min(max(2*s.Pause.Length, minPause), maxRest)
-		until := d.now.Add(length)
+	if !d.Before(s.StuckSince.Add(holdover)) {
+		length := min(max(2*s.Pause.Length, minPause), maxBackoff)
+		until := d.Now.Add(length)
 		d.Needs, *s = nil, Demand{Pause: Wait{until, length, Cause{Kind: RoomUnused, Until: until}}}
 	}
 }
@@ -111,7 +111,7 @@ func (d *decider) needs() []Need {
 			leaving.Insert(action.Pod)
 		}
 	}
-	asking := !d.State.Demand.Since.IsZero()
+	asking := !d.Memory.Demand.Since.IsZero()
 	d.eachSurplusPod(func(pod *v1.Pod, _, _ int) {
 		_, spared := d.spare(pod)
 		_, held := d.budgetForbids(pod)
@@ -138,7 +138,7 @@ func (d *decider) needs() []Need {
 func (g *Group) mayMoveAny(pod *v1.Pod) bool {
 	set := g.OwnerOf(pod).Set
 	return set != nil && (g.Pool == nil || !slices.ContainsFunc(g.Pool.Sets, func(m spread.Members) bool {
-		return m.Key.UID == set.UID && spread.OptedOut(m.Workload.Annotations)
+		return m.Key.UID == set.UID && HasOptedOut(m.Workload.Annotations)
 	}))
 }
 

@@ -76,7 +76,7 @@ func TestNoRoomIsAskedForPodsThatWouldNotMove(t *testing.T) {
 		want    int
 	}{
 		"not opted in":       {func(w *world) { w.autoscaled = false }, 0},
-		"rebalancing is off": {func(w *world) { w.group.Args.Rebalance.Enabled = false }, 0},
+		"rebalancing is off": {func(w *world) { w.group.Disabled = true }, 0},
 		"the mode is Never":  {func(w *world) { w.editRule(func(r *spread.Rule) { r.Automatic = false }) }, 0},
 		"moves are held":     {func(w *world) { w.group.HeldUntil = w.now.Add(time.Hour) }, 0},
 		"moves are paused":   {func(w *world) { w.group.Paused = true }, 0},
@@ -97,7 +97,7 @@ func TestNoRoomIsAskedForPodsThatWouldNotMove(t *testing.T) {
 func TestSwitchingOffEndsTheAsking(t *testing.T) {
 	w := spilled(t)
 	w.expectNeeds(3)
-	w.group.AskedSince, w.group.Args.Rebalance.Enabled = w.now, false
+	w.group.AskedSince, w.group.Disabled = w.now, true
 	w.run(0)
 	w.expectNeeds(0)
 }

@@ -8,12 +8,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -23,18 +20,18 @@ import (
 type Group struct {
 	*spread.Counts
 	Topology *spread.Topology
-	Args     config.WeightedSpreadArgs
+	// SetDeletionCost is the plugin's argument.
+	SetDeletionCost bool
 	Owner
 	// Owners is for a pool, and goes with its Sets.
 	Owners []Owner
 	// Budgets holds those of the group's namespace.
 	Budgets []*policyv1.PodDisruptionBudget
-	// HeldUntil is when a hold on all moves ends, and LeaderSince when this rebalancer started.
-	HeldUntil, LeaderSince time.Time
-	// Paused holds all moves back for as long as it is true.
-	Paused bool
+	Switches
+	// LeaderSince is when this rebalancer started.
+	LeaderSince time.Time
 
-	// Policy is the rule's, or nil. FormerPolicyDeleted is about the rule in the state.
+	// Policy is the rule's, or nil. FormerPolicyDeleted is about the rule in the memory.
 	Policy              *v1alpha1.SchedulePolicy
 	FormerPolicyDeleted bool
 
@@ -42,12 +39,13 @@ type Group struct {
 	Room int64
 	// AskedSince is when the group's oldest placeholder was made, perhaps by an earlier leader. It is zero if there is none.
 	AskedSince time.Time
-	// HasToken is true if the limit on the cluster's moves lets this group make one.
-	HasToken bool
-	// Simulations answers the DryRun of the last decision.
-	Simulations []Simulation
-	// Unsound holds the replacements that would break a hard constraint once their victims were gone.
-	Unsound sets.Set[types.UID]
+
+	// Simulate dry-runs the move of each candidate of a group, until one passes Judge.
+	Simulate func(g *Group, candidates []*v1.Pod) []Simulation
+	// Breaks reports whether a move's replacement would break a hard constraint once the old pod was gone.
+	Breaks func(g *Group, m Move) bool
+	// TakeToken reports whether the limit on the cluster's moves lets this group start one.
+	TakeToken func() bool
 }
 
 // Owner is what was observed of the controller of some pods.

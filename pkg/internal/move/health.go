@@ -20,10 +20,10 @@ func (d *decider) available(pod *v1.Pod) bool {
 	if !podutil.IsPodReady(pod) || !isReady(d.nodeOf(pod)) {
 		return false
 	}
-	if d.Set == nil || podutil.IsPodAvailable(pod, d.Set.Spec.MinReadySeconds, metav1.NewTime(d.now)) {
+	if d.Set == nil || podutil.IsPodAvailable(pod, d.Set.Spec.MinReadySeconds, metav1.NewTime(d.Now)) {
 		return true
 	}
-	d.before(availableAt(pod, d.Set))
+	d.Before(availableAt(pod, d.Set))
 	return false
 }
 

@@ -13,5 +13,5 @@ const layoutMaxAge = 2 * time.Minute
 // key when its images change, and a registry that was down leaves domains in which no pod can run.
 func (d *decider) expireLayout() {
 	d.LayoutExpired = (d.Rule.DependsOnUsableNodes() || (d.Cause.Kind == NoReplicaSet || d.Cause.Kind == NoRoom) && d.Pool == nil) &&
-		(d.Facts.CacheKey != image.CacheKey(d.Representative) || (!d.OnTarget() && !d.before(d.Facts.At.Add(layoutMaxAge))))
+		(d.Facts.CacheKey != image.CacheKey(d.Representative) || (!d.OnTarget() && !d.Before(d.Facts.At.Add(layoutMaxAge))))
 }

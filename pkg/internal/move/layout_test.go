@@ -30,7 +30,7 @@ func TestWhenTheImagesBehindALayoutExpire(t *testing.T) {
 		if tc.otherImage {
 			g.Facts.CacheKey += "?"
 		}
-		d := Decide(g, w.state, w.now)
+		d := Decide(g, w.memory, w.now)
 		if waits := d.Next.Equal(g.Facts.At.Add(layoutMaxAge)); d.LayoutExpired != tc.expired || waits != tc.waits {
 			t.Errorf("%s: expired is %t, and the next decision is at %v", name, d.LayoutExpired, d.Next)
 		}
@@ -44,7 +44,7 @@ func TestAPoolsLayoutExpiresWhileOneOfItsSetsIsTheSubject(t *testing.T) {
 	p.settle()
 	g := p.observe()
 	g.Facts = Facts{At: p.now.Add(-layoutMaxAge), CacheKey: image.CacheKey(g.Representative)}
-	if d := Decide(g, p.state, p.now); !d.LayoutExpired || d.Subject == g {
+	if d := Decide(g, p.memory, p.now); !d.LayoutExpired || d.Subject == g {
 		t.Errorf("expired is %t, and the subject is %s", d.LayoutExpired, d.Subject.Workload)
 	}
 }

@@ -1,4 +1,4 @@
-package spread
+package move
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // SafeToEvictVolumes lists the emptyDir volumes whose loss a pod accepts.
@@ -23,7 +24,7 @@ const (
 func MarkOf(pod *v1.Pod) string {
 	karpenter, marked := pod.Annotations[doNotDisrupt] // It may also hold a duration.
 	switch autoscaler := pod.Annotations[safeToEvict]; {
-	case OptedOut(pod.Annotations):
+	case HasOptedOut(pod.Annotations):
 		return apis.AnnotationRebalance
 	case marked && karpenter != "false":
 		return doNotDisrupt
@@ -35,8 +36,8 @@ func MarkOf(pod *v1.Pod) string {
 	return ""
 }
 
-// OptedOut reports whether the annotations of a pod or a workload forbid moves.
-func OptedOut(annotations map[string]string) bool {
+// HasOptedOut reports whether the annotations of a pod or a workload forbid moves.
+func HasOptedOut(annotations map[string]string) bool {
 	return strings.EqualFold(strings.TrimSpace(annotations[apis.AnnotationRebalance]), "never")
 }
 
@@ -52,4 +53,14 @@ func LocalVolumeOf(pod *v1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// Keeps returns what keeps a pod where it is, in one cluster or over several: a mark, or data on its node.
+// The template is the one that the pod was made from.
+func Keeps(pod *v1.Pod, _ *v1.PodSpec, _ *spread.Rule) (Cause, bool) {
+	if key := MarkOf(pod); key != "" {
+		return Cause{Kind: Marked, Subject: pod.Name, Detail: key + ": " + pod.Annotations[key]}, true
+	}
+	volume := LocalVolumeOf(pod)
+	return Cause{Kind: LocalData, Subject: pod.Name, Detail: volume}, volume != ""
 }

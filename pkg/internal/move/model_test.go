@@ -36,7 +36,7 @@ func newModel(t *testing.T, seed uint64, moreNodes ...string) *model {
 	m := &model{rand: rand.New(rand.NewPCG(seed, 0)), forMove: sets.New[*v1.Pod]()}
 	m.world = newWorld(seeded{t, seed}, 1+m.rand.Int32N(8), moreNodes...)
 	m.set.Spec.MinReadySeconds, m.grace, m.check = pick[int32](m, 0, 0, 7), pick(m, 0, 10*time.Second), m.promises
-	m.group.Args.SetDeletionCost = pick(m, true, true, true, false)
+	m.group.SetDeletionCost = pick(m, true, true, true, false)
 	m.surge(pick(m, 0, 1, 1, 3))
 	m.editRule(func(r *spread.Rule) {
 		r.MaxSurge, r.MaxUnavailable, r.SettleTime = pick(m, 0, 1, 1, 2, 3), pick(m, 1, 1, 2), pick(m, 0, time.Minute)
@@ -112,7 +112,7 @@ func (m *model) rollOut() {
 	m.pods = nil
 	minReady := m.set.Spec.MinReadySeconds
 	m.newSet(*m.set.Spec.Replicas)
-	m.set.Spec.MinReadySeconds, m.group.RollingOut, m.state = minReady, false, State{}
+	m.set.Spec.MinReadySeconds, m.group.RollingOut, m.memory = minReady, false, Memory{}
 }
 
 func (m *model) happen() {
@@ -128,7 +128,7 @@ func (m *model) happen() {
 		func() { m.room[node.Name] = m.rand.IntN(5); m.group.Room++ },
 		func() { m.setReady(node.Name, !m.isUp(node.Name)) },
 		func() { node.Spec.Unschedulable = !node.Spec.Unschedulable; m.group.Room++ },
-		func() { m.group.Args.Rebalance.Enabled = !m.group.Args.Rebalance.Enabled },
+		func() { m.group.Disabled = !m.group.Disabled },
 		func() { m.somePod(m.terminate) },
 		func() { m.somePod(m.crash) },
 	)()
@@ -136,7 +136,7 @@ func (m *model) happen() {
 
 // mend ends every fault.
 func (m *model) mend() {
-	m.broken, m.refusal, m.landOn, m.minAvailable, m.room, m.group.Args.Rebalance.Enabled = false, "", "", 0, map[string]int{}, true
+	m.broken, m.refusal, m.landOn, m.minAvailable, m.room, m.group.Disabled = false, "", "", 0, map[string]int{}, false
 	for _, node := range m.nodes {
 		node.Spec.Unschedulable = false
 		m.setReady(node.Name, true)
@@ -166,7 +166,7 @@ func TestRandomHistoriesOfTwoKeys(t *testing.T) {
 		if !m.racksAreEven("", "a", "b", "c") {
 			m.t.Fatalf("it ends at %s of %v", m.byNode(), m.rule.Shares)
 		}
-		if m.group.Args.SetDeletionCost {
+		if m.group.SetDeletionCost {
 			m.expectEvenScaleDown()
 		}
 	})

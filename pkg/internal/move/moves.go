@@ -22,19 +22,19 @@ const timeout = 5 * time.Second
 // Move is a move under way.
 type Move struct {
 	spread.Move
-	// Victim is nil if it was evicted first, and Replacement while the ReplicaSet has made none.
-	Victim, Replacement *v1.Pod
+	// Old is nil if it was evicted first, and Replacement while the ReplicaSet has made none.
+	Old, Replacement *v1.Pod
 }
 
 // MovesOf returns a group's moves under way, the latest first. The set may be nil.
-func MovesOf(members spread.Members, set *appsv1.ReplicaSet, state State, now time.Time) []Move {
+func MovesOf(members spread.Members, set *appsv1.ReplicaSet, memory Memory, now time.Time) []Move {
 	var moves []Move
-	for _, record := range state.Evictions {
+	for _, record := range memory.Evictions {
 		moves = append(moves, Move{Move: record})
 	}
 	for _, pod := range members.Detached {
 		if record, _ := spread.MoveOf(pod); spread.IsLive(pod) {
-			moves = append(moves, Move{Move: record, Victim: pod})
+			moves = append(moves, Move{Move: record, Old: pod})
 		}
 	}
 	slices.SortFunc(moves, func(a, b Move) int {
@@ -69,10 +69,10 @@ func MovesOf(members spread.Members, set *appsv1.ReplicaSet, state State, now ti
 // start begins a move that a simulation has found to gain.
 func (d *decider) start(simulation Simulation) {
 	record := spread.Move{
-		Victim: simulation.Victim.UID, ReplicaSet: d.Set.Name, ReplicaSetUID: d.Set.UID, Hash: simulation.Victim.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
-		Node: simulation.Node.Name, Since: d.now, Replicas: d.replicas(), Rule: d.ruleDigest(), Pinned: d.countRepair(),
+		Victim: simulation.Old.UID, ReplicaSet: d.Set.Name, ReplicaSetUID: d.Set.UID, Hash: simulation.Old.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
+		Node: simulation.Node.Name, Since: d.Now, Replicas: d.replicas(), Rule: d.ruleDigest(), Pinned: d.countRepair(),
 	}
-	record.From, record.FromZone = d.nameOf(d.placeOf(d.nodeOf(simulation.Victim)))
+	record.From, record.FromZone = d.nameOf(d.placeOf(d.nodeOf(simulation.Old)))
 	record.To, record.ToZone = d.nameOf(d.placeOf(simulation.Node))
 	// Other victims count too, since they may return.
 	for _, pod := range slices.Concat(d.Pods, d.Detached) {
@@ -85,10 +85,10 @@ func (d *decider) start(simulation Simulation) {
 	}
 	verb := Detach
 	if !d.Surges() {
-		verb, d.State.Evictions = EvictFirst, append(slices.Clip(d.State.Evictions), record)
+		verb, d.Memory.Evictions = EvictFirst, append(slices.Clip(d.Memory.Evictions), record)
 	}
-	d.Actions = append(d.Actions, Action{Verb: verb, Pod: simulation.Victim, Move: record})
-	d.State.Search = Search{}
+	d.Actions = append(d.Actions, Action{Verb: verb, Pod: simulation.Old, Move: record})
+	d.Memory.Search = Search{}
 }
 
 func (g *Group) ruleDigest() string {
@@ -98,11 +98,11 @@ func (g *Group) ruleDigest() string {
 // followMoves takes the next step of each move under way. It returns the group's cause if any goes on or is undone.
 func (d *decider) followMoves() (cause Cause) {
 	var goingOn []Move
-	d.State.Evictions = nil
+	d.Memory.Evictions = nil
 	for _, m := range d.moves {
 		var over bool
 		var why Cause
-		if m.Victim == nil {
+		if m.Old == nil {
 			over = d.followEviction(m)
 		} else {
 			why, over = d.followSurge(m)
@@ -114,10 +114,10 @@ func (d *decider) followMoves() (cause Cause) {
 	}
 	d.moves = goingOn
 	if len(d.Actions) == 0 {
-		d.State.UndoRefusal = Cause{}
+		d.Memory.UndoRefusal = Cause{}
 	}
 	if len(goingOn)+len(d.Actions) > 0 {
-		return cmp.Or(d.State.UndoRefusal, cause, Cause{Kind: Moving})
+		return cmp.Or(d.Memory.UndoRefusal, cause, Cause{Kind: Moving})
 	}
 	return cause
 }
@@ -128,17 +128,17 @@ func (d *decider) followEviction(m Move) bool {
 		return true
 	}
 	if cause, failed := d.failure(m); failed {
-		d.State.rest(cause, d.now)
+		d.Memory.backOff(cause, d.Now)
 		return true
 	}
 	if m.Replacement != nil && d.available(m.Replacement) {
 		return true
 	}
 	if cause, late := d.overdue(m); late {
-		d.State.rest(cause, d.now)
+		d.Memory.backOff(cause, d.Now)
 		return true
 	}
-	d.State.Evictions = append(d.State.Evictions, m.Move)
+	d.Memory.Evictions = append(d.Memory.Evictions, m.Move)
 	return false
 }
 
@@ -151,26 +151,26 @@ func (d *decider) followSurge(m Move) (_ Cause, over bool) {
 	replaced := m.Replacement != nil && d.available(m.Replacement)
 	cause, failed := d.failure(m)
 	// A victim that has died meanwhile is not worth going back to.
-	if replaced && (!d.available(m.Victim) || (!failed && d.wholeWithout(m.Victim))) {
-		blocked, forbids := d.mayNotEvict(m.Victim)
+	if replaced && (!d.available(m.Old) || (!failed && d.wholeWithout(m.Old))) {
+		blocked, forbids := d.mayNotEvict(m.Old)
 		if !forbids {
 			if !slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Finish }) {
-				d.Actions = append(d.Actions, Action{Verb: Finish, Pod: m.Victim, Move: m.Move})
+				d.Actions = append(d.Actions, Action{Verb: Finish, Pod: m.Old, Move: m.Move})
 			}
 			return Cause{}, false
 		}
-		if d.before(d.deadline(m)) {
+		if d.Before(d.deadline(m)) {
 			return blocked, false
 		}
-		cause, failed = Cause{Kind: VictimStays, Subject: m.Victim.Name, Detail: blocked.Message()}, true
+		cause, failed = Cause{Kind: OldPodStays, Subject: m.Old.Name, Detail: blocked.Message()}, true
 	}
 	if !failed {
 		cause, failed = d.overdue(m)
 	}
 	if failed {
-		d.State.rest(cause, d.now)
+		d.Memory.backOff(cause, d.Now)
 		d.undo(m, cause)
-		return d.State.Rest.Cause, true
+		return d.Memory.Backoff.Cause(), true
 	}
 	return Cause{}, false
 }
@@ -179,7 +179,7 @@ func (d *decider) followSurge(m Move) (_ Cause, over bool) {
 func (d *decider) wholeWithout(victim *v1.Pod) bool {
 	available := len(d.Pods) - len(d.unavailable)
 	for _, m := range d.moves {
-		if m.Victim != nil && m.Victim != victim && awaitsReturn(m.Victim) && d.available(m.Victim) {
+		if m.Old != nil && m.Old != victim && awaitsReturn(m.Old) && d.available(m.Old) {
 			available++
 		}
 	}
@@ -187,8 +187,8 @@ func (d *decider) wholeWithout(victim *v1.Pod) bool {
 }
 
 func (d *decider) mayNotEvict(pod *v1.Pod) (Cause, bool) {
-	if d.before(d.State.Retry.Until) {
-		return d.State.Retry.Cause, true
+	if d.Before(d.Memory.Retry.Until) {
+		return d.Memory.Retry.Cause, true
 	}
 	if !podutil.IsPodReady(pod) {
 		return Cause{}, false // A budget may let it go though it allows no disruption, which only the API server can tell.
@@ -198,7 +198,7 @@ func (d *decider) mayNotEvict(pod *v1.Pod) (Cause, bool) {
 
 // cutShort returns what has overtaken a move. That is no failure, and does not rest the group.
 func (d *decider) cutShort(m Move) (Cause, bool) {
-	if cause, off := d.switchedOff(); off {
+	if cause, off := d.Off(d.Rule, d.Workload, &d.Timer); off {
 		return cause, true
 	}
 	switch {
@@ -210,14 +210,14 @@ func (d *decider) cutShort(m Move) (Cause, bool) {
 		return Cause{Kind: Scaling}, true
 	case d.ruleDigest() != m.Rule:
 		return Cause{Kind: RuleChanged}, true
-	case m.Victim == nil:
+	case m.Old == nil:
 		return Cause{}, false
-	case !awaitsReturn(m.Victim):
+	case !awaitsReturn(m.Old):
 		return Cause{Kind: Returned}, true
-	case len(d.moves)-len(d.State.Evictions) > d.surge():
+	case len(d.moves)-len(d.Memory.Evictions) > d.surge():
 		return Cause{Kind: SurgeLowered}, true
 	}
-	return d.spare(m.Victim)
+	return d.spare(m.Old)
 }
 
 // failure returns why a move cannot succeed, however long it is given.
@@ -225,11 +225,11 @@ func (d *decider) failure(m Move) (Cause, bool) {
 	pod := m.Replacement
 	if pod == nil {
 		refusal := d.creationFailure()
-		if refusal == nil || d.before(m.Since.Add(timeout)) {
+		if refusal == nil || d.Before(m.Since.Add(timeout)) {
 			return Cause{}, false
 		}
 		// The condition has no field that tells a quota from other refusals.
-		if m.Victim != nil && strings.Contains(refusal.Message, "exceeded quota") {
+		if m.Old != nil && strings.Contains(refusal.Message, "exceeded quota") {
 			return Cause{Kind: QuotaFull, Detail: refusal.Message}, true
 		}
 		return Cause{Kind: ReplacementRefused, Detail: refusal.Message}, true
@@ -238,13 +238,13 @@ func (d *decider) failure(m Move) (Cause, bool) {
 	switch refusal := unschedulable(pod); {
 	case refusal != nil && d.Rule.Preempt && pod.Status.NominatedNodeName != "":
 		return Cause{}, false // It waits for the pods that it has preempted.
-	case refusal != nil && m.Victim != nil: // After an eviction it may only be waiting for its victim's room.
-		return Cause{Kind: ReplacementUnschedulable, Subject: pod.Name, Detail: refusal.Message}, !d.before(refusal.LastTransitionTime.Add(timeout))
+	case refusal != nil && m.Old != nil: // After an eviction it may only be waiting for its victim's room.
+		return Cause{Kind: ReplacementUnschedulable, Subject: pod.Name, Detail: refusal.Message}, !d.Before(refusal.LastTransitionTime.Add(timeout))
 	case node == nil:
 		return Cause{}, false
 	case !isReady(node) || isCordoned(node):
 		return Cause{Kind: ReplacementOnBadNode, Subject: pod.Name, Detail: node.Name}, true
-	case d.Unsound.Has(pod.UID):
+	case m.Old != nil && node.Name != m.Node && DependsOnPeers(pod) && d.Breaks(d.Group, m):
 		return Cause{Kind: ReplacementUnsound, Subject: pod.Name, Detail: node.Name}, true
 	}
 	return Cause{Kind: ReplacementMisplaced, Subject: pod.Name, Detail: node.Name}, !d.mayGain(m)
@@ -268,7 +268,7 @@ func (d *decider) deadline(m Move) time.Time {
 // overdue says what a move was still waiting for when its time ran out.
 func (d *decider) overdue(m Move) (Cause, bool) {
 	switch {
-	case d.before(d.deadline(m)):
+	case d.Before(d.deadline(m)):
 		return Cause{}, false
 	case m.Replacement == nil:
 		return Cause{Kind: Overdue, Detail: "no replacement was created"}, true

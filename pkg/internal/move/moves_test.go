@@ -11,8 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -112,18 +110,24 @@ func TestAFailedSurgeIsUndone(t *testing.T) {
 		"a cordoned node": {
 			func(w *world) { w.landOn, w.node("b1").Spec.Unschedulable = "b1", true }, 0, ReplacementOnBadNode, undone, "node b1",
 		},
-		"a dead node":       {func(w *world) { w.landOn = "b1"; w.setReady("b1", false) }, 0, ReplacementOnBadNode, undone, "node b1"},
-		"a hard constraint": {func(w *world) { w.group.Unsound = sets.New[types.UID]("web-005") }, 0, ReplacementUnsound, undone, "web-005"},
-		"never ready":       {func(w *world) { w.broken = true }, time.Minute, Overdue, undone, "web-005 was not available: it is not ready"},
-		"gated for ever":    {func(w *world) { w.gated = true }, time.Minute, Overdue, undone, "scheduling gate wait"},
+		"a dead node": {func(w *world) { w.landOn = "b1"; w.setReady("b1", false) }, 0, ReplacementOnBadNode, undone, "node b1"},
+		"a hard constraint": {func(w *world) {
+			w.nodes = append(w.nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "b2", Labels: w.node("b1").Labels}})
+			w.setReady("b2", true)
+			w.settle()
+			w.newest().Spec.TopologySpreadConstraints = []v1.TopologySpreadConstraint{{WhenUnsatisfiable: v1.DoNotSchedule}}
+			w.group.Breaks = func(*Group, Move) bool { return true }
+		}, 0, ReplacementUnsound, undone, "web-005"},
+		"never ready":    {func(w *world) { w.broken = true }, time.Minute, Overdue, undone, "web-005 was not available: it is not ready"},
+		"gated for ever": {func(w *world) { w.gated = true }, time.Minute, Overdue, undone, "scheduling gate wait"},
 		"no deadline of its own": {
 			func(w *world) { w.broken, w.deployment.Spec.ProgressDeadlineSeconds = true, nil }, 10 * time.Minute, Overdue, undone, "progressDeadlineSeconds",
 		},
-		"the budget is spent": {func(w *world) { w.minAvailable = 5 }, time.Minute, VictimStays, undone, "PodDisruptionBudget web"},
+		"the budget is spent": {func(w *world) { w.minAvailable = 5 }, time.Minute, OldPodStays, undone, "PodDisruptionBudget web"},
 		"the eviction is refused": {
-			func(w *world) { w.refuse = map[Verb]Refusal{Finish: ByBudget} }, time.Minute, VictimStays, undone, "is refused: no",
+			func(w *world) { w.refuse = map[Verb]Refusal{Finish: ByBudget} }, time.Minute, OldPodStays, undone, "is refused: no",
 		},
-		"the eviction is denied": {func(w *world) { w.refuse = map[Verb]Refusal{Finish: Denied} }, time.Minute, VictimStays, undone, "refused to move"},
+		"the eviction is denied": {func(w *world) { w.refuse = map[Verb]Refusal{Finish: Denied} }, time.Minute, OldPodStays, undone, "refused to move"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 4)
@@ -132,7 +136,7 @@ func TestAFailedSurgeIsUndone(t *testing.T) {
 			tc.fault(w)
 			if tc.after > 0 {
 				w.run(tc.after - time.Second)
-				if len(w.done) != 1 || w.state.Rest.Length > 0 {
+				if len(w.done) != 1 || w.memory.Backoff.Failures > 0 {
 					t.Fatalf("given up too soon: %s", w.story())
 				}
 			}
@@ -199,8 +203,8 @@ func TestRestsDouble(t *testing.T) {
 		w.expect(ReplacementMisplaced, times(i+1, undone))
 	}
 	w.run(7 * 24 * time.Hour)
-	if w.state.Rest.Length != maxRest {
-		t.Errorf("the rest is %v", w.state.Rest.Length)
+	if w.memory.Backoff.Until.Sub(w.now) > maxBackoff || w.memory.Backoff.Failures < 15 {
+		t.Errorf("the rest is %v", w.memory.Backoff.Failures)
 	}
 	w.done, w.landOn = nil, ""
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 0 })
@@ -216,8 +220,8 @@ func TestMovesThatFailTogetherRestOnce(t *testing.T) {
 	w.run(time.Minute)
 	w.expect(Overdue, "Detach Detach Demote Restore Demote Restore")
 	w.expectNothingLost(4)
-	if w.state.Rest.Length != w.rule.SettleTime {
-		t.Errorf("the rest is %v", w.state.Rest.Length)
+	if w.memory.Backoff.Failures != 1 {
+		t.Errorf("the rest is %v", w.memory.Backoff.Failures)
 	}
 }
 
@@ -235,7 +239,7 @@ func TestAMoveIsCutShort(t *testing.T) {
 		"a deletion":                 {func(w *world, _ *v1.Pod) { w.set.DeletionTimestamp = &metav1.Time{} }, NoReplicaSet, "Demote Restore"},
 		"a ReplicaSet made anew":     {func(w *world, _ *v1.Pod) { w.set.UID = "new" }, NoReplicaSet, "Demote Restore"},
 		"a drain":                    {func(w *world, _ *v1.Pod) { w.node("a1").Spec.Unschedulable = true }, OnCordonedNode, "Demote Restore"},
-		"the switch":                 {func(w *world, _ *v1.Pod) { w.group.Args.Rebalance.Enabled = false }, Disabled, "Demote Restore"},
+		"the switch":                 {func(w *world, _ *v1.Pod) { w.group.Disabled = true }, Disabled, "Demote Restore"},
 		"a hold":                     {func(w *world, _ *v1.Pod) { w.group.HeldUntil = w.now.Add(time.Hour) }, Held, "Demote Restore"},
 		"another edit":               {func(w *world, _ *v1.Pod) { w.edit("a=1,b=9") }, RuleChanged, "Demote Restore"},
 		"no more surge":              {func(w *world, _ *v1.Pod) { w.surge(0) }, SurgeLowered, "Demote Restore"},
@@ -248,8 +252,8 @@ func TestAMoveIsCutShort(t *testing.T) {
 			tc.event(w, victim)
 			d := w.decide()
 			w.act(d.Actions)
-			if last := d.Actions[len(d.Actions)-1]; w.story() != "Detach "+tc.verbs || last.Cause.Kind != tc.kind || last.Pod != victim || d.State.Rest.Length > 0 || !d.State.Due {
-				t.Errorf("%s for %q; the state is %+v", w.story(), last.Cause.Message(), d.State)
+			if last := d.Actions[len(d.Actions)-1]; w.story() != "Detach "+tc.verbs || last.Cause.Kind != tc.kind || last.Pod != victim || d.Memory.Backoff.Failures > 0 || !d.Memory.Due() {
+				t.Errorf("%s for %q; the memory is %+v", w.story(), last.Cause.Message(), d.Memory)
 			}
 		})
 	}
@@ -259,7 +263,7 @@ func TestAVictimWhoseReplicaSetIsGoneIsEvicted(t *testing.T) {
 	w, victim := midMove(t)
 	g := w.observe()
 	g.Set = nil
-	if actions := Decide(g, w.state, w.now).Actions; len(actions) != 1 || actions[0].Verb != Remove || actions[0].Pod != victim {
+	if actions := Decide(g, w.memory, w.now).Actions; len(actions) != 1 || actions[0].Verb != Remove || actions[0].Pod != victim {
 		t.Errorf("%+v", actions)
 	}
 	w.startsAt[w.newest().Name] = w.now
@@ -281,7 +285,7 @@ func TestAnEvictionThatIsOvertakenDoesNotRest(t *testing.T) {
 	w.scale(5)
 	w.run(time.Hour)
 	w.expect(Unavailable, "EvictFirst")
-	if w.state.Rest.Length > 0 {
+	if w.memory.Backoff.Failures > 0 {
 		t.Error("it rested")
 	}
 }
@@ -293,7 +297,7 @@ func TestUndoingKeepsEveryOldPod(t *testing.T) {
 		story string
 	}{
 		"by cost":              {func(*world, *v1.Pod) {}, undone},
-		"costs are off":        {func(w *world, _ *v1.Pod) { w.group.Args.SetDeletionCost = false }, "Detach Discard Restore"},
+		"costs are off":        {func(w *world, _ *v1.Pod) { w.group.SetDeletionCost = false }, "Detach Discard Restore"},
 		"the cost is a user's": {func(w *world, _ *v1.Pod) { w.newest().Annotations[v1.PodDeletionCost] = "7" }, "Detach Discard Restore"},
 		"an old pod has the least cost": {
 			func(_ *world, victim *v1.Pod) { victim.Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32) }, "Detach Discard Restore",
@@ -310,7 +314,7 @@ func TestUndoingKeepsEveryOldPod(t *testing.T) {
 			w.run(30 * time.Second)
 			tc.setup(w, victim)
 			w.restart()
-			w.group.Args.Rebalance.Enabled = false
+			w.group.Disabled = true
 			w.run(0)
 			w.expect(Disabled, tc.story)
 			w.expectNothingLost(4)
@@ -337,7 +341,7 @@ func TestWhichNewPodIsTheReplacement(t *testing.T) {
 		pod.Name = fmt.Sprint("web-new-", i)
 		spoil(pod)
 		members.Pods = append(members.Pods, pod)
-		if got := MovesOf(members, w.set, State{}, w.now)[0].Replacement; got != pod {
+		if got := MovesOf(members, w.set, Memory{}, w.now)[0].Replacement; got != pod {
 			t.Errorf("of %d new pods it took %s", i+1, got.Name)
 		}
 	}
@@ -430,8 +434,8 @@ func TestRefusedStarts(t *testing.T) {
 		w.expect(OnTarget, map[Verb]string{Detach: "Detach Finish", EvictFirst: "EvictFirst"}[tc.verb])
 	}
 	for _, verb := range []Verb{Restore, Remove, Renumber} {
-		if state, waits := (State{}).Refused(Action{Verb: verb, Pod: &v1.Pod{}}, Denied, "no", time.Time{}); waits || state.Rest.Length > 0 {
-			t.Errorf("a refused %s gives %+v", verb, state)
+		if memory, waits := (Memory{}).Refused(Action{Verb: verb, Pod: &v1.Pod{}}, Denied, "no", time.Time{}); waits || memory.Backoff.Failures > 0 {
+			t.Errorf("a refused %s gives %+v", verb, memory)
 		}
 	}
 }
@@ -504,7 +508,7 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 		w.edit("b")
 		w.act(w.decide().Actions)
-		w.group.HasToken = false
+		w.noToken = true
 		w.run(0)
 		w.expect(AwaitingToken, "Detach")
 	})
@@ -555,10 +559,10 @@ func TestAPodTooManyIsNoArrival(t *testing.T) {
 		w.now = w.now.Add(time.Minute)
 		w.act(w.decide().Actions)
 		w.last = w.decide()
-		w.expect(VictimStays, undone)
+		w.expect(OldPodStays, undone)
 		w.run(time.Minute)
-		w.expect(VictimStays, undone)
-		if !w.state.Due {
+		w.expect(OldPodStays, undone)
+		if !w.memory.Due() {
 			t.Error("the edit is not due any more")
 		}
 	}

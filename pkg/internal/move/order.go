@@ -24,9 +24,9 @@ func (s series) from(first int) series {
 //
 // Pods from before this leader are not put in order while they hold the right numbers, so an upgrade rewrites none.
 func (g *Group) assign(numbers map[*v1.Pod]spread.Number, pods []*v1.Pod, s series) {
-	if !g.Args.SetDeletionCost || !slices.ContainsFunc(pods, g.isNew) {
+	if !g.SetDeletionCost || !slices.ContainsFunc(pods, g.isNew) {
 		deal(numbers, apart(pods), s)
-		if !g.Args.SetDeletionCost || !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return numbers[pod] != spread.NumberOf(pod) }) {
+		if !g.SetDeletionCost || !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return numbers[pod] != spread.NumberOf(pod) }) {
 			return
 		}
 	}

@@ -33,21 +33,21 @@ func (g *Group) OwnerOf(pod *v1.Pod) Owner {
 }
 
 // Moving returns the groups that have moves under way: the ReplicaSets of a pool, or else the group itself.
-func (g *Group) Moving(state State) []*Group {
+func (g *Group) Moving(memory Memory) []*Group {
 	if g.Pool == nil {
 		return []*Group{g}
 	}
 	var parts []*Group
 	for i, set := range g.Pool.Sets {
-		if len(state.OfSet(set.Key.UID).Evictions) > 0 || slices.ContainsFunc(set.Detached, spread.IsLive) {
+		if len(memory.OfSet(set.Key.UID).Evictions) > 0 || slices.ContainsFunc(set.Detached, spread.IsLive) {
 			parts = append(parts, g.part(i))
 		}
 	}
 	return parts
 }
 
-// OfSet returns a pool's state as one of its ReplicaSets sees it.
-func (s State) OfSet(set types.UID) State {
+// OfSet returns a pool's memory as one of its ReplicaSets sees it.
+func (s Memory) OfSet(set types.UID) Memory {
 	s.Search = s.Searches[set]
 	s.Evictions = slices.DeleteFunc(slices.Clone(s.Evictions), func(m spread.Move) bool { return m.ReplicaSetUID != set })
 	return s
@@ -55,14 +55,14 @@ func (s State) OfSet(set types.UID) State {
 
 // stepPool carries on the moves under way, and otherwise decides for the pool as a whole.
 func (d *decider) stepPool() {
-	moving := d.Moving(d.State)
+	moving := d.Moving(d.Memory)
 	if len(moving) == 0 {
-		d.State.Evictions, d.State.UndoRefusal = nil, Cause{}
+		d.Memory.Evictions, d.Memory.UndoRefusal = nil, Cause{}
 		d.Cause = d.steer()
 		return
 	}
 	// Several have moves only if they began them before they were pooled. Those are undone, one ReplicaSet after another.
-	part := newDecider(moving[0], d.State.OfSet(moving[0].Key.UID), d.now)
+	part := newDecider(moving[0], d.Memory.OfSet(moving[0].Key.UID), d.Now)
 	if part.Cause = part.followMoves(); len(part.moves)+len(part.Actions) == 0 {
 		d.adopt(part)
 		d.stepPool()
@@ -81,10 +81,11 @@ func (d *decider) steerPool() Cause {
 	obstacle, subject := Cause{Kind: NoReplicaSet}, d.Group
 	for n, i := range d.setsWithSurplus() {
 		g := d.part(i)
-		part := newDecider(g, d.State.OfSet(g.Key.UID), d.now)
+		part := newDecider(g, d.Memory.OfSet(g.Key.UID), d.Now)
+		part.simulated = d.simulated
 		part.Cause = part.steer()
 		d.adopt(part)
-		if reason := part.Cause.Reason(); part.LookUp != NoLookUp || len(part.DryRun) > 0 || reason == v1alpha1.ReasonRebalancing ||
+		if reason := part.Cause.Reason(); part.LookUp != NoLookUp || part.Next.Equal(d.Now) || reason == v1alpha1.ReasonRebalancing ||
 			part.Cause.Kind == Settling || part.Cause.Kind == Observing {
 			return part.Cause
 		}
@@ -121,14 +122,14 @@ func (d *decider) setsWithSurplus() []int {
 	})
 	var waiting, served []int
 	for i, set := range d.Pool.Sets {
-		if _, has := best[set.Key.UID]; has && set.Key.Name > d.State.LastSet {
+		if _, has := best[set.Key.UID]; has && set.Key.Name > d.Memory.LastSet {
 			waiting = append(waiting, i)
 		} else if has {
 			served = append(served, i)
 		}
 	}
 	order := slices.Concat(waiting, served)
-	if d.State.Rest.Length == 0 && d.State.Retry.Until.IsZero() {
+	if d.Memory.Backoff.Failures == 0 && d.Memory.Retry.Until.IsZero() {
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(best[d.Pool.Sets[a].Key.UID], best[d.Pool.Sets[b].Key.UID]) })
 	}
 	return order
@@ -136,14 +137,14 @@ func (d *decider) setsWithSurplus() []int {
 
 // adopt makes a ReplicaSet's decision the pool's.
 func (d *decider) adopt(part *decider) {
-	set, before := part.Key, d.State
+	set, before := part.Key, d.Memory
 	next, spared := d.Next, d.Spared
-	d.Decision = part.Decision
+	d.Decision, d.simulated = part.Decision, part.simulated
 	d.Spared = slices.Concat(spared, part.Spared)
 	if !next.IsZero() {
-		d.againAt(next)
+		d.AgainAt(next)
 	}
-	s := &d.State
+	s := &d.Memory
 	s.Evictions = append(slices.DeleteFunc(slices.Clone(before.Evictions), func(m spread.Move) bool { return m.ReplicaSetUID == set.UID }), s.Evictions...)
 	if !d.ownsSearches {
 		s.Searches, d.ownsSearches = d.liveSearches(), true
@@ -156,9 +157,9 @@ func (d *decider) adopt(part *decider) {
 
 // liveSearches copies the searches of the ReplicaSets that are still in the pool.
 func (d *decider) liveSearches() map[types.UID]Search {
-	live := make(map[types.UID]Search, len(d.State.Searches))
+	live := make(map[types.UID]Search, len(d.Memory.Searches))
 	for _, set := range d.Pool.Sets {
-		if search, ok := d.State.Searches[set.Key.UID]; ok {
+		if search, ok := d.Memory.Searches[set.Key.UID]; ok {
 			live[set.Key.UID] = search
 		}
 	}

@@ -75,7 +75,7 @@ func TestRandomHistoriesOfPools(t *testing.T) {
 		for range 5 + random.IntN(15) {
 			w, node := pick(all, p.workloads...), pick(all, p.nodes...)
 			pick(all, all.reweigh, all.reweigh, all.reweigh, w.mend, w.mend,
-				func() { p.state, p.last = State{}, Decision{} },
+				func() { p.memory, p.last = Memory{}, Decision{} },
 				func() { w.scale(2 * random.Int32N(3)) },
 				func() { w.startAfter = pick(all, 0, 20*time.Second) },
 				func() { w.broken = pick(all, true, false) },

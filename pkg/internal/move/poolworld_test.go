@@ -91,22 +91,12 @@ func (p *pool) subjectOf(d Decision) *model {
 }
 
 func (p *pool) decide() Decision {
-	var simulations []Simulation
 	for range 100 {
-		g := p.observe()
-		g.Simulations, simulations = simulations, nil
-		d := Decide(g, p.state, p.now)
-		if p.state = d.State; d.LookUp != NoLookUp {
+		d := Decide(p.observe(), p.memory, p.now)
+		if p.memory = d.Memory; d.LookUp != NoLookUp {
 			p.subjectOf(d).group.Facts = Facts{At: p.now, Confirmed: d.LookUp == Confirmed}
-		} else if len(d.DryRun) == 0 {
+		} else if !d.Next.Equal(p.now) {
 			return d
-		}
-		for _, victim := range d.DryRun {
-			simulation := Simulation{Victim: victim, Rivals: p.place(victim)}
-			if len(simulation.Rivals) > 0 {
-				simulation.Node = simulation.Rivals[0]
-			}
-			simulations = append(simulations, simulation)
 		}
 	}
 	p.t.Fatal("the decisions never stop asking")
@@ -127,8 +117,8 @@ func (p *pool) act(d Decision) {
 	w.act(d.Actions)
 	p.done = append(p.done, d.Actions...)
 	if p.gather(); len(w.live(owned)) > int(*w.set.Spec.Replicas) { // The pod too many that an undone move leaves for a moment.
-		if state := p.state; len(p.decide().Actions) > 0 {
-			p.state = state
+		if memory := p.memory; len(p.decide().Actions) > 0 {
+			p.memory = memory
 		}
 	}
 	after()

@@ -61,7 +61,7 @@ func (g *Group) placedUnderAnotherRule() bool {
 	}
 	return slices.ContainsFunc(g.Outside, func(pod *v1.Pod) bool {
 		_, costed := pod.Annotations[v1.PodDeletionCost]
-		return spread.NumberOf(pod) != spread.NoSlot || (g.Args.SetDeletionCost && !costed)
+		return spread.NumberOf(pod) != spread.NoSlot || (g.SetDeletionCost && !costed)
 	})
 }
 
@@ -75,7 +75,7 @@ func (d *decider) renumber() {
 	numbers := d.numbers()
 	costs := spread.CostsFor(numbers)
 	for pod, number := range numbers {
-		changes := costs.Annotations(pod, number, d.Args.SetDeletionCost)
+		changes := costs.Annotations(pod, number, d.SetDeletionCost)
 		if len(changes) > 0 && pod.Spec.SchedulerName == d.Representative.Spec.SchedulerName && len(d.Actions) < maxRenumbered {
 			d.Actions = append(d.Actions, Action{Verb: Renumber, Pod: pod, Annotations: changes})
 		}

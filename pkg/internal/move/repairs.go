@@ -25,17 +25,17 @@ type Repairs struct {
 
 // countRepair is called for a move that starts. It reports whether the replacement is to be pinned.
 func (d *decider) countRepair() bool {
-	r := &d.State.Repairs
-	if !d.Autoscaled || d.State.Due {
+	r := &d.Memory.Repairs
+	if !d.Autoscaled || d.Memory.Due() {
 		return false
 	}
-	if d.now.Sub(r.Last) > repairMemory {
+	if d.Now.Sub(r.Last) > repairMemory {
 		*r = Repairs{}
 	}
 	if !r.Open {
 		r.Count++
 	}
-	r.Last, r.Open = d.now, true
+	r.Last, r.Open = d.Now, true
 	return r.Count > maxUndone
 }
 

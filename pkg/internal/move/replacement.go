@@ -1,4 +1,4 @@
-package rebalance
+package move
 
 import (
 	"cmp"
@@ -20,10 +20,10 @@ import (
 // injectedImage is what a template names where a sidecar injector is to choose the image.
 const injectedImage = "auto"
 
-// replacementOf models the next pod of a ReplicaSet. The template decides whatever it states, since a running pod
+// ReplacementOf models the next pod of a ReplicaSet. The template decides whatever it states, since a running pod
 // may have been resized or edited. Where it is silent a peer shows what admission adds: sidecars, default
 // requests, tolerations, a priority.
-func replacementOf(set *appsv1.ReplicaSet, peer *v1.Pod) *v1.Pod {
+func ReplacementOf(set *appsv1.ReplicaSet, peer *v1.Pod) *v1.Pod {
 	peer = home.Stripped(peer)
 	template, admitted := set.Spec.Template.DeepCopy(), peer.Spec.DeepCopy()
 	pod := &v1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
@@ -107,8 +107,8 @@ func resolveLabelKeys(term *v1.PodAffinityTerm, podLabels map[string]string) {
 	}
 }
 
-// dependsOnPeers reports whether where a pod may go depends on where its peers are, beyond their domains.
-func dependsOnPeers(pod *v1.Pod) bool {
+// DependsOnPeers reports whether where a pod may go depends on where its peers are, beyond their domains.
+func DependsOnPeers(pod *v1.Pod) bool {
 	return len(requiredPodTerms(pod)) > 0 || slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
 		return c.WhenUnsatisfiable == v1.DoNotSchedule
 	})

@@ -1,4 +1,4 @@
-package rebalance
+package move
 
 import (
 	"errors"
@@ -43,7 +43,7 @@ podAntiAffinity:
 		t.Fatal(err)
 	}
 	setBefore, peerBefore := set.DeepCopy(), peer.DeepCopy()
-	spec := replacementOf(set, peer).Spec
+	spec := ReplacementOf(set, peer).Spec
 
 	var containers []string
 	for _, c := range spec.Containers {

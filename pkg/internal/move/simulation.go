@@ -13,24 +13,26 @@ import (
 
 // Simulation is the dry run of one move.
 type Simulation struct {
-	Victim *v1.Pod
+	Old *v1.Pod
 	// Node is where the replacement would go, or nil, and Rivals holds every node that was scored.
 	Node   *v1.Node
 	Rivals []*v1.Node
-	// Unsound is true if that place would break a hard constraint once the victim was gone.
+	// Preempts holds the pods that the replacement would preempt there.
+	Preempts []*v1.Pod
+	// Unsound is true if that place would break a hard constraint once the old pod was gone.
 	Unsound bool
-	// WithoutVictim is where the replacement would go if the victim were gone already, or nil.
-	WithoutVictim *v1.Node
+	// WithoutOld is where the replacement would go if the old pod were gone already, or nil.
+	WithoutOld *v1.Node
 }
 
 // Judge returns why a simulation's move must not be made.
 func (g *Group) Judge(simulation Simulation) (Cause, bool) {
 	gains := func(node *v1.Node) bool {
-		return g.effect(g.placeOf(g.nodeOf(simulation.Victim)), g.placeOf(node)) < 0
+		return g.effect(g.placeOf(g.nodeOf(simulation.Old)), g.placeOf(node)) < 0
 	}
 	switch {
-	case !gains(simulation.Node) && g.Surges() && gains(simulation.WithoutVictim):
-		return Cause{Kind: VictimInTheWay}, true
+	case !gains(simulation.Node) && g.Surges() && gains(simulation.WithoutOld):
+		return Cause{Kind: OldPodInTheWay}, true
 	case !gains(simulation.Node):
 		return Cause{Kind: NoRoom}, true
 	case simulation.Unsound:

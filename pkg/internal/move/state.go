@@ -4,133 +4,84 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
+// After a failed move a workload backs off for its settleTime, or at least minBackoff, and twice as long each time.
 const (
-	// After a failed move a group rests for its settleTime, or at least minRest, and twice as long each time.
-	minRest = 30 * time.Second
-	maxRest = 24 * time.Hour
-	// RetryInterval follows a request that failed, or that a budget refused.
-	RetryInterval = 2 * time.Second
+	minBackoff = 30 * time.Second
+	maxBackoff = 24 * time.Hour
 )
 
-// State is what is remembered of a group between decisions. A new leader starts from the zero value, and finds
-// Due and the moves that surge in the cluster. To lose the rest can delay a move or repeat a failed one.
+// State says when a workload may next move, in one cluster or over several. A hub stores it, so the fields must keep their meaning.
 type State struct {
-	// Rule is the one that the last decision was for.
-	Rule *spread.Rule
-	// Due waives the settle time. It lasts from an edit of the rule until the group is on target, or has found no
-	// room for as long as the settle time.
-	Due                     bool
-	DriftSince, NoRoomSince time.Time
-
-	// Evictions holds the moves under way that evicted first.
-	Evictions []spread.Move
-	// Rest follows a failed move, and Retry an eviction that was refused for the time being.
-	Rest, Retry Wait
-	// UndoRefusal stands for as long as the undoing of a move is tried again.
-	UndoRefusal Cause
-	Search      Search
-
-	// Demand and Repairs are for a group that is shown to autoscalers.
-	Demand  Demand
-	Repairs Repairs
-
-	// In a pool each ReplicaSet has a search of its own, and they take turns: LastSet names the one that acted last.
-	Searches map[types.UID]Search
-	LastSet  string
+	// DueSince is set from an edit of the rule until the workload is on target, or has found no room for the settle time.
+	DueSince time.Time `json:"dueSince,omitzero"`
+	// DriftSince is set while it is off target.
+	DriftSince time.Time `json:"driftSince,omitzero"`
+	Backoff    Backoff   `json:"rest,omitzero"`
 }
 
-// Wait is a time during which nothing is tried, and why.
-type Wait struct {
-	Until  time.Time
-	Length time.Duration
-	Cause  Cause
+// Due reports whether the settle time is waived.
+func (s State) Due() bool {
+	return !s.DueSince.IsZero()
 }
 
-// EditDue reports whether the ReplicaSet records that an edit is due.
-func (o Owner) EditDue() bool {
-	return spread.ConditionOf(o.Set, spread.ConditionEditDue) != nil
+// SettlesAt returns when the drift, and a destination that has been ready since a time, will have lasted the settle time.
+func (s State) SettlesAt(rule *spread.Rule, readySince time.Time) time.Time {
+	if s.Due() {
+		return time.Time{}
+	}
+	return slices.MaxFunc([]time.Time{s.DriftSince, readySince}, time.Time.Compare).Add(rule.SettleTime)
 }
 
-// noticeRule makes a new or edited rule due.
-func (d *decider) noticeRule() {
-	s, last := &d.State, d.State.Rule
-	unreported := d.Policy != nil && d.Policy.Status.ObservedGeneration != d.Policy.Generation
-	switch {
-	case last == nil && (d.EditDue() || slices.ContainsFunc(d.Owners, Owner.EditDue)):
-		s.Due, s.DriftSince = true, d.now
-	case last == nil:
-		s.Due = d.placedUnderAnotherRule() || (unreported && d.Policy.Status.ObservedGeneration > 0)
-	case last.Identity != d.Rule.Identity:
-		// Falling back to a rule that was there all along, when a policy is deleted, is only drift.
-		*s = State{Due: !d.FormerPolicyDeleted || unreported, Evictions: s.Evictions}
-	case last.MaxSurge != d.Rule.MaxSurge:
-		s.Rest = Wait{} // What failed with a surge may work without, and the reverse.
+// Lapse turns an edit into drift once it has found no room for the settle time.
+func (s *State) Lapse(rule *spread.Rule, noRoomSince time.Time, t *Timer) {
+	if !t.Before(noRoomSince.Add(rule.SettleTime)) {
+		s.DueSince = time.Time{}
 	}
-	s.Rule = d.Rule
 }
 
-// timeNoRoom turns an edit that has found no room for the settle time into drift.
-func (d *decider) timeNoRoom() {
-	s := &d.State
-	if !s.Due || d.Cause.Reason() != v1alpha1.ReasonNoRoom {
-		s.NoRoomSince = time.Time{}
-		return
-	}
-	if s.NoRoomSince.IsZero() {
-		s.NoRoomSince = d.now
-	}
-	s.Due = d.before(s.NoRoomSince.Add(d.Rule.SettleTime))
+// Backoff follows a move that failed.
+type Backoff struct {
+	Until time.Time `json:"until"`
+	// Failures counts those in a row, and Why describes the last.
+	Failures int    `json:"failures"`
+	Why      string `json:"why"`
 }
 
-// rest keeps the group from trying again too soon. Moves that fail together count once.
-func (s *State) rest(cause Cause, now time.Time) {
-	if now.Before(s.Rest.Until) {
-		return
+// After returns the back-off that follows one more failure. Moves that fail together count once.
+func (b Backoff) After(why string, rule *spread.Rule, now time.Time) Backoff {
+	if now.Before(b.Until) {
+		return b
 	}
-	length := min(max(2*s.Rest.Length, s.Rule.SettleTime, minRest), maxRest)
-	cause.Until = now.Add(length)
-	s.Rest = Wait{cause.Until, length, cause}
+	first := min(max(rule.SettleTime, minBackoff), maxBackoff)
+	return Backoff{Until: now.Add(min(first<<min(b.Failures, 12), maxBackoff)), Failures: b.Failures + 1, Why: why}
 }
 
-// Refusal is the kind of a failed request.
-type Refusal int
+// Cause returns the back-off as the reason for which nothing moves.
+func (b Backoff) Cause() Cause {
+	return Cause{Kind: BackingOff, Detail: b.Why, Until: b.Until}
+}
 
-// The refusals.
-const (
-	// Transient is a conflict, or a request that got no answer.
-	Transient Refusal = iota
-	// ByBudget is a disruption budget's.
-	ByBudget
-	// Denied is any other, as by an admission webhook.
-	Denied
-)
+// Timer is the time of a decision.
+type Timer struct {
+	Now time.Time
+	// Next is when to decide again even if nothing changes, or zero.
+	Next time.Time
+}
 
-// Refused returns the state after one of a decision's actions has failed, and whether that now holds a wait.
-func (s State) Refused(action Action, refusal Refusal, detail string, now time.Time) (State, bool) {
-	if action.Verb == EvictFirst {
-		s.Evictions = s.Evictions[:len(s.Evictions)-1]
+// AgainAt asks for a decision at a time, or sooner.
+func (t *Timer) AgainAt(when time.Time) {
+	if t.Next.IsZero() || when.Before(t.Next) {
+		t.Next = when
 	}
-	cause := Cause{Kind: RequestDenied, Subject: action.Pod.Name, Detail: detail}
-	switch {
-	case refusal == Transient || action.Verb == Renumber:
-		return s, false
-	case action.Verb == Restore || action.Verb == Remove:
-		cause.Kind = UndoRefused
-		s.UndoRefusal = cause
-		return s, false
-	case refusal == ByBudget:
-		cause.Kind = EvictionRefused
-		fallthrough
-	case action.Verb == Finish: // The move goes on until its deadline.
-		s.Retry = Wait{Until: now.Add(RetryInterval), Cause: cause}
-	default:
-		s.rest(cause, now)
+}
+
+// Before reports whether a time is still to come, and if so asks for a decision then.
+func (t *Timer) Before(when time.Time) bool {
+	if t.Now.Before(when) {
+		t.AgainAt(when)
 	}
-	return s, true
+	return t.Now.Before(when)
 }

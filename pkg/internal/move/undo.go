@@ -18,14 +18,14 @@ import (
 // The set is the ReplicaSet that the victims left, or nil if it is gone.
 func Undo(members spread.Members, set *appsv1.ReplicaSet, withCost bool, cause Cause, now time.Time) []Action {
 	var actions []Action
-	for _, m := range MovesOf(members, set, State{}, now) {
+	for _, m := range MovesOf(members, set, Memory{}, now) {
 		actions = undo(actions, m, members.Pods, set, withCost, cause)
 	}
 	return actions
 }
 
 func (d *decider) undo(m Move, cause Cause) {
-	d.Actions = undo(d.Actions, m, d.Pods, d.Set, d.Args.SetDeletionCost, cause)
+	d.Actions = undo(d.Actions, m, d.Pods, d.Set, d.SetDeletionCost, cause)
 }
 
 // undo adds to the actions those that undo one move.
@@ -37,8 +37,8 @@ func undo(actions []Action, m Move, pods []*v1.Pod, set *appsv1.ReplicaSet, with
 	act := func(verb Verb, pod *v1.Pod, annotations map[string]string) {
 		actions = append(actions, Action{Verb: verb, Pod: pod, Move: m.Move, Cause: cause, Annotations: annotations})
 	}
-	if set == nil && awaitsReturn(m.Victim) {
-		act(Remove, m.Victim, nil)
+	if set == nil && awaitsReturn(m.Old) {
+		act(Remove, m.Old, nil)
 		return actions
 	}
 	size := len(pods)
@@ -47,9 +47,9 @@ func undo(actions []Action, m Move, pods []*v1.Pod, set *appsv1.ReplicaSet, with
 			size++
 		}
 	}
-	if m.Replacement != nil && awaitsReturn(m.Victim) && size >= int(ptr.Deref(set.Spec.Replicas, 1)) {
+	if m.Replacement != nil && awaitsReturn(m.Old) && size >= int(ptr.Deref(set.Spec.Replicas, 1)) {
 		_, usersCost := spread.CostOf(m.Replacement)
-		tied := slices.ContainsFunc(append(slices.Clip(pods), m.Victim), func(pod *v1.Pod) bool {
+		tied := slices.ContainsFunc(append(slices.Clip(pods), m.Old), func(pod *v1.Pod) bool {
 			cost, _ := spread.CostOf(pod)
 			return cost == spread.LeastCost && !m.Precedes(pod)
 		})
@@ -59,7 +59,7 @@ func undo(actions []Action, m Move, pods []*v1.Pod, set *appsv1.ReplicaSet, with
 			act(Discard, m.Replacement, nil)
 		}
 	}
-	act(Restore, m.Victim, nil)
+	act(Restore, m.Old, nil)
 	return actions
 }
 

@@ -24,7 +24,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
@@ -63,11 +62,12 @@ type world struct {
 	alterSimulation func(*Simulation)
 	refuse          map[Verb]Refusal
 
-	state  State
-	last   Decision
-	done   []Action
-	tried  []string
-	lookUp []LookUp
+	noToken bool
+	memory  Memory
+	last    Decision
+	done    []Action
+	tried   []string
+	lookUp  []LookUp
 	// changed is true when something has happened that the controller would hear of.
 	changed bool
 	// check is called with each decision, before its actions are taken. What it returns is called after them.
@@ -89,7 +89,7 @@ func newWorld(t testing.TB, replicas int32, moreNodes ...string) *world {
 	w.newSet(replicas)
 	w.scale(replicas)
 	w.rule = &spread.Rule{TopologyKey: "zone", NodeSelector: labels.Everything(), Automatic: true, SettleTime: 5 * time.Minute, MaxUnavailable: 1, MaxSurge: 1}
-	w.group = Group{Args: config.WeightedSpreadArgs{SetDeletionCost: true, Rebalance: config.Rebalance{Enabled: true}}, HasToken: true}
+	w.group = Group{SetDeletionCost: true, Simulate: w.simulate, TakeToken: func() bool { return !w.noToken }}
 	w.edit("a=1,b=1")
 	w.run(time.Hour)
 	return w
@@ -282,7 +282,7 @@ func (w *world) bind(pod *v1.Pod, node *v1.Node) {
 			return slices.ContainsFunc(peers, func(p *v1.Pod) bool { return spread.NumberOf(p) == n })
 		})
 	}
-	annotate(pod, number.Annotations(pod, w.group.Args.SetDeletionCost))
+	annotate(pod, number.Annotations(pod, w.group.SetDeletionCost))
 	pod.Spec.NodeName = node.Name
 	w.setCondition(pod, v1.PodScheduled, true, "")
 	if !w.broken {
@@ -351,43 +351,42 @@ func (w *world) observe() *Group {
 	return &g
 }
 
-// decide answers what decisions ask for, until one asks for nothing.
+// decide answers the look-ups that decisions ask for, until one has nothing left to do.
 func (w *world) decide() Decision {
-	var simulations []Simulation
 	for range 100 {
-		g := w.observe()
-		g.Simulations, simulations = simulations, nil
-		d := Decide(g, w.state, w.now)
-		w.state = d.State
-		switch {
-		case d.LookUp != NoLookUp:
+		d := Decide(w.observe(), w.memory, w.now)
+		if w.memory = d.Memory; d.LookUp != NoLookUp {
 			w.group.Facts.At, w.group.Facts.Confirmed, w.lookUp = w.now, d.LookUp == Confirmed, append(w.lookUp, d.LookUp)
-		case len(d.DryRun) == 0:
+		} else if !d.Next.Equal(w.now) {
 			return d
-		}
-		for _, victim := range d.DryRun {
-			simulation := Simulation{Victim: victim, Rivals: w.place(victim)}
-			if len(simulation.Rivals) > 0 {
-				simulation.Node = simulation.Rivals[0]
-			}
-			if w.alterSimulation != nil {
-				w.alterSimulation(&simulation)
-			}
-			simulations, w.tried = append(simulations, simulation), append(w.tried, victim.Spec.NodeName)
-			if _, failed := g.Judge(simulation); !failed {
-				break
-			}
 		}
 	}
 	w.t.Fatal("the decisions never stop asking")
 	return Decision{}
 }
 
+func (w *world) simulate(g *Group, candidates []*v1.Pod) (all []Simulation) {
+	for _, old := range candidates {
+		simulation := Simulation{Old: old, Rivals: w.place(old)}
+		if len(simulation.Rivals) > 0 {
+			simulation.Node = simulation.Rivals[0]
+		}
+		if w.alterSimulation != nil {
+			w.alterSimulation(&simulation)
+		}
+		all, w.tried = append(all, simulation), append(w.tried, old.Spec.NodeName)
+		if _, failed := g.Judge(simulation); !failed {
+			break
+		}
+	}
+	return all
+}
+
 // act is the API server.
 func (w *world) act(actions []Action) {
 	for _, action := range actions {
 		if refusal, refused := w.refuse[action.Verb]; refused {
-			w.state, w.changed = w.state.Refused(action, refusal, "no", w.now)
+			w.memory, w.changed = w.memory.Refused(action, refusal, "no", w.now)
 			return
 		}
 		switch pod := action.Pod; action.Verb {
@@ -435,8 +434,8 @@ func (w *world) run(d time.Duration) {
 
 // decideBeforeTheReplicaSetAnswers shows the rebalancer the pod too many that an undone move leaves for a moment.
 func (w *world) decideBeforeTheReplicaSetAnswers() {
-	if state := w.state; len(w.live(owned)) > int(*w.set.Spec.Replicas) && len(w.decide().Actions) > 0 {
-		w.state = state
+	if memory := w.memory; len(w.live(owned)) > int(*w.set.Spec.Replicas) && len(w.decide().Actions) > 0 {
+		w.memory = memory
 	}
 }
 
@@ -456,10 +455,10 @@ func (w *world) nextEvent(next time.Time) time.Time {
 // restart is a new leader, which finds only what was stored.
 func (w *world) restart() {
 	w.set.Status.Conditions = slices.DeleteFunc(w.set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == spread.ConditionEditDue })
-	if w.state.Due {
+	if w.memory.Due() {
 		w.set.Status.Conditions = append(w.set.Status.Conditions, appsv1.ReplicaSetCondition{Type: spread.ConditionEditDue})
 	}
-	w.state, w.last, w.group.Facts.At, w.changed = State{}, Decision{}, time.Time{}, true
+	w.memory, w.last, w.group.Facts.At, w.changed = Memory{}, Decision{}, time.Time{}, true
 }
 
 // story lists the actions so far, but for renumbering.
@@ -482,6 +481,9 @@ func (w *world) counts() string {
 func (w *world) expect(kind Kind, story string, texts ...string) {
 	w.t.Helper()
 	cause := w.last.Cause
+	if cause.Kind == BackingOff && strings.HasPrefix(cause.Detail, strings.Split(wording[kind].message, "{")[0]) {
+		kind = BackingOff
+	}
 	if cause.Kind != kind || w.story() != story || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(cause.Message(), text) }) {
 		w.t.Fatalf("at %s the cause is %d (%s) after %q\nwant %d (%s) with %q after %q",
 			w.counts(), cause.Kind, cause.Message(), w.story(), kind, wording[kind].message, texts, story)

@@ -45,7 +45,7 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 	if err != nil {
 		return nil, err
 	}
-	s.pods, s.factory = factory.Core().V1().Pods().Informer().GetStore(), factory
+	s.pods = factory.Core().V1().Pods().Informer().GetStore()
 	nodes := factory.Core().V1().Nodes().Informer().GetStore()
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
@@ -73,7 +73,7 @@ func (s *Simulator) Record(pod *v1.Pod) error {
 	return s.pods.Add(pod)
 }
 
-// Informers returns those that the plugins read. It is only for a simulator from Open.
+// Informers returns those that the plugins read.
 func (s *Simulator) Informers() informers.SharedInformerFactory {
 	return s.factory
 }

@@ -34,7 +34,7 @@ type Simulator struct {
 	profiles map[string]*simulatedProfile
 	// start is where the next search for feasible nodes begins.
 	start int
-	// pods is the store of the factory's informer. Both are for a simulator from Open.
+	// pods is the store of the factory's informer, for a simulator from Open.
 	pods    cache.Store
 	factory informers.SharedInformerFactory
 }
@@ -47,7 +47,7 @@ type simulatedProfile struct {
 
 // New builds the profiles from parts that a scheduler may share. It must be called before the informers start.
 func New(ctx context.Context, parts *wiring.Parts, config *configfile.Config, sources upstream.Sources) (*Simulator, error) {
-	s := &Simulator{Snapshot: upstream.NewSnapshot(), Config: config, Resolver: parts.Resolver, Evidence: parts.Evidence, profiles: map[string]*simulatedProfile{}}
+	s := &Simulator{Snapshot: upstream.NewSnapshot(), Config: config, Resolver: parts.Resolver, Evidence: parts.Evidence, factory: parts.Informers, profiles: map[string]*simulatedProfile{}}
 	for i := range config.Profiles {
 		name := config.Profiles[i].SchedulerName
 		pipeline, err := upstream.NewPipeline(ctx, &config.Profiles[i], parts.Plugins(), s.Snapshot, sources)

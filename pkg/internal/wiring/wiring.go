@@ -28,9 +28,10 @@ import (
 // Parts is made once for a cluster, or a copy of one. The zero value is ready for Connect or Init.
 // It is filled in while frameworks are built, and only read afterwards.
 type Parts struct {
-	// Resolver and Evidence are nil until then.
-	Resolver *spread.Resolver
-	Evidence *evidence.Ledger
+	// These are nil until then.
+	Informers informers.SharedInformerFactory
+	Resolver  *spread.Resolver
+	Evidence  *evidence.Ledger
 
 	newChecks func() *image.Checks
 	checks    map[string]*image.Checks
@@ -94,7 +95,7 @@ func (p *Parts) Init(logger klog.Logger, factory informers.SharedInformerFactory
 	}
 	classes, pods := factory.Node().V1().RuntimeClasses().Lister(), factory.Core().V1().Pods().Lister()
 	*p = Parts{
-		Resolver: resolver, Evidence: ledger,
+		Informers: factory, Resolver: resolver, Evidence: ledger,
 		newChecks: func() *image.Checks {
 			checks := image.NewChecks(classes, pods, ledger, opts)
 			checks.Listings = listings

@@ -16,9 +16,9 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate/member"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
@@ -164,7 +164,7 @@ func (p *hubPlan) settle(d *division, counts clusters.Counts) {
 		trial.Settle(counts[name])
 	}
 	hasClaim := slices.ContainsFunc(d.PodSpec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil })
-	moves := d.Rule.Automatic && !hasClaim && (d.Kind == workload.Deployment || d.Kind == workload.ReplicaSet) && !spread.OptedOut(d.GetAnnotations())
+	moves := d.Rule.Automatic && !hasClaim && (d.Kind == workload.Deployment || d.Kind == workload.ReplicaSet) && !move.HasOptedOut(d.GetAnnotations())
 	if !moves && d.now.Minus(counts).Total() > 0 && counts.Minus(d.now).Total() > 0 {
 		p.notes = append(p.notes, fmt.Sprintf("%s is planned as if it were new: it now has %s, and the hub does not move those replicas", d, d.now))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
@@ -41,7 +42,7 @@ func (w *world) preview(ctx context.Context, sim *simulate.Simulator, rulings []
 		}
 		for _, pod := range before[counts.Key] {
 			if isSurplus(sim, counts, pod) && wouldMove(sim, counts.Rule, pod) {
-				if err := move(ctx, sim, counts, pod, imagesOf(pod)); err != nil {
+				if err := relocate(ctx, sim, counts, pod, imagesOf(pod)); err != nil {
 					return nil, err
 				}
 			}
@@ -53,7 +54,7 @@ func (w *world) preview(ctx context.Context, sim *simulate.Simulator, rulings []
 // wouldMove reports whether a pod is of those that the rebalancer moves.
 func wouldMove(sim *simulate.Simulator, rule *spread.Rule, pod *v1.Pod) bool {
 	owner := sim.Resolver.WorkloadOf(pod)
-	return sim.Rebalances(pod) && rule.Automatic && owner.ReplicaSet != nil && !spread.OptedOut(owner.Annotations) && spread.MarkOf(pod) == "" && spread.LocalVolumeOf(pod) == ""
+	return sim.Rebalances(pod) && rule.Automatic && owner.ReplicaSet != nil && !move.HasOptedOut(owner.Annotations) && move.MarkOf(pod) == "" && move.LocalVolumeOf(pod) == ""
 }
 
 // excess returns how many pods a node's domain and cell have over their targets. A node of no domain always has too many.
@@ -78,8 +79,8 @@ func isSurplus(sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod) bool {
 	return inCell > 0
 }
 
-// move places a pod anew, and leaves it there if that place is short.
-func move(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod, images image.Images) error {
+// relocate places a pod anew, and leaves it there if that place is short.
+func relocate(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod, images image.Images) error {
 	from, moved := sim.Node(pod.Spec.NodeName).Node(), home.Stripped(pod).DeepCopy()
 	moved.Spec.NodeName = ""
 	removeErr := sim.Remove(ctx, pod)

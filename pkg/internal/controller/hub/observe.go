@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -151,13 +152,13 @@ func (h *Hub) mobility(s *subject, w workload.Workload, builtIn bool) (decision.
 		return decision.Pinned, decision.Cause{Kind: decision.HasVolume, Detail: pod.Spec.Volumes[claim].PersistentVolumeClaim.ClaimName}
 	case !h.rebalance.Enabled:
 		return decision.Movable, decision.Cause{Kind: decision.Disabled}
-	case spread.OptedOut(s.object.GetAnnotations()):
+	case move.HasOptedOut(s.object.GetAnnotations()):
 		return decision.Movable, decision.Cause{Kind: decision.OptedOut, Subject: s.String()}
 	}
-	if key := spread.MarkOf(pod); key != "" {
+	if key := move.MarkOf(pod); key != "" {
 		return decision.Movable, decision.Cause{Kind: decision.Marked, Detail: key + ": " + pod.Annotations[key]}
 	}
-	if volume := spread.LocalVolumeOf(pod); volume != "" {
+	if volume := move.LocalVolumeOf(pod); volume != "" {
 		return decision.Movable, decision.Cause{Kind: decision.LocalData, Detail: volume}
 	}
 	return decision.Movable, decision.Cause{}

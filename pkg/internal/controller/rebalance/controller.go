@@ -34,12 +34,12 @@ import (
 const (
 	// workers is enough that requests which hang, as on an admission webhook, hold up no other group.
 	workers = 16
-	// After a decision its group rests restFactor times as long as that took, within these bounds.
-	restFactor = 10
-	minRest    = 20 * time.Millisecond
-	maxRest    = 2 * time.Second
-	// maxRoomRest bounds how long groups with no room go without hearing that there may be some.
-	maxRoomRest = time.Minute
+	// After a decision its group cools down for cooldownFactor times as long as that took, within these bounds.
+	cooldownFactor = 10
+	minCooldown    = 20 * time.Millisecond
+	maxCooldown    = 2 * time.Second
+	// maxRoomCooldown bounds how long groups with no room go without hearing that there may be some.
+	maxRoomCooldown = time.Minute
 )
 
 // Options holds what the controller uses.
@@ -91,13 +91,13 @@ type Controller struct {
 
 // entry is what is kept of a group. Only the worker that holds the group's key uses it.
 type entry struct {
-	state    move.State
+	memory   move.Memory
 	facts    factsCaches
 	expected expectations
-	// restUntil is when the next decision may be made, and tokenUntil when a turn that was taken runs out.
-	restUntil, tokenUntil time.Time
-	failures              int
-	reported              reported
+	// cooldownUntil is when the next decision may be made, and tokenUntil when a turn that was taken runs out.
+	cooldownUntil, tokenUntil time.Time
+	failures                  int
+	reported                  reported
 }
 
 // New returns a controller. It must be called before the informers start.
@@ -106,7 +106,7 @@ func New(opts Options) (*Controller, error) {
 	c := &Controller{
 		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: &topologies{lister: core.Nodes().Lister()},
 		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
-		roomLoop: throttle.New(opts.Clock, maxRoomRest), nodesLoop: throttle.New(opts.Clock, maxRest), rulesLoop: throttle.New(opts.Clock, maxRest),
+		roomLoop: throttle.New(opts.Clock, maxRoomCooldown), nodesLoop: throttle.New(opts.Clock, maxCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
 		pools: map[string][]spread.GroupKey{},
 	}
@@ -166,7 +166,7 @@ func (c *Controller) start(ctx context.Context) error {
 			}
 			var reservations []*v1.Pod
 			for _, part := range parts {
-				reservations = append(reservations, reservationsOf(part, c.setOf(part.Key), move.MovesOf(part, c.setOf(part.Key), move.State{}, c.since))...)
+				reservations = append(reservations, reservationsOf(part, c.setOf(part.Key), move.MovesOf(part, c.setOf(part.Key), move.Memory{}, c.since))...)
 			}
 			c.reserve(key, reservations)
 		}
@@ -191,7 +191,7 @@ func (c *Controller) work(ctx context.Context) bool {
 		}
 	}
 	c.mu.Unlock()
-	next := e.restUntil
+	next := e.cooldownUntil
 	if !c.Clock.Now().Before(next) {
 		logger := klog.FromContext(ctx).WithValues("namespace", key.Namespace, "group", key.Name)
 		next = c.sync(klog.NewContext(ctx, logger), key, e)

@@ -277,8 +277,8 @@ func BenchmarkDecideAll(b *testing.B) {
 					e := &entry{facts: factsCaches{}}
 					e.facts.of(key).facts.Store(&move.Facts{At: time.Now()})
 					h.sync(b.Context(), key, e)
-					if e.state.Search.Victim == "" || e.state.Search.Last.Kind != move.Settling {
-						b.Fatalf("%s: %+v", key.Name, e.state)
+					if e.memory.Search.Candidate == "" || e.memory.Search.Last.Kind != move.Settling {
+						b.Fatalf("%s: %+v", key.Name, e.memory)
 					}
 				}
 			}

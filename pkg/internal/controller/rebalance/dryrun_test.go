@@ -29,7 +29,8 @@ func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv
 	p := newPlanner(sim, sim.Informers().Core().V1().Pods().Lister(), &topologies{lister: sim.Informers().Core().V1().Nodes().Lister()})
 	counts := sim.CountGroups(ctx, func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
 	g := &move.Group{Counts: counts, Topology: spread.NewTopology(all.Nodes), Owner: move.Owner{Set: counts.Workload.ReplicaSet}}
-	return p, func() move.Simulation { return p.try(ctx, g.Key, g, g.Pods[:1])[0] }
+	s := &session{planner: p, ctx: ctx, key: g.Key}
+	return p, func() move.Simulation { return s.simulate(g, g.Pods[:1])[0] }
 }
 
 func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {

@@ -91,7 +91,7 @@ func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, 
 		defer cancel()
 		facts, pod := move.Facts{Confirmed: kind == move.Confirmed, CacheKey: image.CacheKey(members.Representative)}, members.Representative
 		if set := members.Workload.ReplicaSet; set != nil {
-			pod = replacementOf(set, pod)
+			pod = move.ReplacementOf(set, pod)
 			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && members.Workload.Object == nil {
 				var err error
 				if facts.OwnerAnnotations, err = c.Owners(ctx, set.Namespace, *owner); err != nil {

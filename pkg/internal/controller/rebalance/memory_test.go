@@ -41,8 +41,8 @@ func retainedByGroup(t testing.TB, hosts, groups int) float64 {
 		e := &entry{facts: factsCaches{}}
 		e.facts.of(keys[i]).facts.Store(&move.Facts{At: time.Now()})
 		h.entries[keys[i]] = e
-		if h.sync(t.Context(), keys[i], e); e.state.Search.Last.Kind != move.Settling {
-			t.Fatalf("%s: %+v", keys[i].Name, e.state.Search.Last)
+		if h.sync(t.Context(), keys[i], e); e.memory.Search.Last.Kind != move.Settling {
+			t.Fatalf("%s: %+v", keys[i].Name, e.memory.Search.Last)
 		}
 	}
 	decide(groups) // It loads the copy of the cluster, which all share.

@@ -22,14 +22,15 @@ import (
 // observe gathers what the caches know of a group.
 func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, topology *spread.Topology) *move.Group {
 	pod := members.Representative
+	args := c.Profiles[pod.Spec.SchedulerName]
 	g := &move.Group{
-		Topology: topology, Args: *c.Profiles[pod.Spec.SchedulerName], Owner: c.ownerOf(e, members), HeldUntil: c.heldUntil(), LeaderSince: c.since,
-		Policy: c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), HasToken: c.Clock.Now().Before(e.tokenUntil),
-		AskedSince: c.placeholders.Since(key), Paused: c.paused(),
+		Topology: topology, Owner: c.ownerOf(e, members), LeaderSince: c.since, SetDeletionCost: args.SetDeletionCost,
+		Switches: move.Switches{Disabled: !args.Rebalance.Enabled, Paused: c.paused(), HeldUntil: c.heldUntil()},
+		Policy:   c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), AskedSince: c.placeholders.Since(key),
 	}
 	g.Counts = spread.Count(members, topology, c.Simulator.Checks(pod).Usable(klog.FromContext(ctx), pod, g.Facts.Images))
 	g.Budgets, _ = c.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(key.Namespace).List(labels.Everything())
-	if former := e.state.Rule; former != nil && former.Policy != "" {
+	if former := e.memory.Rule; former != nil && former.Policy != "" {
 		g.FormerPolicyDeleted = c.Resolver.Policy(former.Policy) == nil
 	}
 	if members.Pool != nil {

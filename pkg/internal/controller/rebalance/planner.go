@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -128,11 +129,56 @@ func (p *planner) refresh(ctx context.Context, changed sets.Set[cache.ObjectName
 	return errors.Join(errs...)
 }
 
-// without calls a function while a pod is out of the copy.
-func (p *planner) without(ctx context.Context, pod *v1.Pod, use func() error) error {
-	loaded := p.loaded[cache.MetaObjectToName(pod)]
-	if loaded == nil {
-		return use()
+// session is one sync's use of the planner. From its first dry run until it ends, no other group can count on the same room.
+type session struct {
+	*planner
+	ctx    context.Context
+	key    spread.GroupKey
+	locked bool
+	// waited and spent are how long it took to get the planner, and to use it.
+	waited, spent time.Duration
+}
+
+func (s *session) use(run func() error) {
+	began := time.Now()
+	if !s.locked {
+		s.mu.Lock()
+		s.locked, s.waited, began = true, time.Since(began), time.Now()
 	}
-	return errors.Join(p.sim.Remove(ctx, loaded), use(), p.sim.Add(loaded))
+	s.withCopy(s.ctx, s.key, run)
+	s.spent += time.Since(began)
+}
+
+// simulate takes a dry run that fails for no room.
+func (s *session) simulate(g *move.Group, candidates []*v1.Pod) (all []move.Simulation) {
+	s.use(func() (err error) {
+		all, err = s.sim.TryMoves(s.ctx, g, candidates)
+		return err
+	})
+	if all == nil {
+		for _, old := range candidates {
+			all = append(all, move.Simulation{Old: old})
+		}
+	}
+	for _, simulation := range all {
+		if logger := klog.FromContext(s.ctx).V(4); logger.Enabled() {
+			cause, failed := g.Judge(simulation)
+			logger.Info("Dry-ran a move", "pod", simulation.Old.Name, "node", klog.KObj(simulation.Node), "gains", !failed, "cause", cause.Message())
+		}
+	}
+	return all
+}
+
+func (s *session) breaks(g *move.Group, m move.Move) (breaks bool) {
+	s.use(func() (err error) {
+		breaks, err = s.sim.Breaks(s.ctx, g, m)
+		return err
+	})
+	return breaks
+}
+
+func (s *session) end() {
+	if s.locked {
+		s.mu.Unlock()
+	}
 }

@@ -58,7 +58,7 @@ func (c *Controller) report(ctx context.Context, e *entry, g *move.Group, d move
 	if g.Workload.ReplicaSet == nil {
 		return time.Time{}
 	}
-	return c.storeConditions(ctx, e, g.Workload.ReplicaSet, d.Cause, d.State.Due)
+	return c.storeConditions(ctx, e, g.Workload.ReplicaSet, d.Cause, d.Memory.Due())
 }
 
 // reportPool leaves the reason to the status of the policy, which a pool always has. That an edit is due is stored on one ReplicaSet.
@@ -89,7 +89,7 @@ func (c *Controller) reportPool(ctx context.Context, e *entry, g *move.Group, d 
 	if keeper == nil {
 		return time.Time{}
 	}
-	return c.storeConditions(ctx, e, keeper, move.Cause{}, d.State.Due)
+	return c.storeConditions(ctx, e, keeper, move.Cause{}, d.Memory.Due())
 }
 
 // warnOnce raises an event unless the message is empty or the last one.
@@ -197,10 +197,6 @@ func logDecision(logger klog.Logger, g *move.Group, d move.Decision) {
 	for _, cause := range d.Spared {
 		logger.Info("Sparing a surplus pod", "pod", cause.Subject, "cause", cause.Message())
 	}
-	for _, simulation := range g.Simulations {
-		cause, failed := d.Subject.Judge(simulation)
-		logger.Info("Dry-ran a move", "pod", simulation.Victim.Name, "node", klog.KObj(simulation.Node), "gains", !failed, "cause", cause.Message())
-	}
 	logger.Info("Decided", "reason", d.Cause.Reason(), "cause", d.Cause.Message(), "domains", g.Status().Domains, "cells", g.Status().Cells,
-		"due", d.State.Due, "surges", g.Surges(), "actions", len(d.Actions), "next", d.Next)
+		"due", d.Memory.Due(), "surges", g.Surges(), "actions", len(d.Actions), "next", d.Next)
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
@@ -33,7 +34,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	}
 	if members.Group == nil {
 		defer c.publish(key, c.foreignReport(key), false, rules)
-		e.restAfter(began, c.Clock.Now())
+		e.coolDown(began, c.Clock.Now())
 		return c.syncUnsplit(ctx, key, e, members)
 	}
 	if members.Rule.DependsOnUsableNodes() && e.facts.of(key).get().At.IsZero() {
@@ -43,17 +44,13 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	topology := c.nodes.borrow()
 	defer c.nodes.giveBack(topology)
 	g := c.observe(ctx, key, e, members, topology.Topology)
-	for _, part := range g.Moving(move.State{}) {
-		g.Unsound = g.Unsound.Union(c.planner.unsound(ctx, key, part, move.MovesOf(part.Members, part.Set, move.State{}, began)))
+	d, current := c.decide(ctx, key, e, g, began)
+	if !current {
+		return began
 	}
-	d := move.Decide(g, e.state, c.Clock.Now())
-	e.restAfter(began, c.Clock.Now())
-	c.nodesLoop.Spend(c.Clock.Since(began))
-
-	g, d = c.complete(ctx, key, e, topology, g, d)
 	metrics.Passes.Observe(c.Clock.Since(began).Seconds())
 	logDecision(klog.FromContext(ctx), g, d)
-	e.state = d.State
+	e.memory = d.Memory
 	if d.LookUp != move.NoLookUp {
 		c.lookUp(ctx, key, e, d.Subject.Members, d.LookUp)
 	}
@@ -64,56 +61,63 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	d.Cause, next = c.showAutoscalers(ctx, key, g, d)
 	// That an edit is due is stored before the pods are renumbered, which wipes out its other traces.
 	next = earliest(earliest(next, d.Next), c.report(ctx, e, g, d))
-	if len(d.DryRun) > 0 {
-		next = began
-	}
 	next = earliest(next, c.act(ctx, e, actor{c.Client, d.Subject.Workload, d.Subject.Set}, g.Rule, d.Actions))
-	moving := len(g.Detached)+len(e.state.Evictions)+len(d.Actions) > 0
+	moving := len(g.Detached)+len(e.memory.Evictions)+len(d.Actions) > 0
 	c.publish(key, status.ReportOf(g.Counts, d.Cause.Reason(), d.Cause.Message()), moving, rules)
 	return next
 }
 
-// complete runs the dry run and takes the turn that a decision asks for, and decides again with them.
-func (c *Controller) complete(ctx context.Context, key spread.GroupKey, e *entry, topology *topology, g *move.Group, d move.Decision) (*move.Group, move.Decision) {
-	if len(d.DryRun) > 0 {
-		// From the dry run to the reservation, no other group may count on the same room.
-		c.planner.mu.Lock()
-		defer c.planner.mu.Unlock()
-		began := c.Clock.Now()
-		simulations := c.planner.try(ctx, key, d.Subject, d.DryRun)
-		c.roomLoop.Spend(c.Clock.Since(began))
-		// The group may have changed during the wait.
-		if members := c.index.Members(key, c.splits); members.Group != nil && members.Rule.Identity == g.Rule.Identity {
-			c.nodes.renew(topology)
-			unsound := g.Unsound
-			g = c.observe(ctx, key, e, members, topology.Topology)
-			g.Simulations, g.Unsound = simulations, unsound
-			d = move.Decide(g, d.State, c.Clock.Now())
+// decide hands a decision the dry runs and the token that it may need, and reserves the room of the group's moves.
+// It returns false if the group changed during a dry run, so that the move which that allowed must not start.
+func (c *Controller) decide(ctx context.Context, key spread.GroupKey, e *entry, g *move.Group, began time.Time) (_ move.Decision, current bool) {
+	s := &session{planner: c.planner, ctx: ctx, key: key}
+	defer s.end()
+	g.Simulate, g.Breaks = s.simulate, s.breaks
+	g.TakeToken = func() bool {
+		now := c.Clock.Now()
+		if !now.Before(e.tokenUntil) && c.pacer.Take(key, now) {
+			e.tokenUntil = now.Add(tokenLifetime)
 		}
+		return now.Before(e.tokenUntil)
+	}
+	d := move.Decide(g, e.memory, c.Clock.Now())
+	own := c.Clock.Since(began) - s.waited - s.spent
+	e.coolDown(began, began.Add(own))
+	c.nodesLoop.Spend(own)
+	c.roomLoop.Spend(s.spent)
+
+	if d.Starts() && !c.stillHolds(g, d.Subject) {
+		return d, false
 	}
 	if d.Cause.Kind != move.AwaitingToken {
 		c.pacer.Leave(key)
-	} else if !g.HasToken && c.pacer.Take(key, c.Clock.Now()) {
-		e.tokenUntil, g.HasToken = c.Clock.Now().Add(tokenLifetime), true
-		d = move.Decide(g, d.State, c.Clock.Now())
+	}
+	if d.Starts() || d.Cause.Reason() != v1alpha1.ReasonRebalancing {
+		e.tokenUntil = time.Time{}
 	}
 	var reservations []*v1.Pod
 	for _, action := range d.Actions {
-		if action.Verb == move.Detach || action.Verb == move.EvictFirst {
-			e.tokenUntil = time.Time{}
-		}
-		if action.Verb == move.Detach { // An eviction is in the state already.
+		if action.Verb == move.Detach { // An eviction is in the memory already.
 			reservations = append(reservations, reservationsOf(d.Subject.Members, d.Subject.Set, []move.Move{{Move: action.Move}})...)
 		}
 	}
-	if d.Cause.Reason() != v1alpha1.ReasonRebalancing {
-		e.tokenUntil = time.Time{}
-	}
-	for _, part := range g.Moving(d.State) {
-		reservations = append(reservations, reservationsOf(part.Members, part.Set, move.MovesOf(part.Members, part.Set, d.State.OfSet(part.Key.UID), c.Clock.Now()))...)
+	for _, part := range g.Moving(d.Memory) {
+		reservations = append(reservations, reservationsOf(part.Members, part.Set, move.MovesOf(part.Members, part.Set, d.Memory.OfSet(part.Key.UID), c.Clock.Now()))...)
 	}
 	c.reserve(key, reservations)
-	return g, d
+	return d, true
+}
+
+// stillHolds reports whether the rule, the switches and the subject's pods are as they were observed.
+func (c *Controller) stillHolds(g, subject *move.Group) bool {
+	pods := c.Informers.Core().V1().Pods().Lister().Pods(g.Key.Namespace)
+	changed := func(then *v1.Pod) bool {
+		now, err := pods.Get(then.Name)
+		return err != nil || now.UID != then.UID || !spread.IsCounted(now) || now.Spec.NodeName != then.Spec.NodeName ||
+			podutil.IsPodReady(now) != podutil.IsPodReady(then)
+	}
+	group, _ := c.Resolver.GroupOf(g.Representative)
+	return group != nil && group.Rule.Identity == g.Rule.Identity && !c.paused() && c.heldUntil().Equal(g.HeldUntil) && !slices.ContainsFunc(subject.Pods, changed)
 }
 
 // reservationsOf returns the replacements that have no node yet, each on the node of its dry run. The set may be nil.
@@ -121,7 +125,7 @@ func reservationsOf(members spread.Members, set *appsv1.ReplicaSet, moves []move
 	var reservations []*v1.Pod
 	for _, m := range moves {
 		if set != nil && (m.Replacement == nil || m.Replacement.Spec.NodeName == "") {
-			pod := replacementOf(set, members.Representative)
+			pod := move.ReplacementOf(set, members.Representative)
 			pod.Spec.NodeName, reservations = m.Node, append(reservations, pod)
 		}
 	}
@@ -137,7 +141,7 @@ func (c *Controller) reserve(key spread.GroupKey, reservations []*v1.Pod) {
 
 // syncUnsplit clears up after a rule that is gone.
 func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members) time.Time {
-	e.state = move.State{}
+	e.memory = move.Memory{}
 	c.pacer.Leave(key)
 	c.reserve(key, nil)
 	c.hideFromAutoscalers(ctx, key)
@@ -173,7 +177,7 @@ func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Ru
 			klog.FromContext(ctx).Error(err, "Cannot rebalance", "action", action.Verb, "pod", action.Pod.Name)
 		}
 		var waits bool
-		if e.state, waits = e.state.Refused(action, refusalOf(err), err.Error(), now); waits {
+		if e.memory, waits = e.memory.Refused(action, refusalOf(err), err.Error(), now); waits {
 			return now // The next decision says so.
 		}
 		e.failures++
@@ -201,9 +205,9 @@ func (c *Controller) publish(key spread.GroupKey, report *status.Report, moving 
 	}
 }
 
-// restAfter keeps a large group that changes all the time from taking a core.
-func (e *entry) restAfter(began, ended time.Time) {
-	e.restUntil = ended.Add(min(max(restFactor*ended.Sub(began), minRest), maxRest))
+// coolDown keeps a large group that changes all the time from taking a core.
+func (e *entry) coolDown(began, ended time.Time) {
+	e.cooldownUntil = ended.Add(min(max(cooldownFactor*ended.Sub(began), minCooldown), maxCooldown))
 }
 
 // earliest takes zero for never.

@@ -25,19 +25,11 @@ type topology struct {
 
 func (t *topologies) borrow() *topology {
 	spare, ok := t.spare.Get().(*topology)
-	if !ok {
-		spare = &topology{}
-	}
-	t.renew(spare)
-	return spare
-}
-
-// renew brings a borrowed topology up to date.
-func (t *topologies) renew(borrowed *topology) {
-	if version := t.version.Load(); borrowed.Topology == nil || borrowed.version != version {
+	if version := t.version.Load(); !ok || spare.version != version {
 		nodes, _ := t.lister.List(labels.Everything()) // Listers do not fail.
-		*borrowed = topology{spread.NewTopology(nodes), version}
+		return &topology{spread.NewTopology(nodes), version}
 	}
+	return spare
 }
 
 func (t *topologies) giveBack(borrowed *topology) {

@@ -8,7 +8,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 )
 
 // Cause is why a workload is as it is. The zero value is on target.
@@ -118,7 +118,7 @@ var wording = [...]struct{ reason, message string }{
 	UnknownKind:  {v1alpha1.ReasonNotMovable, "the hub cannot tell when the pods of a {detail} are available"},
 	RunsOnce:     {v1alpha1.ReasonNotMovable, "a {detail} is placed once"},
 	Marked:       {v1alpha1.ReasonNotMovable, "its pods are marked {detail}"},
-	LocalData:    {v1alpha1.ReasonNotMovable, "its pods have data in the emptyDir volume {detail}; if that may be lost, list it in the annotation " + spread.SafeToEvictVolumes},
+	LocalData:    {v1alpha1.ReasonNotMovable, "its pods have data in the emptyDir volume {detail}; if that may be lost, list it in the annotation " + move.SafeToEvictVolumes},
 	LastPod:      {v1alpha1.ReasonNotMovable, "the move would stop the last available pod; that takes a maxSurge above 0, and a strategy other than Recreate"},
 	Stranded:     {v1alpha1.ReasonNotMovable, "member {subject} {detail}"},
 	ImageInDoubt: {v1alpha1.ReasonNotMovable, "image {subject} could not be confirmed in its registry, and a move with no surge cannot try it first"},

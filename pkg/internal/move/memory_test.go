@@ -77,7 +77,7 @@ func TestWhatMakesAGroupDue(t *testing.T) {
 			w.restart()
 			w.edit("a")
 			w.eachPod(func(p *v1.Pod) { clear(p.Annotations) })
-			w.group.Args.SetDeletionCost = false
+			w.group.SetDeletionCost = false
 		}, false},
 		"pods that spilled to a domain at 0 %": {func(w *world) {
 			w.restart()
@@ -97,7 +97,7 @@ func TestWhatMakesAGroupDue(t *testing.T) {
 func TestAnEditStaysDue(t *testing.T) {
 	for name, block := range map[string]func(*world, bool){
 		"a budget":   func(w *world, on bool) { w.minAvailable = map[bool]int{true: 4}[on] },
-		"the switch": func(w *world, on bool) { w.group.Args.Rebalance.Enabled = !on },
+		"the switch": func(w *world, on bool) { w.group.Disabled = on },
 	} {
 		w := newWorld(t, 4)
 		block(w, true)
@@ -106,8 +106,8 @@ func TestAnEditStaysDue(t *testing.T) {
 		w.restart()
 		block(w, false)
 		w.run(0)
-		if w.story() != "Detach Finish" || w.state.Due {
-			t.Errorf("after %s: %q, due %t", name, w.story(), w.state.Due)
+		if w.story() != "Detach Finish" || w.memory.Due() {
+			t.Errorf("after %s: %q, due %t", name, w.story(), w.memory.Due())
 		}
 	}
 }
@@ -116,10 +116,10 @@ func TestAnEditWithNoRoomBecomesDrift(t *testing.T) {
 	for stuck, want := range map[time.Duration]Kind{5*time.Minute - time.Second: OnTarget, 5 * time.Minute: Settling} {
 		w := newWorld(t, 4)
 		w.setReady("c1", false)
-		w.group.Args.Rebalance.Enabled = false
+		w.group.Disabled = true
 		w.edit("c")
 		w.run(time.Hour) // Only the time with no room counts.
-		w.group.Args.Rebalance.Enabled = true
+		w.group.Disabled = false
 		w.run(stuck)
 		w.setReady("c1", true)
 		w.run(0)
