@@ -137,17 +137,14 @@ func TestOneFetchForManyReplicasAndOneMoreWhenTheTagMoves(t *testing.T) {
 		t.Fatalf("%d manifest fetches, or a metric is missing", gets)
 	}
 
-	r.Push("app:1", images.Index("linux/arm64"))
-	heads, tries := r.Manifests(http.MethodHead), 0
-	e.until(func() error {
-		tries++
-		name := fmt.Sprint("probe-", tries)
-		e.apply(pod(name, image, pulled(v1.PullAlways)))
-		e.until(func() error { return contains(e.pods(name)[0].Spec.NodeName, "a") })
-		return contains(e.pods(name)[0].Spec.NodeName, "arm")
-	})
-	if h, g := r.Manifests(http.MethodHead)-heads, r.Manifests(http.MethodGet); h != 1 || g != 2 {
-		t.Errorf("following the tag took %d HEAD and %d GET", h, g-1)
+	// A pod that comes within 3 s of the last look-up is refused at first, and nothing but that answer's age wakes it.
+	for _, step := range []struct{ node, arch string }{{"arm", "arm64"}, {"amd", "amd64"}} {
+		r.Push("app:1", images.Index("linux/"+step.arch, "linux/s390x"))
+		e.apply(pod(step.node, image, pulled(v1.PullAlways), spec("nodeSelector: {kubernetes.io/arch: %s}", step.arch)))
+		e.expect(step.node, host, step.node+":1")
+	}
+	if heads, gets := r.Manifests(http.MethodHead), r.Manifests(http.MethodGet)-1; heads < 2 || gets != 2 {
+		t.Errorf("following the tag twice took %d HEAD and %d GET", heads, gets)
 	}
 }
 

@@ -78,6 +78,35 @@ func TestAWaitingPodAsksWithoutRetries(t *testing.T) {
 	}
 }
 
+func TestAPendingPodOutlivesACachedAnswer(t *testing.T) {
+	for policy, age := range map[v1.PullPolicy]time.Duration{v1.PullAlways: 3 * time.Second, v1.PullIfNotPresent: time.Minute} {
+		r := newRig(t, config.ImagePlatformArgs{})
+		pod := podOf(r.push("app:1", images.Index(amd64)), "")
+		pod.Spec.Containers[0].ImagePullPolicy = policy
+		r.Check(t.Context(), pod)
+		r.push("app:1", images.Index(arm64))
+		woken := make(chan struct{}, 1)
+		tracker := NewTracker(t.Context(), r.Checker, func(*v1.Pod) { woken <- struct{}{} })
+		tracker.clock = r.time
+
+		tracker.Refresh(pod)
+		if tracker.Forget(pod.UID); r.time.HasWaiters() {
+			t.Errorf("%s: a pod that was bound is still to be checked", policy)
+		}
+		if got, _ := tracker.Refresh(pod); got[0].Platforms.String() != amd64 {
+			t.Fatalf("%s: the cache gave %+v", policy, got)
+		}
+		r.time.Step(age)
+		select {
+		case <-woken:
+		case <-time.After(time.Minute):
+		}
+		if got := tracker.Last(pod.UID); got[0].Platforms.String() != arm64 {
+			t.Errorf("%s: after %v it has %+v", policy, age, got)
+		}
+	}
+}
+
 func TestTracker(t *testing.T) {
 	server := images.Start(images.Open, false)
 	defer server.Close()

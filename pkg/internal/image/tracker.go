@@ -8,8 +8,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 )
 
@@ -26,6 +28,7 @@ type Tracker struct {
 	ctx     context.Context
 	checker *Checker
 	wake    func(*v1.Pod)
+	clock   clock.WithDelayedExecution
 
 	mu   sync.Mutex
 	pods map[types.UID]*tracked
@@ -38,12 +41,14 @@ type tracked struct {
 	nodes []platform.Node
 	// stop ends the goroutine that is looking the images up. It is nil if there is none.
 	stop context.CancelFunc
+	// recheck is nil unless the first answer came from the cache.
+	recheck clock.Timer
 }
 
 // NewTracker returns a tracker that calls wake, from a goroutine of its own, when a pod's images
 // become known or change. Its look-ups end with the context.
 func NewTracker(ctx context.Context, checker *Checker, wake func(*v1.Pod)) *Tracker {
-	return &Tracker{ctx: ctx, checker: checker, wake: wake, pods: map[types.UID]*tracked{}}
+	return &Tracker{ctx: ctx, checker: checker, wake: wake, clock: clock.RealClock{}, pods: map[types.UID]*tracked{}}
 }
 
 // Images returns the pod's images, or false if a look-up has to end first.
@@ -82,17 +87,42 @@ func (t *Tracker) get(pod *v1.Pod, refresh bool) (Images, bool) {
 	if refresh && entry.stop == nil {
 		nodes := t.checker.nodes()
 		images, fresh := t.checker.Peek(pod)
+		if fresh && entry.images == nil && entry.recheck == nil {
+			entry.recheck = t.clock.AfterFunc(images.maxAge(), func() { t.recheck(pod, entry) })
+		}
 		// A new kind of node may pick a child of an index that nobody has checked, so the pod waits for that.
 		if fresh || entry.images == nil || (slices.ContainsFunc(entry.images, isIndex) && !slices.Equal(entry.nodes, nodes)) {
 			entry.images, entry.nodes = images, nodes
 		}
 		if !fresh || worthRetrying(images) {
-			ctx, stop := context.WithCancel(t.ctx)
-			entry.stop = stop
-			go t.follow(ctx, pod, entry, entry.images)
+			t.start(pod, entry)
 		}
 	}
 	return entry.images, entry.images != nil
+}
+
+// recheck is for a pod that is still Pending when the cached answer that it got has expired. Its tag may have moved
+// just before it was made, and no event would tell.
+func (t *Tracker) recheck(pod *v1.Pod, entry *tracked) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pods[pod.UID] == entry && entry.stop == nil {
+		t.start(pod, entry)
+	}
+}
+
+// maxAge is the time after which all of the answers have expired.
+func (all Images) maxAge() time.Duration {
+	if slices.ContainsFunc(all, func(image Image) bool { return image.Source == FromRegistry && image.pullPolicy != v1.PullAlways }) {
+		return registry.TagMaxAge
+	}
+	return registry.AlwaysMaxAge
+}
+
+func (t *Tracker) start(pod *v1.Pod, entry *tracked) {
+	ctx, stop := context.WithCancel(t.ctx)
+	entry.stop = stop
+	go t.follow(ctx, pod, entry, entry.images)
 }
 
 // follow looks a pod's images up until they are known or the pod is forgotten.
@@ -158,8 +188,12 @@ func (t *Tracker) Forget(uid types.UID) {
 }
 
 func (t *Tracker) forget(uid types.UID) {
-	if entry := t.pods[uid]; entry != nil && entry.stop != nil {
+	entry := t.pods[uid]
+	if entry != nil && entry.stop != nil {
 		entry.stop()
+	}
+	if entry != nil && entry.recheck != nil {
+		entry.recheck.Stop()
 	}
 	delete(t.pods, uid)
 }

@@ -8,11 +8,14 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
+// A tag is revalidated after one of these ages, depending on the pod's pull policy.
+const (
+	AlwaysMaxAge = 3 * time.Second
+	TagMaxAge    = time.Minute
+)
+
 const (
 	cacheSize = 10_000
-	// A tag is revalidated after one of these ages, depending on the pod's pull policy.
-	alwaysMaxAge = 3 * time.Second
-	tagMaxAge    = time.Minute
 	// childMaxAge is how long a missing child of an index is taken to stay so.
 	childMaxAge = time.Minute
 	// A failed look-up is not repeated for a time that doubles between these bounds.
@@ -97,9 +100,9 @@ func (e entry) referenceFresh(q *question, now time.Time) bool {
 	case q.Always && q.Again:
 		return age < maxBackoff
 	case q.Always:
-		return age < alwaysMaxAge
+		return age < AlwaysMaxAge
 	}
-	return age < tagMaxAge
+	return age < TagMaxAge
 }
 
 func (e entry) recheckDue(now time.Time) bool {

@@ -35,14 +35,14 @@ func TestTagsAreRevalidatedAndDigestsAreNot(t *testing.T) {
 	always, pinned := Request{Image: image, Always: true}, Request{Image: image + "@" + sum.String(), Always: true}
 	r.expect(always, amd64)
 	r.expect(pinned, amd64)
-	r.time.Step(alwaysMaxAge)
+	r.time.Step(AlwaysMaxAge)
 	r.expect(Request{Image: image}, amd64)
 	expectRequests(t, registry, 0, 2)
 	r.expect(always, amd64)
 	expectRequests(t, registry, 1, 2)
 
 	registry.Push("app:1", images.Index(arm64))
-	r.time.Step(alwaysMaxAge)
+	r.time.Step(AlwaysMaxAge)
 	r.expect(always, arm64)
 	expectRequests(t, registry, 2, 3)
 	r.time.Step(1000 * time.Hour)
@@ -68,7 +68,7 @@ func TestOutage(t *testing.T) {
 	r := newRig(t, trusting(registry))
 	r.expect(Request{Image: known}, amd64)
 	registry.SetFault(images.Fail(http.StatusInternalServerError))
-	r.time.Step(tagMaxAge)
+	r.time.Step(TagMaxAge)
 	r.expect(Request{Image: known}, amd64)
 	if answer, _ := r.Peek(Request{Image: known}); !answer.Stale {
 		t.Error("the last good answer passes for a fresh one")
@@ -102,7 +102,7 @@ func TestRetryAfterSilencesOneCredential(t *testing.T) {
 		w.Header().Set("Retry-After", "600")
 		return images.Fail(http.StatusTooManyRequests)(w, req)
 	})
-	r.time.Step(tagMaxAge)
+	r.time.Step(TagMaxAge)
 	r.expect(Request{Image: known}, amd64)
 	registry.SetFault(nil)
 

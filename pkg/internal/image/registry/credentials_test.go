@@ -56,7 +56,7 @@ func TestPullSecrets(t *testing.T) {
 		registry.SetPassword("other", "pw")
 		registry.Push("private/app:1", images.Single(arm64))
 		r.secrets.Store("bob/good", errors.New("connection refused"))
-		r.time.Step(tagMaxAge)
+		r.time.Step(TagMaxAge)
 		r.expect(as("bob", private, "good"), arm64)
 	}
 }
@@ -78,7 +78,7 @@ func TestTheLastGoodAnswerOutlivesARotationAndStaysWithItsTenant(t *testing.T) {
 	for _, namespace := range []string{"ann", "twin", "bob"} {
 		r.setSecret(namespace+"/pull", registry.Host, "ann", "rotated")
 	}
-	r.time.Step(tagMaxAge)
+	r.time.Step(TagMaxAge)
 	r.expect(as("ann"), arm64)
 	r.expect(as("twin"), arm64)
 	r.expect(as("bob"), "ServerError")
@@ -86,7 +86,7 @@ func TestTheLastGoodAnswerOutlivesARotationAndStaysWithItsTenant(t *testing.T) {
 	// With her Secret gone ann asks as anyone does, and that must not hand anyone her answer.
 	registry.SetFault(nil)
 	r.secrets.Delete("ann/pull")
-	r.time.Step(tagMaxAge)
+	r.time.Step(TagMaxAge)
 	r.expect(as("ann"), arm64)
 	r.expect(Request{Image: image, Namespace: "ann"}, "Unauthorized")
 	r.expect(as("eve"), "Unauthorized")
@@ -150,7 +150,7 @@ func TestDockerConfigFile(t *testing.T) {
 
 	registry.SetFault(images.Fail(http.StatusBadGateway))
 	writeFile(t, dir, "config.json", dockerConfig(registry.Host, "ops", "rotated"))
-	r.time.Step(tagMaxAge)
+	r.time.Step(TagMaxAge)
 	r.expect(Request{Image: image}, amd64)
 }
 
@@ -176,7 +176,7 @@ providers:
 	r.expect(Request{Image: image}, amd64)
 
 	writeFile(t, dir, name, "#!/bin/sh\nexit 1")
-	r.time.Step(tagMaxAge)
+	r.time.Step(TagMaxAge)
 	if answer := r.Lookup(t.Context(), Request{Image: image}); outcome(answer) != amd64 || !answer.Stale {
 		t.Errorf("after the provider failed: %+v", answer)
 	}

@@ -185,7 +185,7 @@ func TestAMissingChild(t *testing.T) {
 
 			origin.Push("app:1", whole)
 			mirrored(t, origin, mirror).expectRuns(image, amd64, arm64)
-			r.time.Step(alwaysMaxAge)
+			r.time.Step(AlwaysMaxAge)
 			r.expectRuns(image, amd64)
 			r.time.Step(childMaxAge)
 			r.expectRuns(image, amd64, arm64)
@@ -242,7 +242,7 @@ func TestChildrenAreAskedAboutOnceAndOnlyIfANodePicksThem(t *testing.T) {
 	}
 	r.expectRuns(image, amd64)
 	expect(2, 0, 1)
-	r.time.Step(alwaysMaxAge)
+	r.time.Step(AlwaysMaxAge)
 	r.expectRuns(image, amd64)
 	r.expectRuns(alias, amd64)
 	expect(2, 1, 2)

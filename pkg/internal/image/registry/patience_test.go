@@ -165,13 +165,13 @@ func TestABurstOfMovedTagsIsFollowed(t *testing.T) {
 	request := pushMany(registry, 100, images.Single(arm64))
 	inVirtualTime(t, func(t *testing.T, r *rig) {
 		r.burst(100, request)
-		time.Sleep(alwaysMaxAge)
+		time.Sleep(AlwaysMaxAge)
 		pushMany(registry, 100, images.Single(amd64))
 		registry.SetFault(images.Slow(300 * time.Millisecond))
 		if got, _ := r.burst(100, request); got[amd64] != 100 {
 			t.Errorf("from a slow registry: %v", got)
 		}
-		time.Sleep(alwaysMaxAge)
+		time.Sleep(AlwaysMaxAge)
 		registry.SetFault(images.Hang)
 		if got, took := r.burst(100, request); got[amd64] != 100 || took != revalidationPatience {
 			t.Errorf("from a hung registry: %v after %v", got, took)
