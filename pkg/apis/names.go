@@ -13,6 +13,18 @@ const (
 	AnnotationExtraPlatforms = "berth.dev/extra-platforms"
 )
 
+// LabelCapacityType is a key that every node has in Berth's eyes. Unless a node really has it, its value is worked out from the provider's labels.
+const LabelCapacityType = "berth.dev/capacity-type"
+
+// The values that are worked out for LabelCapacityType.
+const (
+	CapacitySpot     = "spot"
+	CapacityOnDemand = "on-demand"
+)
+
+// OtherValues, as a split's domain, is every node that no other listed value has, those without the label too.
+const OtherValues = "*"
+
 // Names that users put on workloads and pods.
 const (
 	// AnnotationSkipPlatformCheck lists the containers and image volumes not to check, or is "*".

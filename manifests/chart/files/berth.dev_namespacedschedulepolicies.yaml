@@ -441,10 +441,11 @@ spec:
                           type: integer
                         topologyValue:
                           description: The value of the topology key on the domain's
-                            nodes.
+                            nodes. "*" is every node that no other listed value has,
+                            those without the label too.
                           maxLength: 63
                           minLength: 1
-                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          pattern: ^([*]|[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)$
                           type: string
                       required:
                       - percentage
@@ -468,9 +469,9 @@ spec:
                       in its domain before it spills.
                     type: boolean
                   topologyKey:
-                    description: The node label whose values are the domains. With
-                      a clusterSelector it is a label of Clusters, and kubernetes.io/metadata.name
-                      is their name.
+                    description: |-
+                      The node label whose values are the domains; berth.dev/capacity-type is spot or on-demand on any cloud.
+                      With a clusterSelector it is a label of Clusters, and kubernetes.io/metadata.name is their name.
                     maxLength: 317
                     type: string
                     x-kubernetes-validations:

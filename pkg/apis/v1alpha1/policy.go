@@ -84,7 +84,8 @@ type GroupBy struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.evenAcross) || self.evenAcross != self.topologyKey",fieldPath=".evenAcross",message="must differ from topologyKey"
 type SpreadConstraints struct {
-	// The node label whose values are the domains. With a clusterSelector it is a label of Clusters, and kubernetes.io/metadata.name is their name.
+	// The node label whose values are the domains; berth.dev/capacity-type is spot or on-demand on any cloud.
+	// With a clusterSelector it is a label of Clusters, and kubernetes.io/metadata.name is their name.
 	TopologyKey LabelKey `json:"topologyKey"`
 	// The domains and their shares. Left out: equal shares for the values on the nodes that the pod could use.
 	// +kubebuilder:validation:MaxItems=64
@@ -105,9 +106,8 @@ type SpreadConstraints struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="minReplicas must not exceed maxReplicas"
 type Share struct {
-	// The value of the topology key on the domain's nodes.
-	// +kubebuilder:validation:MinLength=1
-	TopologyValue LabelValue `json:"topologyValue"`
+	// The value of the topology key on the domain's nodes. "*" is every node that no other listed value has, those without the label too.
+	TopologyValue TopologyValue `json:"topologyValue"`
 	// The domain's share of each group.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
@@ -121,6 +121,13 @@ type Share struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 }
+
+// TopologyValue is the value of a label, or "*".
+//
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^([*]|[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)$`
+type TopologyValue string
 
 // UnsatisfiableAction says what becomes of a pod whose domain has no room.
 //

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 )
 
 // AbsentKey is a key of a rule that none of its nodes has, as when it is misspelt. It is empty if there is none.
@@ -24,8 +26,7 @@ func (t *Topology) AbsentKey(rule *Rule) AbsentKey {
 	admitsAny := slices.ContainsFunc(t.nodes, rule.Admits)
 	for _, key := range []string{rule.EvenAcross, rule.TopologyKey} {
 		has := func(node *v1.Node) bool {
-			_, labelled := node.Labels[key]
-			return labelled && (!admitsAny || rule.Admits(node))
+			return nodelabel.Set(node.Labels).Has(key) && (!admitsAny || rule.Admits(node))
 		}
 		if key != "" && !slices.ContainsFunc(t.nodes, has) {
 			absent = AbsentKey(key)

@@ -16,7 +16,7 @@ func (t *Counts) Barred(refusal func(*v1.Node) *reason.Refusal) string {
 		if t.Actual[d] >= t.Target[d] {
 			continue
 		}
-		nodes := slices.DeleteFunc(slices.Clone(t.topology.Values(t.Rule.TopologyKey)[share.Domain]), func(node *v1.Node) bool { return !t.Rule.Admits(node) })
+		nodes := slices.DeleteFunc(slices.Clone(t.topology.Domains(t.Rule)[share.Domain]), func(node *v1.Node) bool { return !t.Rule.Admits(node) })
 		if len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *v1.Node) bool { return refusal(node) == nil }) {
 			first := slices.MinFunc(nodes, func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
 			return fmt.Sprintf("no node with %s=%s can run the pods: %v", t.Rule.TopologyKey, share.Domain, refusal(first))

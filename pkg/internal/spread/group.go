@@ -222,10 +222,11 @@ func (r *Resolver) RuleUnder(policies []v1alpha1.SchedulePolicy) func(*v1.Pod) *
 	}
 }
 
-// autoscales is false for a split by hostname, since no autoscaler can make a node of a given name.
+// autoscales is false for a split by hostname, since no autoscaler can make a node of a given name. It is also false
+// for a rule that is not literal, since a home is written as the rule names it.
 func (r *Resolver) autoscales(pod *v1.Pod, g *Group) bool {
 	namespace, err := r.namespaces.Get(pod.Namespace)
-	if err != nil || namespace.Labels[apis.LabelAutoscale] != "enabled" || g.Rule.TopologyKey == v1.LabelHostname {
+	if err != nil || namespace.Labels[apis.LabelAutoscale] != "enabled" || g.Rule.TopologyKey == v1.LabelHostname || !g.Rule.isLiteral() {
 		return false
 	}
 	owner, known := g.Workload.Object.(metav1.Object)

@@ -2,6 +2,7 @@ package spread
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -126,6 +127,9 @@ func fromClustersAnnotation(object workload.Object) (*Rule, error) {
 		}
 		var names []string
 		for _, share := range shares {
+			if share.Domain == apis.OtherValues {
+				return nil, reason.Refuse(BadAnnotation{key, errors.New(`"*" is no cluster's name; only a SchedulePolicy can give the other clusters a share`)})
+			}
 			names = append(names, share.Domain)
 		}
 		listed, err := labels.NewRequirement(v1.LabelMetadataName, selection.In, names)

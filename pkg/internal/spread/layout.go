@@ -98,7 +98,7 @@ func (l Layout) Cell(d int, zone string) int {
 // CellOf returns the index of the node's cell, or NoCell.
 func (l Layout) CellOf(node *v1.Node) int {
 	if d, ok := l.DomainOf(node); ok {
-		return l.Cell(d, node.Labels[l.rule.EvenAcross])
+		return l.Cell(d, l.rule.ZoneOf(node))
 	}
 	return split.NoCell
 }

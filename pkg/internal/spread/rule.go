@@ -64,6 +64,8 @@ type Rule struct {
 	AcrossWorkloads bool
 	// annotation is the key of the one that states the rule.
 	annotation string
+	// listsOthers is true if one of the shares is apis.OtherValues.
+	listsOthers bool
 }
 
 // String names where the rule came from.
@@ -83,29 +85,6 @@ func (r *Rule) Discovered() bool {
 func (r *Rule) DependsOnUsableNodes() bool {
 	return r.Discovered() || r.EvenAcross != ""
 }
-
-// Admits reports whether the rule's node selector lets pods onto the node.
-func (r *Rule) Admits(node *v1.Node) bool {
-	return r.NodeSelector.Matches(labels.Set(node.Labels))
-}
-
-// ValueOf returns the node's value of the topology key, if it has one and the rule admits it.
-func (r *Rule) ValueOf(node *v1.Node) (string, bool) {
-	value, ok := node.Labels[r.TopologyKey]
-	return value, ok && r.Admits(node)
-}
-
-// PlaceOf is ValueOf for both keys. Nodes of one place are alike to the rule.
-func (r *Rule) PlaceOf(node *v1.Node) (string, bool) {
-	value, ok := r.ValueOf(node)
-	if r.EvenAcross != "" {
-		value += placeSeparator + node.Labels[r.EvenAcross]
-	}
-	return value, ok
-}
-
-// placeSeparator is in no label's value.
-const placeSeparator = "/"
 
 // BadAnnotation is an annotation that states no rule.
 type BadAnnotation struct {
@@ -161,6 +140,7 @@ func annotated(annotation, topologyKey string, shares []split.Share, clusters la
 }
 
 func (r *Rule) identify() {
+	r.listsOthers = r.Lists(apis.OtherValues)
 	r.Identity = fmt.Sprint(r.TopologyKey, split.New("", r.Shares).Shares, r.NodeSelector, r.Automatic)
 	if r.ClusterSelector != nil {
 		r.Identity += " clusters " + r.ClusterSelector.String()

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 )
 
 // Topology indexes a set of nodes by the values of their labels, one label at a time as it is asked.
@@ -12,7 +14,9 @@ type Topology struct {
 	nodes   []*v1.Node
 	byName  map[string]*v1.Node
 	byLabel map[string]map[string][]*v1.Node
-	// byPair holds the answers of Zones, by the two labels.
+	// byRule holds the answers of Domains for the rules that list apis.OtherValues, by their identity.
+	byRule map[string]map[string][]*v1.Node
+	// byPair holds the answers of Zones, by the two labels. Such a rule's identity stands in for its first.
 	byPair map[[2]string]map[string]map[string][]*v1.Node
 	// missing holds the answers of Missing, and absent those of AbsentKey, by the rule's identity.
 	missing  map[string][]string
@@ -27,7 +31,7 @@ type Topology struct {
 // NewTopology returns the topology of the nodes.
 func NewTopology(nodes []*v1.Node) *Topology {
 	return &Topology{
-		nodes: nodes, byLabel: map[string]map[string][]*v1.Node{},
+		nodes: nodes, byLabel: map[string]map[string][]*v1.Node{}, byRule: map[string]map[string][]*v1.Node{},
 		byPair: map[[2]string]map[string]map[string][]*v1.Node{}, missing: map[string][]string{}, absent: map[string]AbsentKey{}, extremes: map[v1.ResourceName]extremes{},
 	}
 }
@@ -49,7 +53,7 @@ func (t *Topology) Values(key string) map[string][]*v1.Node {
 	if !ok {
 		values = map[string][]*v1.Node{}
 		for _, node := range t.nodes {
-			if value, ok := node.Labels[key]; ok {
+			if value, ok := nodelabel.Set(node.Labels).Lookup(key); ok {
 				values[value] = append(values[value], node)
 			}
 		}
@@ -58,15 +62,35 @@ func (t *Topology) Values(key string) map[string][]*v1.Node {
 	return values
 }
 
+// Domains is Values for a rule's topology key, as Rule.ValueIn reads it.
+func (t *Topology) Domains(rule *Rule) map[string][]*v1.Node {
+	if !rule.listsOthers {
+		return t.Values(rule.TopologyKey)
+	}
+	domains, ok := t.byRule[rule.Identity]
+	if !ok {
+		domains = map[string][]*v1.Node{}
+		for _, node := range t.nodes {
+			value, _ := rule.ValueIn(nodelabel.Set(node.Labels))
+			domains[value] = append(domains[value], node)
+		}
+		t.byRule[rule.Identity] = domains
+	}
+	return domains
+}
+
 // Zones returns the nodes of one of a rule's domains by their value of its second key. An empty value counts as none.
 func (t *Topology) Zones(rule *Rule, domain string) map[string][]*v1.Node {
 	pair := [2]string{rule.TopologyKey, rule.EvenAcross}
+	if rule.listsOthers {
+		pair[0] = rule.Identity
+	}
 	if t.byPair[pair] == nil {
 		t.byPair[pair] = map[string]map[string][]*v1.Node{}
 	}
 	zones, ok := t.byPair[pair][domain]
 	if !ok {
-		zones = NewTopology(t.Values(rule.TopologyKey)[domain]).Values(rule.EvenAcross)
+		zones = NewTopology(t.Domains(rule)[domain]).Values(rule.EvenAcross)
 		delete(zones, "")
 		t.byPair[pair][domain] = zones
 	}
@@ -80,7 +104,7 @@ func (t *Topology) Missing(rule *Rule) []string {
 		return missing
 	}
 	for _, share := range rule.Shares {
-		if !slices.ContainsFunc(t.Values(rule.TopologyKey)[share.Domain], rule.Admits) {
+		if !slices.ContainsFunc(t.Domains(rule)[share.Domain], rule.Admits) {
 			missing = append(missing, share.Domain)
 		}
 	}

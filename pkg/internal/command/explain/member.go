@@ -18,7 +18,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/simulate/member"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
-	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
 // Member is how one member cluster stands to a workload.
@@ -126,11 +125,11 @@ func shareless(rule *spread.Rule, m clusters.Member) string {
 	if rule.Strict {
 		effect = "under DoNotSchedule it gets no replica"
 	}
-	value, labelled := m.Labels[rule.TopologyKey]
+	value, labelled := rule.ValueIn(m.Labels)
 	switch {
 	case !labelled:
 		return fmt.Sprintf("its Cluster lacks the label %s, so %s", rule.TopologyKey, effect)
-	case !rule.Discovered() && !slices.ContainsFunc(rule.Shares, func(share split.Share) bool { return share.Domain == value }):
+	case !rule.Discovered() && !rule.Lists(value):
 		return fmt.Sprintf("the split has no share for %s, so %s", value, effect)
 	}
 	return ""

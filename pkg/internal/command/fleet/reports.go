@@ -164,8 +164,15 @@ func (v *View) Splits(reports []Report) []render.Split {
 		}
 		if sum.TopologyKey != v1.LabelMetadataName {
 			split.DomainOf = map[string]string{}
+			lists := func(value string) bool {
+				return slices.ContainsFunc(sum.Domains, func(d v1alpha1.DomainStatus) bool { return d.Value == value })
+			}
 			for _, m := range members {
-				split.DomainOf[m.Name] = m.Labels[sum.TopologyKey]
+				value := m.Labels[sum.TopologyKey]
+				if !lists(value) && lists(apis.OtherValues) {
+					value = apis.OtherValues
+				}
+				split.DomainOf[m.Name] = value
 			}
 		}
 		splits = append(splits, split)

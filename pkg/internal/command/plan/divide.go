@@ -138,7 +138,10 @@ func shortage(d *division, layout *clusters.Layout, missing []string) []string {
 	for _, name := range slices.Sorted(maps.Keys(layout.Passed)) {
 		reasons = append(reasons, passedOver(name, layout.Passed[name]))
 	}
-	inDomain := func(m clusters.Member) bool { return m.SelectedBy(d.Rule) && m.Labels.Has(d.Rule.TopologyKey) }
+	inDomain := func(m clusters.Member) bool {
+		_, labelled := d.Rule.ValueIn(m.Labels)
+		return labelled && m.SelectedBy(d.Rule)
+	}
 	switch {
 	case len(missing) > 0:
 		return append(reasons, fmt.Sprintf("no selected cluster has the label %s with the value %s", d.Rule.TopologyKey, phrase.Some(missing, 10)))

@@ -86,7 +86,7 @@ func spill(r *ranking, topology *spread.Topology, node *v1.Node) string {
 	}
 	rule, value := r.group.Rule, r.layout.Shares[wanted].Domain
 	cause := "none could take it"
-	if len(topology.Values(rule.TopologyKey)[value]) == 0 {
+	if len(topology.Domains(rule)[value]) == 0 {
 		cause = "no node has that value"
 	}
 	return fmt.Sprintf("Spilled to node %s: %s wanted a node with %s=%s, but %s", node.Name, rule, rule.TopologyKey, value, cause)

@@ -57,7 +57,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	peers := p.peersOf(group, pod)
 	counts, inCells := count(peers, layout)
 	size := sync.OnceValue(func() int { return p.profile.Resolver.Size(group, pod) })
-	nodesOf := p.topology.Values(group.Rule.TopologyKey)
+	nodesOf := p.topology.Domains(group.Rule)
 	s := &filterState{ranking: newRanking(pod, group, layout, p.homingOf(pod, group, layout), counts, size), peers: peers}
 	if p.mayInsist(state, pod, group) {
 		s.ranking = cmp.Or(p.insist(pod, s.ranking, nodes), s.ranking)
@@ -108,7 +108,7 @@ func count(peers peers, layout spread.Layout) (inDomains, inCells []int) {
 
 // addNominees counts the pod's nominated peers in the domains that can fill up. inCells may be nil.
 func (p *plugin) addNominees(r *ranking, pod *v1.Pod, inDomains, inCells []int) {
-	nodesOf := p.topology.Values(r.group.Rule.TopologyKey)
+	nodesOf := p.topology.Domains(r.group.Rule)
 	for d, share := range r.layout.Shares {
 		// A simulation has no queue, and so no nominees.
 		if p.waker.Handle == nil || (!r.strict() && share.Max == split.Unbounded) {

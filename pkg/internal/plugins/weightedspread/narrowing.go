@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream/shortlist"
 )
@@ -17,12 +18,7 @@ const windowSize = 200
 
 // relate keeps a shortlist to the nodes of the wanted rank. It rules one out where labels that many nodes share do not decide the rank.
 func (s *filterState) relate(survey *shortlist.Survey, wanted rank) {
-	rule := s.group.Rule
-	keys := []string{rule.TopologyKey, rule.EvenAcross}
-	requirements, _ := rule.NodeSelector.Requirements()
-	for _, requirement := range requirements {
-		keys = append(keys, requirement.Key())
-	}
+	keys := nodelabel.Sources(s.group.Rule.Keys()...)
 	if s.homing == nil && !slices.Contains(keys, v1.LabelHostname) {
 		survey.Relate(Name, shortlist.Relation{TopologyKeys: keys, Wants: func(node *v1.Node) bool { return s.rankOf(node) <= wanted }})
 	}

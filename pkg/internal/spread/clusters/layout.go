@@ -45,7 +45,7 @@ func NewLayout(workload string, rule *spread.Rule, members []Member, room Room, 
 	l.sequence = split.New(workload, slices.AppendSeq(slices.Clone(rule.Shares), maps.Values(found)))
 	l.members = make([][]string, l.outside()+1)
 	for _, share := range split.New(workload, each).Shares {
-		value, labelled := selected[share.Domain].Labels[rule.TopologyKey]
+		value, labelled := rule.ValueIn(selected[share.Domain].Labels)
 		d, listed := l.sequence.Index(value)
 		if !labelled || !listed {
 			d = l.outside()

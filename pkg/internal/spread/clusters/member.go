@@ -80,7 +80,10 @@ func (m Member) SelectedBy(rule *spread.Rule) bool {
 func Missing(rule *spread.Rule, members []Member) []string {
 	var missing []string
 	for _, share := range rule.Shares {
-		if !slices.ContainsFunc(members, func(m Member) bool { return m.Labels[rule.TopologyKey] == share.Domain && m.SelectedBy(rule) }) {
+		if !slices.ContainsFunc(members, func(m Member) bool {
+			value, _ := rule.ValueIn(m.Labels)
+			return value == share.Domain && m.SelectedBy(rule)
+		}) {
 			missing = append(missing, share.Domain)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
 )
 
 const (
@@ -29,7 +31,7 @@ func Parse(text string) ([]Share, error) {
 		}
 		domain, weight, hasWeight := strings.Cut(item, "=")
 		share := Share{Domain: strings.TrimSpace(domain), Weight: 1, Max: Unbounded}
-		if share.Domain == "" || len(validation.IsValidLabelValue(share.Domain)) > 0 {
+		if share.Domain == "" || (share.Domain != apis.OtherValues && len(validation.IsValidLabelValue(share.Domain)) > 0) {
 			return nil, fmt.Errorf("%.64q is not a label value", share.Domain)
 		}
 		if slices.ContainsFunc(shares, func(s Share) bool { return s.Domain == share.Domain }) {
