@@ -55,7 +55,7 @@ linters:
           files: ["**/pkg/internal/spread/**", "!$test"]
           list-mode: lax
           deny: *other-layers
-          allow: [*apis, *kube, *upstream,
+          allow: [*apis, *kube, *upstream, github.com/berth-scheduler/berth/pkg/internal/image/platform$,
             &spread github.com/berth-scheduler/berth/pkg/internal/spread]
         move:
           files: ["**/pkg/internal/move/**", "!$test"]

@@ -381,6 +381,35 @@ spec:
                 description: Makes a SchedulePolicy a default, over which NamespacedSchedulePolicies
                   and annotations prevail.
                 type: boolean
+              preferredPlatforms:
+                description: The platforms to use where the images allow, in place
+                  of ImagePlatform's argument. They rank below the split and its zones.
+                items:
+                  description: PreferredPlatform gives the nodes of one platform a
+                    score.
+                  properties:
+                    platform:
+                      description: os/architecture[/variant], such as linux/arm64.
+                      maxLength: 100
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be os/architecture[/variant], such as linux/arm64
+                        rule: self.matches('^[^/ ]+/[^/ ]+(/[^/ ]+)?$')
+                    weight:
+                      description: 100 outweighs the spreading of replicas over nodes.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                  required:
+                  - platform
+                  - weight
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - platform
+                x-kubernetes-list-type: map
               priority:
                 description: |-
                   Among the policies of one rank that match a pod the highest priority wins, then the first name. The ranks are:
@@ -440,6 +469,21 @@ spec:
                 description: 'The pods that match. With a clusterSelector: the objects
                   that match, of any kind.'
                 properties:
+                  kinds:
+                    description: 'The kinds of the pods'' top-level owners, such as
+                      Deployment or CronJob, or Pod for those with none. With a clusterSelector:
+                      the objects'' own kinds. Left out: all.'
+                    items:
+                      description: Kind is the kind of an object.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a kind as a manifest spells it, such as Deployment
+                        rule: self.matches('^[A-Z][A-Za-z0-9]*$')
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
                   labelSelectors:
                     description: Selectors on pod labels, or with a clusterSelector
                       on an object's own. Any one may match; an empty one matches
@@ -607,6 +651,58 @@ spec:
                 - fieldPath: .evenAcross
                   message: must differ from topologyKey
                   rule: '!has(self.evenAcross) || self.evenAcross != self.topologyKey'
+              tolerations:
+                description: Added to the pods as they are admitted, in namespaces
+                  labelled berth.dev/schedule=enabled. The taints that clouds put
+                  on spot and arm64 nodes need none.
+                items:
+                  description: Toleration is a pod's toleration, with the rules by
+                    which the API server would refuse the pod.
+                  properties:
+                    effect:
+                      description: 'The taint''s effect. Left out: any.'
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: 'The taint''s key. Left out: any.'
+                      maxLength: 317
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a label name, such as topology.kubernetes.io/zone
+                        rule: '!format.qualifiedName().validate(self).hasValue()'
+                    operator:
+                      description: The default is Equal.
+                      enum:
+                      - Equal
+                      - Exists
+                      type: string
+                    tolerationSeconds:
+                      description: 'How long the pod stays on a node that gets the
+                        taint. Left out: for ever.'
+                      format: int64
+                      type: integer
+                    value:
+                      description: The taint's value, for the operator Equal.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: with no key, the operator must be Exists
+                    rule: has(self.key) || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: the operator Exists takes no value
+                    rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value)
+                      || size(self.value) == 0'
+                  - message: tolerationSeconds needs the effect NoExecute
+                    rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect
+                      == ''NoExecute'')'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - resourceSelectors
             - spreadConstraints
@@ -631,6 +727,14 @@ spec:
             - fieldPath: .rebalance.failoverAfter
               message: applies only to clusters; remove it, or add a clusterSelector
               rule: has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.failoverAfter)
+            - fieldPath: .tolerations
+              message: cannot apply to clusters; remove it, and set it in a policy
+                of each member
+              rule: '!has(self.clusterSelector) || !has(self.tolerations)'
+            - fieldPath: .preferredPlatforms
+              message: cannot apply to clusters; remove it, and set it in a policy
+                of each member
+              rule: '!has(self.clusterSelector) || !has(self.preferredPlatforms)'
           status:
             description: SchedulePolicyStatus is what the leading scheduler last saw.
             properties:
@@ -1279,6 +1383,35 @@ spec:
                 description: Makes a SchedulePolicy a default, over which NamespacedSchedulePolicies
                   and annotations prevail.
                 type: boolean
+              preferredPlatforms:
+                description: The platforms to use where the images allow, in place
+                  of ImagePlatform's argument. They rank below the split and its zones.
+                items:
+                  description: PreferredPlatform gives the nodes of one platform a
+                    score.
+                  properties:
+                    platform:
+                      description: os/architecture[/variant], such as linux/arm64.
+                      maxLength: 100
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be os/architecture[/variant], such as linux/arm64
+                        rule: self.matches('^[^/ ]+/[^/ ]+(/[^/ ]+)?$')
+                    weight:
+                      description: 100 outweighs the spreading of replicas over nodes.
+                      format: int32
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                  required:
+                  - platform
+                  - weight
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - platform
+                x-kubernetes-list-type: map
               priority:
                 description: |-
                   Among the policies of one rank that match a pod the highest priority wins, then the first name. The ranks are:
@@ -1338,6 +1471,21 @@ spec:
                 description: 'The pods that match. With a clusterSelector: the objects
                   that match, of any kind.'
                 properties:
+                  kinds:
+                    description: 'The kinds of the pods'' top-level owners, such as
+                      Deployment or CronJob, or Pod for those with none. With a clusterSelector:
+                      the objects'' own kinds. Left out: all.'
+                    items:
+                      description: Kind is the kind of an object.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a kind as a manifest spells it, such as Deployment
+                        rule: self.matches('^[A-Z][A-Za-z0-9]*$')
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
                   labelSelectors:
                     description: Selectors on pod labels, or with a clusterSelector
                       on an object's own. Any one may match; an empty one matches
@@ -1505,6 +1653,58 @@ spec:
                 - fieldPath: .evenAcross
                   message: must differ from topologyKey
                   rule: '!has(self.evenAcross) || self.evenAcross != self.topologyKey'
+              tolerations:
+                description: Added to the pods as they are admitted, in namespaces
+                  labelled berth.dev/schedule=enabled. The taints that clouds put
+                  on spot and arm64 nodes need none.
+                items:
+                  description: Toleration is a pod's toleration, with the rules by
+                    which the API server would refuse the pod.
+                  properties:
+                    effect:
+                      description: 'The taint''s effect. Left out: any.'
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: 'The taint''s key. Left out: any.'
+                      maxLength: 317
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a label name, such as topology.kubernetes.io/zone
+                        rule: '!format.qualifiedName().validate(self).hasValue()'
+                    operator:
+                      description: The default is Equal.
+                      enum:
+                      - Equal
+                      - Exists
+                      type: string
+                    tolerationSeconds:
+                      description: 'How long the pod stays on a node that gets the
+                        taint. Left out: for ever.'
+                      format: int64
+                      type: integer
+                    value:
+                      description: The taint's value, for the operator Equal.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: with no key, the operator must be Exists
+                    rule: has(self.key) || (has(self.operator) && self.operator ==
+                      'Exists')
+                  - message: the operator Exists takes no value
+                    rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value)
+                      || size(self.value) == 0'
+                  - message: tolerationSeconds needs the effect NoExecute
+                    rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect
+                      == ''NoExecute'')'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - resourceSelectors
             - spreadConstraints
@@ -1539,6 +1739,14 @@ spec:
             - fieldPath: .rebalance.failoverAfter
               message: applies only to clusters; remove it, or add a clusterSelector
               rule: has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.failoverAfter)
+            - fieldPath: .tolerations
+              message: cannot apply to clusters; remove it, and set it in a policy
+                of each member
+              rule: '!has(self.clusterSelector) || !has(self.tolerations)'
+            - fieldPath: .preferredPlatforms
+              message: cannot apply to clusters; remove it, and set it in a policy
+                of each member
+              rule: '!has(self.clusterSelector) || !has(self.preferredPlatforms)'
           status:
             description: SchedulePolicyStatus is what the leading scheduler last saw.
             properties:
@@ -1776,7 +1984,7 @@ rules:
 - {apiGroups: [berth.dev], resources: [schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies/status, namespacedschedulepolicies/status], verbs: [update]}
 - {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch, create, update, delete]}
-- {apiGroups: [batch], resources: [jobs], verbs: [get]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
@@ -1826,8 +2034,8 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
-- {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch]}
-- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+- {apiGroups: [berth.dev], resources: [imageevidence, schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
+- {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
@@ -2392,7 +2600,7 @@ webhooks:
   - name: not-a-routine-update
     expression: >-
       request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
-      object.spec.schedulerName != oldObject.spec.schedulerName
+      object.spec.schedulerName != oldObject.spec.schedulerName || object.spec.?tolerations != oldObject.spec.?tolerations
   # The release of a gated pod must not wait for a webhook.
   - name: not-a-release
     expression: >-

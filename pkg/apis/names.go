@@ -61,6 +61,8 @@ const (
 	AnnotationOwnCost = "berth.dev/own-deletion-cost"
 	// AnnotationConstrained records what the webhook added to a pod or template.
 	AnnotationConstrained = "berth.dev/constrained"
+	// AnnotationTolerations lists the tolerations that the webhook gave a pod for its split.
+	AnnotationTolerations = "berth.dev/tolerations"
 	// AnnotationMove records a move on the pod that is being replaced.
 	AnnotationMove = "berth.dev/move"
 	// AnnotationHoldMoves on the scheduler's Deployment is the time until which no pod is moved.

@@ -37,7 +37,7 @@ that platform, and what share of requested CPU could move today.`,
 		if err != nil {
 			return err
 		}
-		result, err := audit.Run(cmd.Context(), sim, c.cluster, c.OwnNamespace(cmd.Context()), target, progress(cmd))
+		result, err := audit.Run(cmd.Context(), sim, c.cluster, sim.BerthNamespace, target, progress(cmd))
 		if err != nil {
 			return err
 		}

@@ -194,5 +194,9 @@ func (q *question) simulate(ctx context.Context, scope live.Scope) (*copied, *si
 		return nil, nil, err
 	}
 	sim, err := simulate.Open(ctx, c.cluster, c.config, c.registry)
-	return c, sim, err
+	if err != nil {
+		return nil, nil, err
+	}
+	sim.BerthNamespace = c.OwnNamespace(ctx)
+	return c, sim, nil
 }

@@ -47,6 +47,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	if err := errors.Join(clientErr, gateErr, ownersErr, policiesErr, simErr); err != nil {
 		return nil, err
 	}
+	sim.BerthNamespace = ownNamespace()
 	profiles := map[string]*config.WeightedSpreadArgs{}
 	for _, p := range file.Profiles {
 		profiles[p.SchedulerName] = parts.Spread(p.SchedulerName).Args

@@ -164,7 +164,7 @@ func policy(name, shares string, more ...string) *v1alpha1.SchedulePolicy {
 	var list []string
 	for _, share := range strings.FieldsFunc(shares, func(r rune) bool { return r == ',' }) {
 		// Bounds follow a share, as in "a=20;minReplicas: 2".
-		list = append(list, "{topologyValue: "+strings.NewReplacer("=", ", percentage: ", ";", ", ").Replace(share)+"}")
+		list = append(list, "{topologyValue: '"+strings.NewReplacer("=", "', percentage: ", ";", ", ").Replace(share)+"}")
 	}
 	base := fmt.Sprintf("{resourceSelectors: {labelSelectors: [{matchLabels: {app: %s}}]}, spreadConstraints: {topologyKey: %s, percentageSplit: [%s]}}", name, zone, strings.Join(list, ","))
 	for _, text := range append([]string{base}, more...) {

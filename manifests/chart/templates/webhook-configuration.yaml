@@ -72,7 +72,7 @@ webhooks:
   - name: not-a-routine-update
     expression: >-
       request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
-      {{ if eq $hook.name "schedule" }}object.spec.schedulerName != oldObject.spec.schedulerName
+      {{ if eq $hook.name "schedule" }}object.spec.schedulerName != oldObject.spec.schedulerName || object.spec.?tolerations != oldObject.spec.?tolerations
       {{- else }}object.spec.?affinity != oldObject.spec.?affinity || object.spec.?template != oldObject.spec.?template{{ end }}
   # The release of a gated pod must not wait for a webhook.
   - name: not-a-release

@@ -13,8 +13,8 @@ metadata:
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
-- {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch]}
-- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+- {apiGroups: [berth.dev], resources: [imageevidence, schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
+- {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 {{- with .Values.webhook.wasmRuntimeClass }}

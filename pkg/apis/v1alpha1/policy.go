@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // SchedulePolicy splits the replicas of the workloads it selects over groups of nodes, or of clusters, by weight.
 //
@@ -39,6 +42,8 @@ type SchedulePolicyList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.groupBy) || !has(self.groupBy.acrossWorkloads) || !self.groupBy.acrossWorkloads",fieldPath=".groupBy.acrossWorkloads",message="cannot apply to clusters; remove it"
 // +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.spreadConstraints.preempt) || !self.spreadConstraints.preempt",fieldPath=".spreadConstraints.preempt",message="cannot apply to clusters; remove it"
 // +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.failoverAfter)",fieldPath=".rebalance.failoverAfter",message="applies only to clusters; remove it, or add a clusterSelector"
+// +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.tolerations)",fieldPath=".tolerations",message="cannot apply to clusters; remove it, and set it in a policy of each member"
+// +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.preferredPlatforms)",fieldPath=".preferredPlatforms",message="cannot apply to clusters; remove it, and set it in a policy of each member"
 type SchedulePolicySpec struct {
 	// Among the policies of one rank that match a pod the highest priority wins, then the first name. The ranks are:
 	// SchedulePolicies, NamespacedSchedulePolicies, an annotation, and last overridable SchedulePolicies.
@@ -55,6 +60,15 @@ type SchedulePolicySpec struct {
 	GroupBy *GroupBy `json:"groupBy,omitempty"`
 	// The only nodes that the pods may use, even when they spill. Left out: all of them.
 	NodeSelector *LabelSelector `json:"nodeSelector,omitempty"`
+	// Added to the pods as they are admitted, in namespaces labelled berth.dev/schedule=enabled. The taints that clouds put on spot and arm64 nodes need none.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	Tolerations []Toleration `json:"tolerations,omitempty"`
+	// The platforms to use where the images allow, in place of ImagePlatform's argument. They rank below the split and its zones.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=platform
+	PreferredPlatforms []PreferredPlatform `json:"preferredPlatforms,omitempty"`
 	// The member clusters to split over, by the labels of their Clusters; {} selects all. Only berth hub reads a policy that has it.
 	ClusterSelector *LabelSelector `json:"clusterSelector,omitempty"`
 	// The domains and their shares.
@@ -70,6 +84,49 @@ type ResourceSelectors struct {
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give at least one selector; {} selects every pod"
 	// +listType=atomic
 	LabelSelectors []LabelSelector `json:"labelSelectors"`
+	// The kinds of the pods' top-level owners, such as Deployment or CronJob, or Pod for those with none. With a clusterSelector: the objects' own kinds. Left out: all.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	Kinds []Kind `json:"kinds,omitempty"`
+}
+
+// Kind is the kind of an object.
+//
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Z][A-Za-z0-9]*$')",message="must be a kind as a manifest spells it, such as Deployment"
+type Kind string
+
+// Toleration is a pod's toleration, with the rules by which the API server would refuse the pod.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.key) || (has(self.operator) && self.operator == 'Exists')",message="with no key, the operator must be Exists"
+// +kubebuilder:validation:XValidation:rule="!has(self.operator) || self.operator != 'Exists' || !has(self.value) || size(self.value) == 0",message="the operator Exists takes no value"
+// +kubebuilder:validation:XValidation:rule="!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')",message="tolerationSeconds needs the effect NoExecute"
+type Toleration struct {
+	// The taint's key. Left out: any.
+	Key LabelKey `json:"key,omitempty"`
+	// The default is Equal.
+	// +kubebuilder:validation:Enum=Equal;Exists
+	Operator v1.TolerationOperator `json:"operator,omitempty"`
+	// The taint's value, for the operator Equal.
+	Value LabelValue `json:"value,omitempty"`
+	// The taint's effect. Left out: any.
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect v1.TaintEffect `json:"effect,omitempty"`
+	// How long the pod stays on a node that gets the taint. Left out: for ever.
+	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
+}
+
+// PreferredPlatform gives the nodes of one platform a score.
+type PreferredPlatform struct {
+	// os/architecture[/variant], such as linux/arm64.
+	// +kubebuilder:validation:MaxLength=100
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[^/ ]+/[^/ ]+(/[^/ ]+)?$')",message="must be os/architecture[/variant], such as linux/arm64"
+	Platform string `json:"platform"`
+	// 100 outweighs the spreading of replicas over nodes.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	Weight int32 `json:"weight"`
 }
 
 // GroupBy gathers pods, such as those of many small Jobs, into groups that are each split as one.

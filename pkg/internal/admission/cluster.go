@@ -24,14 +24,18 @@ const ownersMaxAge = time.Second
 // cluster reads single objects, which takes no right but get and no cache of the whole cluster.
 // A read that fails never fails the admission.
 type cluster struct {
-	client kubernetes.Interface
-	owners *expirable.LRU[types.UID, metav1.Object]
+	client     kubernetes.Interface
+	owners     *expirable.LRU[types.UID, metav1.Object]
+	namespaces *expirable.LRU[string, *v1.Namespace]
 	// leaseEnds and holdEnds are read once for a burst too.
 	leaseEnds, holdEnds recentTime
 }
 
 func newCluster(client kubernetes.Interface) *cluster {
-	return &cluster{client: client, owners: expirable.NewLRU[types.UID, metav1.Object](256, nil, ownersMaxAge)}
+	return &cluster{
+		client: client, owners: expirable.NewLRU[types.UID, metav1.Object](256, nil, ownersMaxAge),
+		namespaces: expirable.NewLRU[string, *v1.Namespace](256, nil, ownersMaxAge),
+	}
 }
 
 func found(ctx context.Context, err error) bool {
@@ -61,10 +65,13 @@ func disables(w workload.Workload, label string) bool {
 }
 
 func (c *cluster) ownerOf(ctx context.Context, object metav1.Object) metav1.Object {
-	ref, namespace := metav1.GetControllerOfNoCopy(object), object.GetNamespace()
-	if ref == nil {
-		return nil
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
+		return c.owner(ctx, object.GetNamespace(), ref)
 	}
+	return nil
+}
+
+func (c *cluster) owner(ctx context.Context, namespace string, ref *metav1.OwnerReference) metav1.Object {
 	owner, ok := c.owners.Get(ref.UID)
 	if ok && owner.GetNamespace() == namespace {
 		return owner
@@ -99,6 +106,18 @@ func (c *cluster) pullSecretsOf(ctx context.Context, pod *v1.Pod) []v1.LocalObje
 		return nil
 	}
 	return account.ImagePullSecrets
+}
+
+func (c *cluster) namespace(ctx context.Context, name string) *v1.Namespace {
+	if namespace, ok := c.namespaces.Get(name); ok {
+		return namespace
+	}
+	namespace, err := c.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if !found(ctx, err) {
+		return nil
+	}
+	c.namespaces.Add(name, namespace)
+	return namespace
 }
 
 func (c *cluster) node(ctx context.Context, name string) *v1.Node {

@@ -31,6 +31,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
@@ -89,6 +90,7 @@ profiles:
 	w.must(err)
 	w.server, err = newServer(Options{Config: config, Namespace: "berth-system"}, client)
 	w.must(err)
+	w.must(w.watchPolicies(t.Context(), simulate.FixedPolicies(nil)))
 	go w.nodes.run(t.Context())
 	w.until(w.nodes.settled)
 	return w

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 )
 
@@ -22,12 +23,18 @@ const exceptionIndex = "exception"
 type nodeCache struct {
 	informer cache.SharedIndexInformer
 	failed   atomic.Bool
+	// spotTaints returns those that the cluster's clouds put on spot nodes.
+	spotTaints func() []v1.Taint
 }
 
 func newNodeCache(client kubernetes.Interface) (*nodeCache, error) {
 	c := &nodeCache{informer: coreinformers.NewNodeInformer(client, 0, cache.Indexers{
 		exceptionIndex: watch.IndexBy(func(node *v1.Node) (string, bool) { return exceptionIndex, image.IsException(node) }),
 	})}
+	var err error
+	if c.spotTaints, err = nodelabel.FollowSpotTaints(c.informer); err != nil {
+		return nil, err
+	}
 	if err := c.informer.SetTransform(trimNode); err != nil {
 		return nil, err
 	}
@@ -43,6 +50,7 @@ func trimNode(obj any) (any, error) {
 		return obj, nil
 	}
 	trimmed := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion}}
+	trimmed.Spec.Taints = nodelabel.SpotTaintsOf(node) // They are all that is kept of its cloud.
 	if image.IsException(node) {
 		trimmed.Labels, trimmed.Annotations, trimmed.Status.NodeInfo = node.Labels, node.Annotations, node.Status.NodeInfo
 	} else {

@@ -15,25 +15,33 @@ func Schedules(namespace map[string]string, w workload.Workload) bool {
 		w.Kind != workload.DaemonSet && !disables(w, apis.LabelSchedule)
 }
 
-// schedule hands a new pod of the default scheduler to Berth.
+// schedule hands a new pod of the default scheduler to Berth, and gives one of Berth's the tolerations of its rule.
 func (s *server) schedule(ctx context.Context, c *change) {
 	spec := c.PodSpec
 	// A file that spells out the default scheduler would be refused when it is applied again.
 	if c.Kind == workload.Pod && c.old != nil && spec.SchedulerName == v1.DefaultSchedulerName && s.Config.Serves(c.old.PodSpec.SchedulerName) {
 		spec.SchedulerName = c.old.PodSpec.SchedulerName
 	}
-	if c.Kind != workload.Pod || c.old != nil || spec.NodeName != "" || workload.IsMirror(c) || workload.IsDaemon(c) {
+	pod, isPod := c.Object.(*v1.Pod)
+	if isPod && c.old != nil {
+		keepTolerations(c.old.Object.(*v1.Pod), pod)
+	}
+	if !isPod || c.old != nil || spec.NodeName != "" || workload.IsMirror(c) || workload.IsDaemon(c) {
 		return
 	}
-	if (spec.SchedulerName != "" && spec.SchedulerName != v1.DefaultSchedulerName) || s.cluster.optedOut(ctx, c.Workload, apis.LabelSchedule) {
+	stock := spec.SchedulerName == "" || spec.SchedulerName == v1.DefaultSchedulerName
+	if (!stock && !s.Config.Serves(spec.SchedulerName)) || s.cluster.optedOut(ctx, c.Workload, apis.LabelSchedule) {
 		return
 	}
 	// The name cannot be changed later, so a pod given to a scheduler that is down would be stranded.
-	if !s.hasLeader(ctx) {
+	if stock && !s.hasLeader(ctx) {
 		c.warn("the scheduler has no leader, so the pod keeps %s", v1.DefaultSchedulerName)
 		return
 	}
-	spec.SchedulerName = s.Config.Profile(apis.SchedulerName).SchedulerName
+	if stock {
+		spec.SchedulerName = s.Config.Profile(apis.SchedulerName).SchedulerName
+	}
+	s.tolerate(ctx, c, pod)
 }
 
 // hasLeader is always true where there is no election, and so no lease to tell.

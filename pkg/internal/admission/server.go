@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -18,6 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Options configures the webhook.
@@ -38,9 +40,10 @@ type Options struct {
 
 type server struct {
 	Options
-	cluster *cluster
-	nodes   *nodeCache
-	paths   *secretPaths
+	cluster  *cluster
+	nodes    *nodeCache
+	paths    *secretPaths
+	policies *spread.PolicyCache
 	// anonymous takes the place of checkers for any caller but the API server.
 	checkers, anonymous *configfile.Checkers
 	// evidence is nil for those callers.
@@ -67,6 +70,13 @@ func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	}, nil
 }
 
+func (s *server) watchPolicies(ctx context.Context, sources spread.Sources) (err error) {
+	factory := informers.NewSharedInformerFactory(s.cluster.client, 0)
+	s.policies, err = spread.NewPolicyCache(klog.FromContext(ctx), factory, sources)
+	factory.Start(ctx.Done())
+	return err
+}
+
 // Run serves until the context ends, and then finishes the requests under way.
 func Run(ctx context.Context, opts Options) error {
 	client, err := kubernetes.NewForConfig(opts.REST)
@@ -85,6 +95,13 @@ func Run(ctx context.Context, opts Options) error {
 	if err := s.evidence.Watch(stored); err != nil {
 		return err
 	}
+	policies, err := spread.NewClient(opts.REST)
+	if err != nil {
+		return err
+	}
+	if err := s.watchPolicies(ctx, policies.Sources()); err != nil {
+		return err
+	}
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", opts.Listen)
 	if err != nil {
 		return err
@@ -101,7 +118,9 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	httpServer := &http.Server{
-		Handler:     s.handler(func() bool { return (!writes || writer.written.Load()) && s.nodes.settled() && stored.HasSynced() }),
+		Handler: s.handler(func() bool {
+			return (!writes || writer.written.Load()) && s.nodes.settled() && stored.HasSynced() && s.policies.HasSynced()
+		}),
 		TLSConfig:   &tls.Config{GetCertificate: certs.get, MinVersion: tls.VersionTLS12},
 		ReadTimeout: defaultTimeout, WriteTimeout: 2 * defaultTimeout, IdleTimeout: 2 * time.Minute,
 	}

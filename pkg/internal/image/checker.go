@@ -31,7 +31,7 @@ type Checker struct {
 	overrides []override
 	assumed   platform.Image
 	copies    copies
-	preferred []preference
+	preferred platform.Preferences
 }
 
 // NewChecker returns a checker for validated arguments.

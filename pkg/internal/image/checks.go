@@ -30,6 +30,8 @@ type Checks struct {
 	Listings *Listings
 	// Evidence is the cluster's, and so the same for all profiles.
 	Evidence *evidence.Ledger
+	// Preferred returns the preferredPlatforms of a pod's rule.
+	Preferred func(*v1.Pod) platform.Preferences
 
 	shims    *shim.Rules
 	classes  nodelisters.RuntimeClassLister
@@ -39,7 +41,7 @@ type Checks struct {
 
 // NewChecks returns checks with nothing enabled.
 func NewChecks(classes nodelisters.RuntimeClassLister, pods corelisters.PodLister, ledger *evidence.Ledger, opts registry.Options) *Checks {
-	return &Checks{Evidence: ledger, classes: classes, pods: pods, registry: opts}
+	return &Checks{Evidence: ledger, Preferred: func(*v1.Pod) platform.Preferences { return nil }, classes: classes, pods: pods, registry: opts}
 }
 
 // EnablePlatforms turns the look-up of images on, unless it is on already.

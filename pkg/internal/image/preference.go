@@ -10,41 +10,34 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
-type preference struct {
-	platform platform.Platform
-	weight   int64
-}
-
-func preferencesOf(args *config.ImagePlatformArgs) ([]preference, error) {
-	var preferences []preference
+func preferencesOf(args *config.ImagePlatformArgs) (platform.Preferences, error) {
+	var preferences platform.Preferences
 	for _, preferred := range args.PreferredPlatforms {
 		p, err := platform.Parse(preferred.Platform)
 		if err != nil {
 			return nil, err
 		}
-		preferences = append(preferences, preference{p, int64(preferred.Weight)})
+		preferences = append(preferences, platform.Preference{Platform: p, Weight: int64(preferred.Weight)})
 	}
 	return preferences, nil
 }
 
 // Preference returns a score of up to 100 for nodes, or nil if all are alike. It is that of preferredPlatforms, or Locality if that is more.
-func (c *Checker) Preference(images Images) func(fwk.NodeInfo) int64 {
+// Those of the pod's rule, if it has any, take the place of the argument.
+func (c *Checker) Preference(images Images, preferred platform.Preferences) func(fwk.NodeInfo) int64 {
+	if len(preferred) == 0 {
+		preferred = c.preferred
+	}
 	locality := images.Locality()
 	// Nothing may draw a pod away from the nodes that have an image which is never pulled.
-	if len(c.preferred) == 0 || slices.ContainsFunc(images, func(image Image) bool { return image.Source == Preloaded }) {
+	if len(preferred) == 0 || slices.ContainsFunc(images, func(image Image) bool { return image.Source == Preloaded }) {
 		return locality
 	}
 	return func(node fwk.NodeInfo) (score int64) {
 		if locality != nil {
 			score = locality(node)
 		}
-		own := platform.NodeOf(node.Node()).Platform()
-		for _, p := range c.preferred {
-			if p.platform.Includes(own) {
-				score = max(score, p.weight)
-			}
-		}
-		return score
+		return max(score, preferred.WeightOf(platform.NodeOf(node.Node())))
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *Simulator) CountGroups(ctx context.Context, wanted func(*v1.Pod) bool, 
 		if members.Rule.DependsOnUsableNodes() {
 			images = imagesOf(members.Representative)
 		}
-		usable := s.Checks(members.Representative).Usable(klog.FromContext(ctx), members.Representative, images)
+		usable := s.Usable(klog.FromContext(ctx), members.Representative, images)
 		groups = append(groups, spread.Count(members, topology, usable))
 	}
 	slices.SortFunc(groups, func(a, b *spread.Counts) int {

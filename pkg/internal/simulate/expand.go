@@ -27,7 +27,7 @@ type Expansion struct {
 	// Model is an admitted pod that all the others are like, and Refusal why admission would not let it in.
 	Model   *v1.Pod
 	Refusal error
-	// Created holds what the controllers would make on the way: the ReplicaSet of a Deployment or a Rollout.
+	// Created holds what the controllers would make on the way: the ReplicaSet of a Deployment or a Rollout, the Job of a CronJob.
 	Created []runtime.Object
 }
 
@@ -68,6 +68,12 @@ func (a *Admission) Expand(w workload.Workload) *Expansion {
 	case *batchv1.Job, *batchv1.CronJob:
 		model.Labels = labels.Merge(model.Labels, labels.Set{"job-name": w.GetName(), batchv1.JobNameLabel: w.GetName()})
 		model.OwnerReferences = ownedBy(w, "batch/v1", workload.Job)
+		if w.Kind == workload.CronJob {
+			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{
+				Namespace: w.GetNamespace(), Name: w.GetName() + "-next", UID: uuid.NewUUID(), OwnerReferences: ownedBy(w, "batch/v1", w.Kind),
+			}}
+			e.Created, model.OwnerReferences = append(e.Created, job), ownedBy(job, "batch/v1", workload.Job)
+		}
 	case *appsv1.DaemonSet:
 		daemonutil.AddOrUpdateDaemonPodTolerations(&model.Spec)
 		model.OwnerReferences = ownedBy(w, "apps/v1", w.Kind)

@@ -23,7 +23,7 @@ func (s *Simulator) TryMoves(ctx context.Context, g *move.Group, candidates []*v
 	var all []move.Simulation
 	// Unless peers matter, the candidates of one place are all alike.
 	alike := map[string]move.Simulation{}
-	model := move.ReplacementOf(g.Set, g.Representative)
+	model := s.Admitted(move.ReplacementOf(g.Set, g.Representative), g.Facts.Images)
 	for _, old := range candidates {
 		place := ""
 		if node := g.Topology.Node(old.Spec.NodeName); node != nil {

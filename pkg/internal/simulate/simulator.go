@@ -32,6 +32,8 @@ type Simulator struct {
 	Hurry bool
 
 	profiles map[string]*simulatedProfile
+	// BerthNamespace is where the webhook runs, and so never acts. It may be empty.
+	BerthNamespace string
 	// start is where the next search for feasible nodes begins.
 	start int
 	// pods is the store of the factory's informer, for a simulator from Open.

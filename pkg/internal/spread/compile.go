@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
@@ -45,8 +46,9 @@ func compile(logger klog.Logger, policy *v1alpha1.SchedulePolicy) *compiled {
 	for i := range spec.ResourceSelectors.LabelSelectors {
 		c.pods = append(c.pods, selector("resourceSelectors", &spec.ResourceSelectors.LabelSelectors[i]))
 	}
+	c.kinds = spec.ResourceSelectors.Kinds
 	if fault.Touches("spec.resourceSelectors") {
-		c.pods = []labels.Selector{labels.Everything()}
+		c.pods, c.kinds = []labels.Selector{labels.Everything()}, nil
 	}
 	if fault.Touches("spec.priority") {
 		c.priority = math.MaxInt64
@@ -54,6 +56,16 @@ func compile(logger klog.Logger, policy *v1alpha1.SchedulePolicy) *compiled {
 
 	c.rule = ruleOf(policy)
 	c.rule.NodeSelector = selector("nodeSelector", spec.NodeSelector)
+	for i, preferred := range spec.PreferredPlatforms {
+		p, err := platform.Parse(preferred.Platform)
+		if err == nil && (preferred.Weight < 1 || preferred.Weight > 100) {
+			err = errors.New("the weight must be from 1 to 100")
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("preferredPlatforms[%d]: %w", i, err))
+		}
+		c.rule.PreferredPlatforms = append(c.rule.PreferredPlatforms, platform.Preference{Platform: p, Weight: int64(preferred.Weight)})
+	}
 	if ForClusters(policy) {
 		c.rule.ClusterSelector = selector("clusterSelector", spec.ClusterSelector)
 	}
@@ -66,7 +78,7 @@ func compile(logger klog.Logger, policy *v1alpha1.SchedulePolicy) *compiled {
 	return c
 }
 
-// check repeats those of the schema's rules that the arithmetic of a split relies on.
+// check repeats those of the schema's rules that the arithmetic of a split, or the admission of its pods, relies on.
 func (r *Rule) check() error {
 	total := 0
 	for i, share := range r.Shares {
@@ -85,6 +97,8 @@ func (r *Rule) check() error {
 		return errors.New("percentages must sum to 100")
 	case r.MaxUnavailable < 1 || r.MaxSurge < 0 || r.SettleTime < 0 || r.FailoverAfter < 0:
 		return errors.New("rebalance: a number or a duration is below its minimum")
+	case r.ClusterSelector != nil && len(r.Tolerations)+len(r.PreferredPlatforms) > 0:
+		return errors.New("tolerations and preferredPlatforms cannot apply to clusters")
 	}
-	return nil
+	return checkTolerations(r.Tolerations)
 }

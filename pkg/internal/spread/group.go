@@ -156,7 +156,7 @@ func (r *Resolver) ownerOf(set *appsv1.ReplicaSet) Workload {
 // Cached reports whether everything that has a say in the pod's rule has reached the informers.
 func (r *Resolver) Cached(pod *v1.Pod) bool {
 	_, err := r.namespaces.Get(pod.Namespace)
-	return err == nil && !r.WorkloadOf(pod).uncached
+	return err == nil && !r.WorkloadOf(pod).uncached && (!r.currentTable().hasKinds || !lineageOf(pod, r.cachedOwner).incomplete)
 }
 
 // GroupOf returns the pod's group, or nil if no rule splits it. The error describes a bad annotation.

@@ -100,7 +100,7 @@ func (r *HubRules) Choose(kind string, object workload.Object, namespace labels.
 		return Choice{}, nil
 	}
 	annotation, err := fromClustersAnnotation(object)
-	return choose(r.currentTable().matching(object.GetLabels(), object.GetNamespace(), namespace), annotation, err)
+	return choose(r.currentTable().matching(kind, object.GetLabels(), object.GetNamespace(), namespace), annotation, err)
 }
 
 // StaysOnHub reports whether an object is one that no rule selects: every cluster has its own, or its owner makes it.

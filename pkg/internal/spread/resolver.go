@@ -3,57 +3,50 @@ package spread
 import (
 	"errors"
 	"maps"
-	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	appslisters "k8s.io/client-go/listers/apps/v1"
+	batchlisters "k8s.io/client-go/listers/batch/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 )
 
 // Resolver answers from informers' caches. It is safe for concurrent use.
 type Resolver struct {
-	logger klog.Logger
-	// policies holds the informer of each kind. Both store SchedulePolicies.
-	policies     [2]cache.SharedIndexInformer
+	*PolicyCache
+	// SpotTaints returns those that the cluster's clouds put on spot nodes.
+	SpotTaints func() []v1.Taint
+
 	pods         cache.SharedIndexInformer
 	loose        func() *looseIndex
 	namespaces   corelisters.NamespaceLister
 	deployments  appslisters.DeploymentLister
 	replicaSets  appslisters.ReplicaSetLister
 	statefulSets appslisters.StatefulSetLister
+	jobs         batchlisters.JobLister
 
-	// version counts the changes that may put pods in other groups.
-	version   atomic.Int64
 	listeners []func(affects func(*v1.Pod) bool)
-
-	mu           sync.Mutex
-	table        *table
-	tableVersion int64
 }
 
 // NewResolver adds the informers it needs to a factory that has not been started.
 func NewResolver(logger klog.Logger, factory informers.SharedInformerFactory, sources Sources) (*Resolver, error) {
 	apps, core := factory.Apps().V1(), factory.Core().V1()
+	policies, policiesErr := newPolicyCache(logger, factory, sources)
+	spotTaints, taintsErr := nodelabel.FollowSpotTaints(core.Nodes().Informer())
 	r := &Resolver{
-		logger: logger,
-		policies: [...]cache.SharedIndexInformer{
-			informerFor(factory, &v1alpha1.SchedulePolicy{}, sources.Cluster), informerFor(factory, &v1alpha1.NamespacedSchedulePolicy{}, sources.Namespaced),
-		},
+		PolicyCache: policies, SpotTaints: spotTaints,
+		jobs:         factory.Batch().V1().Jobs().Lister(),
 		pods:         core.Pods().Informer(),
 		namespaces:   core.Namespaces().Lister(),
 		deployments:  apps.Deployments().Lister(),
@@ -63,9 +56,8 @@ func NewResolver(logger klog.Logger, factory informers.SharedInformerFactory, so
 	r.loose = sync.OnceValue(r.indexLoose)
 	return r, errors.Join(
 		r.pods.AddIndexers(cache.Indexers{kinIndex: watch.IndexBy(kinOf)}),
-		r.policies[1].SetTransform(asSchedulePolicy),
-		watch.Changes(r.policies[0], r.policyChanged),
-		watch.Changes(r.policies[1], r.policyChanged),
+		policiesErr, taintsErr, r.watch(r.policyChanged),
+		factory.Batch().V1().Jobs().Informer().SetTransform(trimJob),
 		watch.Changes(core.Namespaces().Informer(), r.namespaceChanged),
 		watch.Changes(apps.Deployments().Informer(), func(before, after *appsv1.Deployment) {
 			if before != nil && after != nil {
@@ -85,19 +77,6 @@ func NewResolver(logger klog.Logger, factory informers.SharedInformerFactory, so
 	)
 }
 
-func informerFor(factory informers.SharedInformerFactory, example runtime.Object, source cache.ListerWatcher) cache.SharedIndexInformer {
-	return factory.InformerFor(example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-		return cache.NewSharedIndexInformer(source, example, 0, cache.Indexers{})
-	})
-}
-
-func asSchedulePolicy(obj any) (any, error) {
-	if policy, ok := obj.(*v1alpha1.NamespacedSchedulePolicy); ok {
-		return (*v1alpha1.SchedulePolicy)(policy), nil
-	}
-	return obj, nil
-}
-
 // OnChange asks for a call whenever the rule or the size of some pods may have changed.
 // It must be called before the informers start.
 func (r *Resolver) OnChange(listener func(affects func(*v1.Pod) bool)) {
@@ -111,10 +90,6 @@ func (r *Resolver) announce(affects func(*v1.Pod) bool) {
 }
 
 func (r *Resolver) policyChanged(before, after *v1alpha1.SchedulePolicy) {
-	if before != nil && after != nil && before.Generation == after.Generation && before.UID == after.UID {
-		return
-	}
-	r.version.Add(1)
 	var both []*compiled
 	for _, policy := range []*v1alpha1.SchedulePolicy{before, after} {
 		if policy != nil {
@@ -155,62 +130,33 @@ func (r *Resolver) Version() int64 {
 	return r.version.Load()
 }
 
-// Policies returns every policy of either kind that splits within the cluster. They belong to the cache and must not be changed.
-func (r *Resolver) Policies() []*v1alpha1.SchedulePolicy {
-	return slices.DeleteFunc(watch.Typed[*v1alpha1.SchedulePolicy](append(r.policies[0].GetStore().List(), r.policies[1].GetStore().List()...)), ForClusters)
-}
-
-// Policy returns the one of those that has a PolicyKey, or nil.
-func (r *Resolver) Policy(key string) *v1alpha1.SchedulePolicy {
-	for _, informer := range r.policies {
-		obj, _, _ := informer.GetStore().GetByKey(key)
-		if policy, ok := obj.(*v1alpha1.SchedulePolicy); ok && !ForClusters(policy) {
-			return policy
-		}
-	}
-	return nil
-}
-
-// RuleOf returns a policy's rule, or nil if the resolver does not apply this generation of it yet.
-func (r *Resolver) RuleOf(policy *v1alpha1.SchedulePolicy) *Rule {
-	if c := r.currentTable().find(policy); c != nil {
-		return c.rule
-	}
-	return nil
-}
-
-func (r *Resolver) currentTable() *table {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// The first list raises no events, so a table from before it is complete must not be kept.
-	version, synced := r.Version(), r.policies[0].HasSynced() && r.policies[1].HasSynced()
-	if r.table != nil && r.tableVersion == version {
-		return r.table
-	}
-	var all []*compiled
-	for _, policy := range r.Policies() {
-		if c := r.table.find(policy); c != nil {
-			all = append(all, c)
-		} else {
-			all = append(all, compile(r.logger, policy))
-		}
-	}
-	t := newTable(all)
-	if synced {
-		r.table, r.tableVersion = t, version
-	}
-	return t
-}
-
 // matching returns the policies that select a pod, in order of precedence.
 func (r *Resolver) matching(pod *v1.Pod) []*compiled {
 	return r.matchingIn(r.currentTable(), pod)
 }
 
 func (r *Resolver) matchingIn(t *table, pod *v1.Pod) []*compiled {
-	namespaceLabels := labels.Set{v1.LabelMetadataName: pod.Namespace}
-	if namespace, err := r.namespaces.Get(pod.Namespace); err == nil {
-		namespaceLabels = namespace.Labels
+	var kind string
+	if t.hasKinds {
+		kind = lineageOf(pod, r.cachedOwner).kind
 	}
-	return t.matching(pod.Labels, pod.Namespace, namespaceLabels)
+	return t.matching(kind, pod.Labels, pod.Namespace, r.Namespace(pod.Namespace).Labels)
+}
+
+// Namespace returns the cached namespace, or one that has only its name.
+func (r *Resolver) Namespace(name string) *v1.Namespace {
+	if namespace, err := r.namespaces.Get(name); err == nil {
+		return namespace
+	}
+	return &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1.LabelMetadataName: name}}}
+}
+
+// PreferredPlatforms returns those of a pod's rule.
+func (r *Resolver) PreferredPlatforms(pod *v1.Pod) platform.Preferences {
+	if r.currentTable().hasPreferences {
+		if group, _ := r.GroupOf(pod); group != nil {
+			return group.Rule.PreferredPlatforms
+		}
+	}
+	return nil
 }

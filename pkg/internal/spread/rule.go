@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
@@ -48,6 +49,9 @@ type Rule struct {
 	NodeSelector labels.Selector
 	// ClusterSelector is nil for a split within one cluster.
 	ClusterSelector labels.Selector
+	// Tolerations holds those that the policy lists. An Admission adds those for the clouds' own taints.
+	Tolerations        []v1.Toleration
+	PreferredPlatforms platform.Preferences
 
 	// With Observe, moves are decided and reported as with Automatic, and not made.
 	Automatic, Observe bool
@@ -74,6 +78,11 @@ func (r *Rule) String() string {
 		return "annotation " + r.annotation
 	}
 	return fmt.Sprintf("%s %q", PolicyKind(r.Policy), r.Policy)
+}
+
+// IsNamespaced reports whether the rule is a NamespacedSchedulePolicy's.
+func (r *Rule) IsNamespaced() bool {
+	return strings.Contains(r.Policy, "/")
 }
 
 // Discovered reports whether the domains come from the nodes, not from a list.
@@ -174,6 +183,8 @@ type compiled struct {
 	priority   int64
 	namespaces labels.Selector
 	pods       []labels.Selector
+	// kinds is empty for all.
+	kinds []v1alpha1.Kind
 }
 
 // ruleOf leaves the selectors and the identity to compile.
@@ -195,6 +206,11 @@ func ruleOf(policy *v1alpha1.SchedulePolicy) *Rule {
 	}
 	if spec.GroupBy != nil {
 		rule.GroupBy, rule.AcrossWorkloads = string(spec.GroupBy.LabelKey), spec.GroupBy.AcrossWorkloads
+	}
+	for _, t := range spec.Tolerations {
+		rule.Tolerations = append(rule.Tolerations, v1.Toleration{
+			Key: string(t.Key), Operator: t.Operator, Value: string(t.Value), Effect: t.Effect, TolerationSeconds: t.TolerationSeconds,
+		})
 	}
 	for _, share := range spec.SpreadConstraints.PercentageSplit {
 		rule.Shares = append(rule.Shares, split.Share{

@@ -21,6 +21,8 @@ type table struct {
 	byUID       map[types.UID]*compiled
 	// poolLabels holds the labels by which policies pool workloads, under their namespace or else "".
 	poolLabels map[string][]string
+	// hasKinds and hasPreferences are true if some policy lists any.
+	hasKinds, hasPreferences bool
 }
 
 type label struct{ key, value string }
@@ -29,6 +31,7 @@ func newTable(policies []*compiled) *table {
 	t := &table{byLabel: map[label][]*compiled{}, byNamespace: map[string][]*compiled{}, byUID: map[types.UID]*compiled{}, poolLabels: map[string][]string{}}
 	for _, c := range policies {
 		t.byUID[c.uid] = c
+		t.hasKinds, t.hasPreferences = t.hasKinds || len(c.kinds) > 0, t.hasPreferences || len(c.rule.PreferredPlatforms) > 0
 		if c.rule.AcrossWorkloads && !slices.Contains(t.poolLabels[c.namespace], c.rule.GroupBy) {
 			t.poolLabels[c.namespace] = append(t.poolLabels[c.namespace], c.rule.GroupBy)
 		}
@@ -61,12 +64,12 @@ func (t *table) find(policy *v1alpha1.SchedulePolicy) *compiled {
 	return nil
 }
 
-// matching returns the policies that select a pod, in order of precedence.
-func (t *table) matching(pod labels.Set, namespace string, namespaceLabels labels.Set) []*compiled {
+// matching returns the policies that select a pod, in order of precedence. The kind matters only if the table has kinds.
+func (t *table) matching(kind string, pod labels.Set, namespace string, namespaceLabels labels.Set) []*compiled {
 	var found []*compiled
 	try := func(candidates []*compiled) {
 		for _, c := range candidates {
-			if c.matches(pod, namespaceLabels) {
+			if (len(c.kinds) == 0 || slices.Contains(c.kinds, v1alpha1.Kind(kind))) && c.matches(pod, namespaceLabels) {
 				found = append(found, c)
 			}
 		}

@@ -98,7 +98,7 @@ func (p *Parts) Init(logger klog.Logger, factory informers.SharedInformerFactory
 		Informers: factory, Resolver: resolver, Evidence: ledger,
 		newChecks: func() *image.Checks {
 			checks := image.NewChecks(classes, pods, ledger, opts)
-			checks.Listings = listings
+			checks.Listings, checks.Preferred = listings, resolver.PreferredPlatforms
 			return checks
 		},
 		checks: map[string]*image.Checks{}, spreads: map[string]*spread.Profile{},

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -79,6 +80,8 @@ type revision struct {
 	constrained, adopted bool
 	// refusal is why the API server would not admit the next pod.
 	refusal error
+	// created holds the owners that were made up with the model.
+	created []runtime.Object
 }
 
 // Run audits every workload in the copy. With a target it also says what could move to that platform.
@@ -93,6 +96,9 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	models := make([]*v1.Pod, len(revisions))
 	for i, rev := range revisions {
 		models[i] = rev.model
+		if err := sim.RecordOwners(rev.created); err != nil {
+			return nil, err
+		}
 	}
 	seen := schedulersOf(cluster.Pods)
 	for i, images := range sim.CheckAll(ctx, models, progress) {
@@ -217,6 +223,9 @@ func gather(cluster *simulate.Cluster, berthNamespace string) ([]*Workload, []*r
 		// A DaemonSet is constrained in its template or not at all.
 		own[0].constrained = family.Kind != workload.DaemonSet && admission.Constrains(namespace, family.Workload)
 		own[0].adopted = admission.Schedules(namespace, family.Workload)
+		if own[0].model == model {
+			own[0].created = expansion.Created
+		}
 		if family.Kind != workload.Pod { // One that exists has been admitted.
 			own[0].refusal = expansion.Refusal
 		}

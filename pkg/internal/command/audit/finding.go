@@ -61,7 +61,7 @@ func (rev *revision) unchecked(sim *simulate.Simulator, images image.Images) str
 // nowhere says why no node could take the revision's next pod even if it were empty, or is empty if one could.
 // The nodes are those that can run its images.
 func (rev *revision) nowhere(ctx context.Context, sim *simulate.Simulator, images image.Images, nodes []fwk.NodeInfo) string {
-	pod := home.Stripped(rev.model)
+	pod := sim.Admitted(home.Stripped(rev.model), images)
 	named := pod.Spec.NodeName
 	if rev.refusal != nil {
 		return rev.refusal.Error()

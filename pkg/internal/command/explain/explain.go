@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -99,6 +100,9 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	if err != nil {
 		return nil, err
 	}
+	if err := sim.RecordOwners(s.created); err != nil {
+		return nil, err
+	}
 	pod := s.pod
 	r := &Result{Namespace: pod.Namespace, Workload: s.workload, Node: pod.Spec.NodeName, Scheduler: pod.Spec.SchedulerName}
 	if s.exists {
@@ -129,6 +133,15 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	fresh.Spec.NodeName, fresh.Spec.SchedulingGroup = "", nil // The copy of the cluster has no PodGroups.
 	if s.daemonSet != nil {
 		fresh.Spec.Affinity = s.daemonSet.Affinity
+	}
+	// A pod that is Pending must make do with the tolerations that it has.
+	if admitted := sim.Admitted(fresh, images); !s.exists || pod.Spec.NodeName != "" {
+		fresh = admitted
+	} else if slices.ContainsFunc(admitted.Spec.Tolerations, func(t v1.Toleration) bool { return !spread.Matches(pod.Spec.Tolerations, t) }) {
+		r.Summary = append(r.Summary, "It was admitted without tolerations that its split now gives. A new pod would have them.")
+	}
+	if why := sim.Withheld(klog.FromContext(ctx), fresh, func() image.Images { return images }); why != "" {
+		r.Summary = append(r.Summary, "Some nodes are closed to the workload: "+why+".")
 	}
 	if r.NodeGroups, err = nodeGroups(ctx, sim, fresh, images); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
@@ -50,6 +51,8 @@ type subject struct {
 	remarks      []string
 	// daemonSet is the spec of the DaemonSet that was asked about, whose pods are each tied to one node.
 	daemonSet *v1.PodSpec
+	// created holds the owners that were made up with the pod.
+	created []runtime.Object
 }
 
 func find(cluster *simulate.Cluster, target Target) (*subject, error) {
@@ -100,6 +103,7 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 		admission := simulate.NewAdmission(cluster)
 		expansion := admission.Expand(w)
 		admission.DropUnmade(expansion.Model)
+		s.created = expansion.Created
 		s.pod, s.exists, s.remarks = expansion.Model, false, []string{w.String() + " has no pods. This is about one made from its template."}
 		if failure := creationFailure(family); failure != "" {
 			s.remarks = append(s.remarks, "It can have none: "+failure+".")

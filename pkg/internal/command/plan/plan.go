@@ -90,6 +90,21 @@ type batch struct {
 	victims []string
 }
 
+// tolerate gives the pods the tolerations that the webhook would, which may depend on their images. It returns notes.
+func (b *batch) tolerate(logger klog.Logger, sim *simulate.Simulator) []string {
+	if b.PodSpec.NodeName != "" || b.OnEveryNode() {
+		return nil
+	}
+	b.Model = sim.Admitted(b.Model, b.images)
+	for _, pod := range b.pods {
+		pod.Annotations, pod.Spec.Tolerations = b.Model.Annotations, b.Model.Spec.Tolerations
+	}
+	if why := sim.Withheld(logger, b.Model, func() image.Images { return b.images }); why != "" {
+		return []string{fmt.Sprintf("%s in %s: %s", b, b.Model.Namespace, why)}
+	}
+	return nil
+}
+
 // Run plans the manifests' workloads, those of higher priority first and otherwise in order.
 func Run(ctx context.Context, in Input) (*Result, error) {
 	w, err := newWorld(in.Cluster, in.Manifests)
@@ -103,6 +118,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	sim.BerthNamespace = cmp.Or(in.BerthNamespace, live.InstallNamespace)
 	if sim.Hurry = w.size() > hurryAbove && len(sim.Nodes()) > simulate.HurriedSampleSize; sim.Hurry {
 		w.notes = append(w.notes, fmt.Sprintf("with more than %d pods to place, each gets the best of about %d nodes that fit it, so preferences count for less than in the scheduler",
 			hurryAbove, simulate.HurriedSampleSize))
@@ -114,6 +130,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	imagesOf := map[types.UID]image.Images{}
 	for i, images := range sim.CheckAll(ctx, models, in.Progress) {
 		batches[i].images = images
+		w.notes = append(w.notes, batches[i].tolerate(klog.FromContext(ctx), sim)...)
 		if batches[i].OnEveryNode() {
 			w.notes = append(w.notes, batches[i].narrowDaemonSet(sim)...)
 		}

@@ -81,7 +81,7 @@ func isSurplus(sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod) bool {
 
 // relocate places a pod anew, and leaves it there if that place is short.
 func relocate(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod, images image.Images) error {
-	from, moved := sim.Node(pod.Spec.NodeName).Node(), home.Stripped(pod).DeepCopy()
+	from, moved := sim.Node(pod.Spec.NodeName).Node(), sim.Admitted(home.Stripped(pod), images).DeepCopy()
 	moved.Spec.NodeName = ""
 	removeErr := sim.Remove(ctx, pod)
 	placement, err := sim.Place(ctx, moved, images)

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
@@ -54,6 +55,9 @@ func Run(ctx context.Context, sim *simulate.Simulator) Result {
 		split, pod := summarise(counts, sim.Resolver.Policy(counts.Rule.Policy)), counts.Representative
 		if !split.Balanced && split.Message == "" { // The leader has nowhere to say it, as for a StatefulSet's annotation.
 			split.Message = counts.Barred(sim.Checks(pod).Check(ctx, pod).Verdicts().Of)
+		}
+		if why := sim.Withheld(klog.FromContext(ctx), pod, func() image.Images { return sim.Checks(pod).Check(ctx, pod) }); why != "" {
+			result.Notes = append(result.Notes, fmt.Sprintf("%s in %s: %s", counts.Workload, pod.Namespace, why))
 		}
 		result.Splits = append(result.Splits, split)
 	}

@@ -52,7 +52,7 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 		if owner := g.OwnerOf(need.Like); owner.Set != nil {
 			if _, modelled := bySet[owner.Set.UID]; !modelled {
 				platforms, _ := owner.Facts.Images.Common()
-				bySet[owner.Set.UID] = autoscale.Room{Model: move.ReplacementOf(owner.Set, need.Like), Platforms: platforms}
+				bySet[owner.Set.UID] = autoscale.Room{Model: c.Simulator.AdmittedElsewhere(move.ReplacementOf(owner.Set, need.Like), owner.Facts.Images), Platforms: platforms}
 			}
 			room = bySet[owner.Set.UID]
 		}

@@ -28,7 +28,7 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 		Switches: move.Switches{Disabled: !args.Rebalance.Enabled, Paused: c.paused(), HeldUntil: c.heldUntil()},
 		Policy:   c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), AskedSince: c.placeholders.Since(key),
 	}
-	g.Counts = spread.Count(members, topology, c.Simulator.Checks(pod).Usable(klog.FromContext(ctx), pod, g.Facts.Images))
+	g.Counts = spread.Count(members, topology, c.Simulator.Usable(klog.FromContext(ctx), pod, g.Facts.Images))
 	g.Budgets, _ = c.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(key.Namespace).List(labels.Everything())
 	if former := e.memory.Rule; former != nil && former.Policy != "" {
 		g.FormerPolicyDeleted = c.Resolver.Policy(former.Policy) == nil

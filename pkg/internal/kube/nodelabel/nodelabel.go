@@ -17,13 +17,18 @@ type spotLabel struct {
 	provider string
 }
 
-const karpenter = "karpenter.sh/"
+const (
+	karpenter = "karpenter.sh/"
+	eks       = "eks.amazonaws.com/"
+	gke       = "cloud.google.com/"
+	aks       = "kubernetes.azure.com/"
+)
 
 var spotLabels = []spotLabel{
 	{"karpenter.sh/capacity-type", []string{"spot"}, karpenter},
-	{"eks.amazonaws.com/capacityType", []string{"SPOT"}, "eks.amazonaws.com/"},
-	{"cloud.google.com/gke-spot", []string{"true"}, "cloud.google.com/"},
-	{"kubernetes.azure.com/scalesetpriority", []string{"spot"}, "kubernetes.azure.com/"},
+	{"eks.amazonaws.com/capacityType", []string{"SPOT"}, eks},
+	{"cloud.google.com/gke-spot", []string{"true"}, gke},
+	{"kubernetes.azure.com/scalesetpriority", []string{"spot"}, aks},
 	{"cloud.google.com/gke-preemptible", []string{"true"}, ""},
 	{"cloud.google.com/gke-provisioning", []string{"preemptible", "spot"}, ""},
 	{"kubernetes.azure.com/priority", []string{"spot"}, ""},
@@ -31,6 +36,17 @@ var spotLabels = []spotLabel{
 
 func (l spotLabel) marks(node map[string]string) bool {
 	return slices.Contains(l.values, node[l.key])
+}
+
+// SpotValues returns the values by which a label marks spot nodes, if it is one that does.
+func SpotValues(key string) []string {
+	if i := slices.IndexFunc(spotLabels, func(l spotLabel) bool { return l.key == key }); i >= 0 {
+		return spotLabels[i].values
+	}
+	if key == apis.LabelCapacityType {
+		return []string{apis.CapacitySpot}
+	}
+	return nil
 }
 
 // Set is a node's labels, for a selector to match. It always has the capacity type.

@@ -6,6 +6,7 @@ package imageplatform
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -79,7 +80,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 			image.Pin(state, images)
 		}
 	}
-	shortlist.SurveyOf(state).Rely(Name, images.Fingerprint)
+	shortlist.SurveyOf(state).Rely(Name, func() string { return fmt.Sprint(images.Fingerprint(), p.checks.Preferred(pod)) })
 	if why := images.UnrunnableOn(nodes); why != nil {
 		return nil, reason.Refuse(why).Status()
 	}

@@ -17,7 +17,7 @@ func (s scoreState) Clone() fwk.StateData { return s }
 
 func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	images, _ := p.checks.Images(state, pod)
-	score := p.checks.Checker.Preference(images)
+	score := p.checks.Checker.Preference(images, p.checks.Preferred(pod))
 	if score == nil {
 		return fwk.NewStatus(fwk.Skip)
 	}

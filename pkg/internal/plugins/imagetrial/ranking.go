@@ -131,7 +131,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 	if err != nil {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	terms, preference := preferredTerms(pod), p.checks.Checker.Preference(c.images)
+	terms, preference := preferredTerms(pod), p.checks.Checker.Preference(c.images, p.checks.Preferred(pod))
 	if isOfJob(pod) { // It may have no retry to spend on a preference.
 		terms, preference = nil, c.images.Locality()
 	}

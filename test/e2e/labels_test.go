@@ -1,0 +1,122 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/test/testbed"
+)
+
+const (
+	gkeSpot     = "cloud.google.com/gke-spot"
+	anyCloud    = "spreadConstraints: {topologyKey: " + apis.LabelCapacityType + ", evenAcross: " + zone + "}"
+	everyPod    = "resourceSelectors: {labelSelectors: [{matchLabels: null}]}"
+	preferARM64 = "preferredPlatforms: [{platform: linux/arm64, weight: 100}]"
+)
+
+// gkeNodes returns nodes named like spot-a-arm64, with GKE's labels and taints.
+func gkeNodes() []*v1.Node {
+	var nodes []*v1.Node
+	for _, kind := range []string{"spot", "fixed"} {
+		for _, z := range []string{"a", "b", "c"} {
+			for _, arch := range []string{"amd64", "arm64"} {
+				node := testbed.Node(kind+"-"+z+"-"+arch, "linux/"+arch, zone, z, "cloud.google.com/gke-nodepool", kind)
+				if kind == "spot" {
+					node.Labels[gkeSpot] = "true"
+					node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: gkeSpot, Value: "true", Effect: v1.TaintEffectNoSchedule})
+				}
+				if arch == "arm64" {
+					node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: v1.LabelArchStable, Value: arch, Effect: v1.TaintEffectNoSchedule})
+				}
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return nodes
+}
+
+// expectCheap waits for ten pods at 70/30, even over the zones, and all on one architecture.
+func (e *env) expectCheap(app, arch string) {
+	e.Helper()
+	e.until(func() error {
+		counts := map[string]int{}
+		for node, n := range e.placement(app, host) {
+			counts[strings.TrimSuffix(node, "-"+arch)] += n
+		}
+		if err := evenGrid(counts, 7, 3); err != nil || len(counts) > 6 {
+			return errors.Join(fmt.Errorf("%s is on %s", app, format(e.placement(app, host))), err)
+		}
+		return nil
+	})
+}
+
+func (e *env) tolerated(p *v1.Pod) string {
+	var keys []string
+	for _, t := range e.admitted(p).Tolerations {
+		if !strings.HasPrefix(t.Key, "node.kubernetes.io/") {
+			keys = append(keys, t.Key)
+		}
+	}
+	return fmt.Sprint(keys)
+}
+
+func TestSpotAndARM64Together(t *testing.T) {
+	e := setup(t, gkeNodes()...)
+	e.startWebhook()
+	e.replica()
+	e = e.in(e.namespace(apis.LabelSchedule))
+	e.until(func() error { return contains(e.admitted(pod("p", multi, stock)).SchedulerName, apis.SchedulerName) })
+	// These run before there is a policy, and so tolerate nothing.
+	legacy, db := deployment("legacy", 10, amd64Only, stock), statefulSet("db", 2, multi, stock)
+	e.apply(legacy, db)
+	e.expect("legacy", "cloud.google.com/gke-nodepool", "fixed:10")
+	e.expectRolledOut(legacy)
+
+	cheap := policy("cheap", "spot=70,on-demand=30;minReplicas: 1", anyCloud, everyPod, "resourceSelectors: {kinds: [Deployment]}", preferARM64, noSettle)
+	e.expectExit(e.cli("plan", "-n", e.ns, "-f", e.file("cheap.yaml", e.manifest(cheap))), 0, "7 running pods would move")
+	e.applyPolicy(cheap)
+	e.expectCheap("legacy", "amd64")
+	e.apply(deployment("fresh", 10, multi, stock))
+	e.expectCheap("fresh", "arm64")
+	e.expectVerdict("cheap", "on-demand:6 spot:14", v1alpha1.ReasonOnTarget)
+	for _, p := range e.pods("legacy") {
+		if strings.Contains(fmt.Sprint(p.Spec.Tolerations), v1.LabelArchStable) {
+			t.Errorf("%s cannot run on arm64, and tolerates its taint", p.Name)
+		}
+	}
+	e.expect("db", "cloud.google.com/gke-nodepool", "fixed:2")
+
+	// A bare pod is of another kind. A policy for it may tolerate any taint, and its file can still be applied again.
+	if got := e.tolerated(pod("bare", multi, stock)); got != "[]" {
+		t.Errorf("a pod that no policy selects tolerates %s", got)
+	}
+	e.applyPolicy(policy("bare", "a=50,*=50", "tolerations: [{key: dedicated, operator: Exists}]"))
+	e.until(func() error { return contains(e.tolerated(pod("bare", multi, stock)), "[dedicated]") })
+	file := e.manifest(pod("bare", multi, spec("tolerations: [{key: own, operator: Exists}]")))
+	for range 2 {
+		e.expectExit(e.kubectl(file, "apply", "-n", e.ns, "-f", "-"), 0)
+	}
+}
+
+func TestPoliciesThatWouldGetPodsRefused(t *testing.T) {
+	e := setup(t)
+	for more, want := range map[string]string{
+		"tolerations: [{key: a, operator: Exists, value: b}]":  "takes no value",
+		"tolerations: [{value: b}]":                            "must be Exists",
+		"tolerations: [{key: a, tolerationSeconds: 1}]":        "needs the effect NoExecute",
+		"resourceSelectors: {kinds: [deployments]}":            "as a manifest spells it",
+		"preferredPlatforms: [{platform: arm64, weight: 100}]": "such as linux/arm64",
+		"{clusterSelector: {}, tolerations: [{key: a}]}":       "spec.tolerations",
+		"{clusterSelector: {}, " + preferARM64 + "}":           "spec.preferredPlatforms",
+	} {
+		if err := e.Objects.Create(e.ctx, policy("web", "a=100", more)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", more, err, want)
+		}
+	}
+}
