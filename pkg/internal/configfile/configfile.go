@@ -109,6 +109,12 @@ func (c *Config) Profile(schedulerName string) *schedconfig.KubeSchedulerProfile
 	return &c.Profiles[0]
 }
 
+// Rebalance returns the main profile's settings for moves, which are those of a hub.
+func (c *Config) Rebalance() config.Rebalance {
+	args, _ := config.DecodeWeightedSpreadArgs(Args(c.Profile(""), weightedspread.Name)) // Parse has checked them.
+	return args.Rebalance
+}
+
 // Serves reports whether a scheduler name is one of the profiles.
 func (c *Config) Serves(schedulerName string) bool {
 	return c.Profile(schedulerName).SchedulerName == schedulerName

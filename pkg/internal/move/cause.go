@@ -114,7 +114,7 @@ var wording = [...]struct{ reason, message string }{
 	BreaksConstraint: {v1alpha1.ReasonNoRoom, "every move would leave a hard topology spread or a required affinity broken"},
 	BadDestination:   {v1alpha1.ReasonNoRoom, "a new pod could land on node {subject}, which is cordoned or not Ready"},
 
-	Disabled:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off in the scheduler's configuration"},
+	Disabled:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off in the configuration file"},
 	ModeNever: {v1alpha1.ReasonRebalanceOff, "rebalancing is off: the policy's rebalance.mode is not Automatic"},
 	OptedOut:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off: {subject} has " + apis.AnnotationRebalance + ": never"},
 	Held:      {v1alpha1.ReasonRebalanceOff, "rebalancing is off since berth undo-moves was run"},
@@ -153,12 +153,12 @@ var wording = [...]struct{ reason, message string }{
 
 // Reason returns the cause's reason in a status.
 func (c Cause) Reason() string {
-	return wording[c.Kind].reason
+	return c.Kind.words().reason
 }
 
 // Message says what is wrong and what to do, in at most about 1,000 bytes.
 func (c Cause) Message() string {
-	message := strings.NewReplacer("{subject}", phrase.Clip(c.Subject, 253), "{detail}", phrase.Clip(c.Detail, 500)).Replace(wording[c.Kind].message)
+	message := strings.NewReplacer("{subject}", phrase.Clip(c.Subject, 253), "{detail}", phrase.Clip(c.Detail, 500)).Replace(c.Kind.words().message)
 	message = strings.TrimSuffix(message, ": ")
 	if c.Workload != "" {
 		message = c.Workload + ": " + message

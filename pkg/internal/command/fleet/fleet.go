@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
@@ -136,7 +137,7 @@ func (s *Subject) Claimed() bool {
 func (s *Subject) LeftAlone() string {
 	switch owner := metav1.GetControllerOfNoCopy(s); {
 	case s.Claimed():
-		return fmt.Sprintf("%s %s has claimed it, and Berth leaves it alone; delete that policy to hand it over", s.Claim.Kind, s.Claim.Name)
+		return move.Cause{Kind: move.Claimed, Subject: s.Claim.Kind + " " + s.Claim.Name}.Message()
 	case s.Invalid != nil:
 		return s.Invalid.Error()
 	case s.Rule != nil:

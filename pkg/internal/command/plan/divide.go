@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
@@ -144,13 +143,13 @@ func shortage(d *division, layout *clusters.Layout, missing []string) []string {
 	}
 	switch {
 	case len(missing) > 0:
-		return append(reasons, fmt.Sprintf("no selected cluster has the label %s with the value %s", d.Rule.TopologyKey, phrase.Some(missing, 10)))
+		return append(reasons, move.Cause{Kind: move.NoDomain, Subject: d.Rule.TopologyKey, Detail: phrase.Some(missing, 10)}.Message())
 	case len(reasons) > 0:
 		return reasons
 	case !slices.ContainsFunc(d.members, inDomain):
-		return []string{"the rule selects no cluster that has the label " + d.Rule.TopologyKey}
+		return []string{move.Cause{Kind: move.NoMember, Subject: d.Rule.TopologyKey}.Message()}
 	}
-	return []string{"every domain is at its maximum; raise a maxReplicas"}
+	return []string{move.Cause{Kind: move.AllAtMaximum}.Message()}
 }
 
 // settle leaves each member with its new count, for the workloads that follow.
@@ -166,9 +165,11 @@ func (p *hubPlan) settle(d *division, counts clusters.Counts) {
 		}
 		trial.Settle(counts[name])
 	}
-	hasClaim := slices.ContainsFunc(d.PodSpec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil })
-	moves := d.Rule.Automatic && !hasClaim && (d.Kind == workload.Deployment || d.Kind == workload.ReplicaSet) && !move.HasOptedOut(d.GetAnnotations())
-	if !moves && d.now.Minus(counts).Total() > 0 && counts.Minus(d.now).Total() > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("%s is planned as if it were new: it now has %s, and the hub does not move those replicas", d, d.now))
+	_, stays := p.switches.Mobility(d.Kind, d.Object, d.Rule)
+	if stays.Kind == move.OnTarget && d.Rule.Observe {
+		stays.Kind = move.ObservingFleet
+	}
+	if stays.Kind != move.OnTarget && d.now.Minus(counts).Total() > 0 && counts.Minus(d.now).Total() > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("%s is planned as if it were new: it now has %s, and the hub does not move those replicas: %s", d, d.now, stays.Message()))
 	}
 }

@@ -13,13 +13,15 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
 // hubPlan is a plan on a Karmada control plane, as far as it has come.
 type hubPlan struct {
-	view   *fleet.View
-	copies *fleet.Copies
+	view     *fleet.View
+	copies   *fleet.Copies
+	switches move.Switches
 	// pools holds the reports of the workloads that are split together: those that the manifests leave alone, and those planned so far.
 	pools map[fleet.Group][]fleet.Report
 	// touched holds the groups that the plan has a workload of, and reports all of theirs.
@@ -40,7 +42,7 @@ func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 	hub.Objects = w.cluster
 	p := &hubPlan{
 		view: fleet.NewView(hub), pools: map[fleet.Group][]fleet.Report{}, touched: map[fleet.Group]bool{},
-		pods: []Pod{}, notes: append(idlePolicies(in.Manifests, true), passedOverKinds(in.PassedOver)...),
+		switches: move.Switches{Disabled: !in.Config.Rebalance().Enabled}, pods: []Pod{}, notes: append(idlePolicies(in.Manifests, true), passedOverKinds(in.PassedOver)...),
 	}
 	p.copies = p.view.Copies(ctx, in.Config)
 	p.noteMembersObjects(in.Manifests)
@@ -160,7 +162,7 @@ func (p *hubPlan) distribute(ctx context.Context, s *fleet.Subject, images image
 		}
 	}
 	if !given {
-		p.add(s, s.Key.Name, "", "", append(barred, "the rule selects no cluster that is open to it")...)
+		p.add(s, s.Key.Name, "", "", append(barred, move.Cause{Kind: move.NoneOpen}.Message())...)
 	}
 	return nil
 }

@@ -31,7 +31,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
-	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -103,14 +102,14 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	client, clientErr := kubernetes.NewForConfig(opts.REST)
 	others, othersErr := metadata.NewForConfig(opts.REST)
 	policies, policiesErr := spread.NewClient(opts.REST)
-	args, argsErr := config.DecodeWeightedSpreadArgs(configfile.Args(opts.Config.Profile(""), weightedspread.Name))
 	var karmadaErr, imagesErr error
 	h.karmada, karmadaErr = karmada.NewClient(opts.REST)
 	h.images, imagesErr = opts.Config.Checkers(registry.Options{Secrets: registry.SecretsFrom(client)})
-	if err := errors.Join(clientErr, othersErr, policiesErr, argsErr, karmadaErr, imagesErr); err != nil {
+	if err := errors.Join(clientErr, othersErr, policiesErr, karmadaErr, imagesErr); err != nil {
 		return nil, err
 	}
-	h.rebalance, h.pacer = args.Rebalance, throttle.NewPacer(args.Rebalance.EvictionsPerMinute, h.enqueueAt)
+	h.rebalance = opts.Config.Rebalance()
+	h.pacer = throttle.NewPacer(h.rebalance.EvictionsPerMinute, h.enqueueAt)
 	h.updater = status.NewUpdater(&h.rules, timely{policies}, opts.Events, opts.Clock)
 	h.reports = newReports(h.updater)
 

@@ -70,13 +70,10 @@ func (h *Hub) divide(ctx context.Context, s *subject) decision.Decision {
 	w, trials := h.observe(s, now), h.newTrials(ctx, s)
 	w.Room, w.ImagesInDoubt = trials.room, trials.imagesInDoubt
 	w.FormerPolicyDeleted = state.Policy != "" && h.rules.Policy(state.Policy) == nil
+	w.TakeToken = func() bool { return h.pacer.Take(s.Key, now) }
 	d := decision.Decide(w, state, now)
-	if d.WantsTurn && h.pacer.Take(s.Key, now) {
-		w.HasTurn = true
-		d = decision.Decide(w, state, now)
-	}
-	if s.object.GetLabels()[karmada.LabelRetainReplicas] == "true" {
-		d.Cause = decision.Cause{Kind: decision.Retained}
+	if w.Stays.Kind == move.Retained {
+		d.Cause = w.Stays
 	}
 	s.cautions = trials.end(w.Counts, d.Counts, now)
 	return d
@@ -96,11 +93,11 @@ func (h *Hub) observe(s *subject, now time.Time) *decision.Workload {
 	}
 	own, _ := h.informers.Core().V1().Namespaces().Lister().Get(h.Namespace)
 	w.Paused = spread.IsPaused(own)
-	w.Mobility, w.Stays = h.mobility(s, object, builtIn)
+	w.Mobility, w.Stays = move.Switches{Disabled: !h.rebalance.Enabled}.Mobility(s.Kind, s.object, s.rule)
 	if deployment, ok := s.object.(*appsv1.Deployment); ok {
 		w.Deadline = time.Duration(ptr.Deref(deployment.Spec.ProgressDeadlineSeconds, defaultDeadline)) * time.Second
-		w.Singleton = w.Replicas == 1 && deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 	}
+	w.Singleton = w.Replicas == 1 && move.Recreates(s.object)
 	if w.Pooled {
 		w.Peers = h.reports.peers(s.Key, groupKey(s.Namespace, s.pool(), s.rule.Policy))
 	}
@@ -135,40 +132,11 @@ func copyOf(kind string, counted bool, item karmada.MemberStatus) decision.Copy 
 	return c
 }
 
-// mobility says what may become of the object's replicas, and why they are not moved, if they are not.
-func (h *Hub) mobility(s *subject, w workload.Workload, builtIn bool) (decision.Mobility, decision.Cause) {
-	pod := &v1.Pod{ObjectMeta: *w.PodMeta, Spec: *w.PodSpec}
-	claim := slices.IndexFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil })
-	switch {
-	case s.object.GetLabels()[karmada.LabelRetainReplicas] == "true":
-		return decision.PlacedOnce, decision.Cause{Kind: decision.Retained}
-	case s.Kind == workload.Job || s.Kind == workload.Pod:
-		return decision.PlacedOnce, decision.Cause{Kind: decision.RunsOnce, Detail: s.Kind}
-	case !builtIn:
-		return decision.Pinned, decision.Cause{Kind: decision.UnknownKind, Detail: s.Kind}
-	case s.Kind == workload.StatefulSet:
-		return decision.Pinned, decision.Cause{Kind: decision.Stateful}
-	case claim >= 0:
-		return decision.Pinned, decision.Cause{Kind: decision.HasVolume, Detail: pod.Spec.Volumes[claim].PersistentVolumeClaim.ClaimName}
-	case !h.rebalance.Enabled:
-		return decision.Movable, decision.Cause{Kind: decision.Disabled}
-	case move.HasOptedOut(s.object.GetAnnotations()):
-		return decision.Movable, decision.Cause{Kind: decision.OptedOut, Subject: s.String()}
-	}
-	if key := move.MarkOf(pod); key != "" {
-		return decision.Movable, decision.Cause{Kind: decision.Marked, Detail: key + ": " + pod.Annotations[key]}
-	}
-	if volume := move.LocalVolumeOf(pod); volume != "" {
-		return decision.Movable, decision.Cause{Kind: decision.LocalData, Detail: volume}
-	}
-	return decision.Movable, decision.Cause{}
-}
-
 // distribute decides the members of an object that has no replicas.
 func (h *Hub) distribute(s *subject) decision.Decision {
 	counts := clusters.CountsOf(s.binding.Spec.Clusters)
 	if s.rule == nil {
-		return decision.Decision{Counts: counts, Cause: decision.Cause{Kind: decision.NoRule}}
+		return decision.Decision{Counts: counts, Cause: move.Cause{Kind: move.NoRule}}
 	}
 	w := &decision.Whole{Rule: s.rule, Counts: counts, Members: h.membersFor(s), Copies: map[string]decision.Copy{}}
 	for _, item := range s.binding.Status.AggregatedStatus {

@@ -4,13 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -20,40 +18,6 @@ import (
 
 func subjectOf(kind string, object workload.Object, binding string) *subject {
 	return &subject{Key: clusters.Key{Kind: kind, Name: object.GetName()}, object: object, binding: f.With(&karmada.ResourceBinding{}, binding)}
-}
-
-func TestWhatMayBeMoved(t *testing.T) {
-	web := func(patches ...string) *appsv1.Deployment { return f.Deployment("web", 2, f.Multi, patches...) }
-	never := f.Annotation(apis.AnnotationRebalance, "never")
-	for name, tc := range map[string]struct {
-		kind     string
-		object   workload.Object
-		mobility decision.Mobility
-		stays    decision.Kind
-	}{
-		"a Deployment":        {"Deployment", web(), decision.Movable, decision.OnTarget},
-		"a ReplicaSet":        {"ReplicaSet", f.ReplicaSet("web", 2, f.Multi), decision.Movable, decision.OnTarget},
-		"opted out":           {"Deployment", f.With(web(), never), decision.Movable, decision.OptedOut},
-		"its pods marked":     {"Deployment", web(f.Annotation("karpenter.sh/do-not-disrupt", "true")), decision.Movable, decision.Marked},
-		"with an emptyDir":    {"Deployment", web("spec: {volumes: [{name: v, emptyDir: {}}]}"), decision.Movable, decision.LocalData},
-		"with a claim":        {"Deployment", f.With(web("spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}"), never), decision.Pinned, decision.HasVolume},
-		"a StatefulSet":       {"StatefulSet", f.StatefulSet("db", 2, f.Multi), decision.Pinned, decision.Stateful},
-		"another kind":        {"CloneSet", &metav1.PartialObjectMetadata{}, decision.Pinned, decision.UnknownKind},
-		"a Job":               {"Job", f.Job("j", 2, f.Multi), decision.PlacedOnce, decision.RunsOnce},
-		"a pod":               {"Pod", f.Pod("p", f.Multi), decision.PlacedOnce, decision.RunsOnce},
-		"its counts are void": {"Deployment", f.With(web(), f.Label(karmada.LabelRetainReplicas, "true")), decision.PlacedOnce, decision.Retained},
-	} {
-		s := subjectOf(tc.kind, tc.object, "{}")
-		w, builtIn := s.workload()
-		if mobility, stays := (&Hub{rebalance: config.Rebalance{Enabled: true}}).mobility(s, w, builtIn); mobility != tc.mobility || stays.Kind != tc.stays {
-			t.Errorf("%s: got %d, %q", name, mobility, stays.Message())
-		}
-	}
-	s := subjectOf("Deployment", web(), "{}")
-	w, _ := s.workload()
-	if _, stays := (&Hub{}).mobility(s, w, true); stays.Kind != decision.Disabled {
-		t.Errorf("with rebalancing off: %q", stays.Message())
-	}
 }
 
 func TestWhatHasReplicas(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -29,7 +30,7 @@ type report struct {
 
 // reportOf returns nil for an object that a status does not list: one that has finished, or has no replicas and no trouble.
 func (h *Hub) reportOf(s *subject, d decision.Decision) *report {
-	if s.rule == nil || clusters.Finished(s.object) || (d.Cause.Kind == decision.OnTarget && !s.hasReplicas()) {
+	if s.rule == nil || clusters.Finished(s.object) || (d.Cause.Kind == move.OnTarget && !s.hasReplicas()) {
 		return nil
 	}
 	r := &report{shadowed: s.choice.Shadowed, Report: clusters.Report{

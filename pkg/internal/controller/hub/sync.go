@@ -10,10 +10,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -126,13 +128,13 @@ func (h *Hub) decide(ctx context.Context, s *subject) decision.Decision {
 	var d decision.Decision
 	switch claim := karmada.ClaimOn(s.object); {
 	case claim != karmada.Claim{} && claim != s.OwnClaim():
-		s.binding, d.Cause = nil, decision.Cause{Kind: decision.Claimed, Subject: claim.Kind + " " + claim.Name}
+		s.binding, d.Cause = nil, move.Cause{Kind: move.Claimed, Subject: claim.Kind + " " + claim.Name}
 	case s.binding == nil:
-		d.Cause = decision.Cause{Kind: decision.Unbound}
+		d.Cause = move.Cause{Kind: move.Unbound}
 	case clusters.BindingFault(s.binding) != nil:
-		s.binding, d.Cause = nil, decision.Cause{Kind: decision.BadBinding, Detail: clusters.BindingFault(s.binding).Error()}
+		s.binding, d.Cause = nil, move.Cause{Kind: move.BadBinding, Detail: clusters.BindingFault(s.binding).Error()}
 	case s.binding.Spec.Suspension.Scheduling:
-		s.binding, d.Cause = nil, decision.Cause{Kind: decision.Suspended}
+		s.binding, d.Cause = nil, move.Cause{Kind: move.Suspended}
 	case clusters.Finished(s.object):
 		d.Counts = clusters.CountsOf(s.binding.Spec.Clusters)
 	case !s.hasReplicas():
@@ -143,16 +145,16 @@ func (h *Hub) decide(ctx context.Context, s *subject) decision.Decision {
 	d.Status.Reason, d.Status.Message = d.Cause.Reason(), d.Cause.Message()
 	reported := d
 	if s.refusal != "" && s.binding != nil {
-		reported.Cause = decision.Cause{Kind: decision.NotWritten, Detail: s.refusal}
+		reported.Cause = move.Cause{Kind: move.NotWritten, Detail: s.refusal}
 		reported.Status.Reason, reported.Status.Message = reported.Cause.Reason(), reported.Cause.Message()
 		h.warn(s, reported.Status.Reason, reported.Status.Message)
 	}
 	h.reports.put(s.Key, h.reportOf(s, reported))
-	if !d.WantsTurn {
+	if !d.WantsToken {
 		h.pacer.Leave(s.Key)
 	}
-	if !d.RecheckAt.IsZero() {
-		h.enqueueAt(s.Key, d.RecheckAt)
+	if !d.Next.IsZero() {
+		h.enqueueAt(s.Key, d.Next)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -195,19 +197,29 @@ func (h *Hub) act(ctx context.Context, s *subject, d decision.Decision) error {
 		h.warn(s, "InvalidSplit", s.invalid.Error()+"; nothing is added or moved until it is mended")
 	case s.rule == nil:
 		return h.release(ctx, s)
-	case d.Cause.Kind == decision.Unbound:
+	case d.Cause.Kind == move.Unbound:
 		return h.claim(ctx, s)
-	case d.Cause.NeedsAttention():
+	case needsAttention(d.Cause):
 		h.warn(s, d.Status.Reason, d.Status.Message)
-	case d.Cause.Kind == decision.OnTarget:
+	case d.Cause.Kind == move.OnTarget:
 		s.warning = ""
 	}
 	return nil
 }
 
+// needsAttention reports whether a cause may last until a person acts.
+func needsAttention(c move.Cause) bool {
+	switch c.Reason() {
+	case v1alpha1.ReasonOnTarget, v1alpha1.ReasonRebalancing, v1alpha1.ReasonSettling, v1alpha1.ReasonRollingOut, v1alpha1.ReasonRebalanceOff, v1alpha1.ReasonBackingOff,
+		v1alpha1.ReasonPaused, v1alpha1.ReasonObserving:
+		return false
+	}
+	return c.Kind != move.MemberUnavailable
+}
+
 // isPremature reports whether a decision only says that it waits for facts which most often come in a moment.
 func (h *Hub) isPremature(s *subject, d decision.Decision) bool {
-	if d.Cause.Kind != decision.Unjudged || len(d.Changes) > 0 {
+	if d.Cause.Kind != move.Unjudged || len(d.Changes) > 0 {
 		s.unjudgedSince = time.Time{}
 		return false
 	}

@@ -7,9 +7,9 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 
-	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
@@ -30,7 +30,7 @@ func TestAnInvalidBindingIsLeftAloneAndSaysWhy(t *testing.T) {
 		s := subjectOf("Deployment", f.Deployment("web", 2, f.Multi), binding)
 		s.entry, s.kind = &entry{}, &kind{}
 		d := h.decide(t.Context(), s)
-		if d.Cause.Kind != decision.BadBinding || s.binding != nil {
+		if d.Cause.Kind != move.BadBinding || s.binding != nil {
 			t.Fatalf("%s: decided %+v", binding, d)
 		}
 		s.rule = &spread.Rule{}

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
@@ -93,7 +94,7 @@ func (h *Hub) writeStatus(ctx context.Context, s *subject, d decision.Decision, 
 	if lacking := int(s.binding.Spec.Replicas) - d.Counts.Total(); lacking > 0 {
 		scheduled.Status, scheduled.Reason = metav1.ConditionFalse, "Unschedulable"
 		scheduled.Message = fmt.Sprintf("%d of %d replicas have no member: %s", lacking, s.binding.Spec.Replicas, d.Status.Message)
-	} else if d.Cause.Kind == decision.NoneOpen {
+	} else if d.Cause.Kind == move.NoneOpen {
 		scheduled.Status, scheduled.Reason, scheduled.Message = metav1.ConditionFalse, "NoClusterFit", d.Status.Message
 	}
 	changed := meta.SetStatusCondition(&next.Conditions, scheduled) || old.SchedulerObservedGeneration != s.binding.Generation

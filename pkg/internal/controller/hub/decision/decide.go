@@ -10,25 +10,25 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
 // Decision is what to write, and when to look again.
 type Decision struct {
+	move.Timer
 	Counts clusters.Counts
 	State  State
 	// Changes says how the counts came about.
 	Changes []Change
-	Cause   Cause
+	Cause   move.Cause
 	// Status has no name.
 	Status v1alpha1.GroupStatus
 	// WantsRoom is true if more room in a member, or a member that can be read, may change the decision.
 	WantsRoom bool
-	// WantsTurn is true if only the rate of moves keeps a step from beginning, whatever the cause says.
-	WantsTurn bool
-	// RecheckAt is when the time alone may change it, or zero.
-	RecheckAt time.Time
+	// WantsToken is true if only the rate of moves keeps a step from beginning, whatever the cause says.
+	WantsToken bool
 }
 
 // Change is one reason for which the counts changed.
@@ -51,7 +51,7 @@ const (
 	FailOver
 	Begin
 	Finish
-	// Fail and CutShort undo a step. Only the first rests the workload.
+	// Fail and CutShort undo a step. Only the first is followed by a back-off.
 	Fail
 	CutShort
 )
@@ -59,7 +59,6 @@ const (
 type decider struct {
 	*Workload
 	Decision
-	now time.Time
 
 	// counts is the decision's so far, while Workload.Counts stays the binding's.
 	counts  clusters.Counts
@@ -78,20 +77,20 @@ var noRule = &spread.Rule{ClusterSelector: labels.Nothing()}
 // Decide returns the next counts of a workload.
 func Decide(w *Workload, state State, now time.Time) Decision {
 	d := &decider{
-		Workload: w, Decision: Decision{State: state}, now: now,
+		Workload: w, Decision: Decision{Timer: move.Timer{Now: now}, State: state},
 		counts: w.Counts.Plus(nil), rule: cmp.Or(w.Rule, noRule), members: map[string]clusters.Member{}, limits: map[string]limit{},
 	}
 	for _, m := range w.Members {
 		d.members[m.Name] = m
 	}
 	if w.Replicas > clusters.MaxReplicas {
-		d.Decision.Counts, d.Cause = d.counts, Cause{Kind: TooMany, Detail: fmt.Sprint(clusters.MaxReplicas)}
+		d.Decision.Counts, d.Cause = d.counts, move.Cause{Kind: move.TooManyReplicas, Detail: fmt.Sprint(clusters.MaxReplicas)}
 		d.Status.Reason, d.Status.Message = d.Cause.Reason(), d.Cause.Message()
 		return d.Decision
 	}
 	d.noticeEdits()
 	d.layout = clusters.NewLayout(w.Name, d.rule, w.Members, d.room, d.barred)
-	if w.Mobility == PlacedOnce {
+	if w.Mobility == move.PlacedOnce {
 		d.placeOnce()
 	} else {
 		d.followStep()
@@ -105,7 +104,7 @@ func Decide(w *Workload, state State, now time.Time) Decision {
 	target := d.target()
 	d.Cause = d.rebalance(target)
 	// A workload that is scaled to zero keeps its copies. So does one whose copies may own volumes.
-	if w.Replicas > 0 && w.Mobility == Movable && w.Rule != nil {
+	if w.Replicas > 0 && w.Mobility == move.Movable && w.Rule != nil {
 		d.counts.Compact()
 	}
 	d.report(target)
@@ -123,20 +122,20 @@ func Digest(text []byte) string {
 func (d *decider) noticeEdits() {
 	s := &d.State
 	if s.Template != d.Template {
-		s.Template, s.TemplateSince, s.Rest, d.edited = d.Template, d.Generation, Rest{}, true
+		s.Template, s.TemplateSince, s.Backoff, d.edited = d.Template, d.Generation, move.Backoff{}, true
 	}
 	if d.Rule == nil {
 		return
 	}
 	if rule := Digest([]byte(d.Rule.Identity)); rule != s.Rule {
-		s.Rule, s.Rest, s.DueSince, d.edited = rule, Rest{}, d.now, true
+		s.Rule, s.Backoff, s.DueSince, d.edited = rule, move.Backoff{}, d.Now, true
 		// Neither a first placement nor the deletion of a policy is a request to move anything.
 		if len(d.Workload.Counts) == 0 || d.FormerPolicyDeleted {
 			s.DueSince = time.Time{}
 		}
 	}
 	if s.MaxSurge != d.Rule.MaxSurge {
-		s.Rest = Rest{}
+		s.Backoff = move.Backoff{}
 	}
 	s.Policy, s.MaxSurge = d.Rule.Policy, d.Rule.MaxSurge
 }
@@ -145,19 +144,6 @@ func (d *decider) note(verb Verb, from, to clusters.Counts, why string) {
 	if from.Total()+to.Total() > 0 {
 		d.Changes = append(d.Changes, Change{verb, from, to, why})
 	}
-}
-
-// recheck asks for another decision at a time, if that is still to come.
-func (d *decider) recheck(at time.Time) {
-	if at.After(d.now) && (d.RecheckAt.IsZero() || at.Before(d.RecheckAt)) {
-		d.RecheckAt = at
-	}
-}
-
-// reached reports whether a time has come, and otherwise asks for a decision then.
-func (d *decider) reached(at time.Time) bool {
-	d.recheck(at)
-	return !d.now.Before(at)
 }
 
 func (d *decider) target() clusters.Target {

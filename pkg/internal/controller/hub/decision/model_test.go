@@ -108,11 +108,11 @@ func TestRandomHistories(t *testing.T) {
 		}
 		for range 3 {
 			w.run(40 * time.Second)
-			w.now = w.now.Add(maxRest)
+			w.now = w.now.Add(24 * time.Hour)
 		}
 		counts, state := w.Counts, w.state
 		w.run(2 * time.Second).expectOnTarget(counts.String())
-		if available, all := w.totals(); available != w.Replicas || all != w.Replicas || !slices.Equal(state, w.state) || !w.last.RecheckAt.IsZero() {
+		if available, all := w.totals(); available != w.Replicas || all != w.Replicas || !slices.Equal(state, w.state) || !w.last.Next.IsZero() {
 			t.Fatalf("it has not come to rest: %s", w)
 		}
 	})

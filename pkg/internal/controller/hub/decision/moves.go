@@ -6,15 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
-const (
-	// timeout is how long a step's new pods may be refused before it fails.
-	timeout = 5 * time.Second
-	minRest = 30 * time.Second
-	maxRest = 24 * time.Hour
-)
+// timeout is how long a step's new pods may be refused before it fails.
+const timeout = 5 * time.Second
 
 // followStep ends the step under way if its new pods are available, or if it should not go on.
 func (d *decider) followStep() {
@@ -25,7 +22,7 @@ func (d *decider) followStep() {
 	arrived := !slices.ContainsFunc(step.To.Names(), func(member string) bool { return d.available(member) < d.counts[member] })
 	if arrived {
 		d.counts = d.settled()
-		d.State.Step, d.State.Rest = nil, Rest{}
+		d.State.Step, d.State.Backoff = nil, move.Backoff{}
 		d.note(Finish, step.From, step.To, "")
 	} else if why := d.interruption(step); why != "" {
 		if !step.NoSurge {
@@ -37,9 +34,7 @@ func (d *decider) followStep() {
 		if d.counts = d.counts.Minus(step.To); step.NoSurge {
 			d.counts = d.counts.Plus(step.From)
 		}
-		failures := d.State.Rest.Failures + 1
-		rest := min(max(d.rule.SettleTime, minRest), maxRest) << min(failures-1, 12)
-		d.State.Step, d.State.Rest = nil, Rest{Until: d.now.Add(min(rest, maxRest)), Failures: failures, Why: why}
+		d.State.Step, d.State.Backoff = nil, d.State.Backoff.After(why, d.rule, d.Now)
 		d.note(Fail, step.From, step.To, why)
 	}
 }
@@ -54,10 +49,10 @@ func (d *decider) interruption(step *Step) string {
 		return "the split or the template was edited"
 	case !step.Rescue && !step.NoSurge && step.To.Total() > d.Rule.MaxSurge:
 		return "maxSurge was lowered"
-	case d.held().Kind != OnTarget:
+	case d.held().Kind != move.OnTarget:
 		return d.held().Message()
-	case !step.Rescue && d.stays().Kind != OnTarget:
-		return d.stays().Message()
+	case !step.Rescue && d.Stays.Kind != move.OnTarget:
+		return d.Stays.Message()
 	}
 	for _, member := range d.counts.Names() {
 		m, exists := d.members[member]
@@ -65,7 +60,7 @@ func (d *decider) interruption(step *Step) string {
 			return "member " + member + " has left the fleet"
 		}
 		failover := m.Since.Add(d.Rule.FailoverAfter)
-		if m.Closed.Is(clusters.Lost) && (step.To[member] > 0 || (failover.After(step.Since) && d.reached(failover))) {
+		if m.Closed.Is(clusters.Lost) && (step.To[member] > 0 || (failover.After(step.Since) && !d.Before(failover))) {
 			return "member " + member + " " + m.Closed.String()
 		}
 	}
@@ -77,11 +72,11 @@ func (d *decider) failure(step *Step) string {
 		c := d.Copies[member]
 		switch {
 		case d.available(member) == d.counts[member]:
-		case d.reached(step.Since.Add(d.Deadline)):
+		case !d.Before(step.Since.Add(d.Deadline)):
 			return fmt.Sprintf("the new pods in member %s were not available within %v", member, d.Deadline)
-		case !d.reached(step.Since.Add(timeout)):
+		case d.Before(step.Since.Add(timeout)):
 		case c.Failure != "":
-			return Cause{Kind: NotApplied, Subject: member, Detail: c.Failure}.Message()
+			return move.Cause{Kind: move.NotApplied, Subject: member, Detail: c.Failure}.Message()
 		case d.limit(member).why != nil:
 			return "member " + member + " " + d.limit(member).why.String()
 		case c.Pods.Unschedulable > 0 && !d.rolling(member):
@@ -91,76 +86,61 @@ func (d *decider) failure(step *Step) string {
 	return ""
 }
 
-// stays returns why no replica is moved for the sake of the split, if none is.
-func (d *decider) stays() Cause {
-	if d.Stays.Kind == OnTarget && !d.rule.Automatic && !d.rule.Observe {
-		return Cause{Kind: ModeNever}
-	}
-	return d.Stays
-}
-
 // held returns why no step is to be taken for now, if none is.
-func (d *decider) held() Cause {
+func (d *decider) held() move.Cause {
 	switch {
 	case d.Paused:
-		return Cause{Kind: Paused}
+		return move.Cause{Kind: move.Paused}
 	case d.rule.Observe:
-		return Cause{Kind: Observing}
+		return move.Cause{Kind: move.ObservingFleet}
 	}
-	return Cause{}
+	return move.Cause{}
 }
 
 // rebalance begins a step toward the target, or says why not.
-func (d *decider) rebalance(target clusters.Target) Cause {
+func (d *decider) rebalance(target clusters.Target) move.Cause {
 	s := &d.State
 	switch {
 	case d.Rule == nil:
-		return Cause{Kind: NoRule}
+		return move.Cause{Kind: move.NoRule}
 	case s.Step != nil:
-		return Cause{Kind: Moving}
+		return move.Cause{Kind: move.Moving}
 	case d.layout.Reached(target, d.counts) && d.counts.Total() == d.Replicas:
 		s.DueSince, s.DriftSince = time.Time{}, time.Time{}
 		if !d.isStuck() {
-			s.Rest = Rest{}
+			s.Backoff = move.Backoff{}
 		}
-		return Cause{}
-	case d.Mobility == PlacedOnce && d.counts.Total() > 0:
+		return move.Cause{}
+	case d.Mobility == move.PlacedOnce && d.counts.Total() > 0:
 		s.DueSince = time.Time{}
 		return d.Stays
 	}
 	step := d.plan(target, 1, func(string) bool { return true })
 	if len(step.To) == 0 {
 		cause := d.shortage(target)
-		if cause.Kind != Unreadable && cause.Kind != Unjudged {
+		if cause.Kind != move.MemberUnreadable && cause.Kind != move.Unjudged {
 			s.DriftSince = time.Time{}
-			if d.reached(s.DueSince.Add(d.Rule.SettleTime)) {
-				s.DueSince = time.Time{}
-			}
+			s.Lapse(d.Rule, s.DueSince, &d.Timer)
 		}
 		return cause
 	}
-	if cause := d.stays(); cause.Kind != OnTarget {
-		return cause
+	if d.Stays.Kind != move.OnTarget {
+		return d.Stays
 	}
-	s.DriftSince = cmp.Or(s.DriftSince, d.now)
-	settles := func(member string) time.Time {
-		if !s.DueSince.IsZero() {
-			return time.Time{}
-		}
-		return slices.MaxFunc([]time.Time{s.DriftSince, d.members[member].Since}, time.Time.Compare).Add(d.Rule.SettleTime)
-	}
+	s.DriftSince = cmp.Or(s.DriftSince, d.Now)
+	settles := func(member string) time.Time { return s.SettlesAt(d.Rule, d.members[member].Since) }
 	size, noSurge := d.Rule.MaxSurge, d.Rule.MaxSurge == 0 || d.Singleton
 	if noSurge {
 		size = min(d.Rule.MaxUnavailable, d.counts.Total()-1)
 	}
 	first := step.To.Names()[0]
-	switch step = d.plan(target, size, func(member string) bool { return d.reached(settles(member)) }); {
+	switch step = d.plan(target, size, func(member string) bool { return !d.Before(settles(member)) }); {
 	case size == 0:
-		return Cause{Kind: LastPod}
-	case !d.reached(s.Rest.Until):
-		return Cause{Kind: Resting, Detail: s.Rest.Why, Until: s.Rest.Until}
+		return move.Cause{Kind: move.LastReplica}
+	case d.Before(s.Backoff.Until):
+		return s.Backoff.Cause()
 	case len(step.To) == 0:
-		return Cause{Kind: Settling, Until: settles(first)}
+		return move.Cause{Kind: move.Settling, Until: settles(first)}
 	}
 	step.NoSurge = noSurge
 	return d.begin(step, target)
@@ -168,7 +148,7 @@ func (d *decider) rebalance(target clusters.Target) Cause {
 
 // plan returns a step of up to size replicas, from members over their target to those under it that have room and pass a test.
 func (d *decider) plan(target clusters.Target, size int, passes func(member string) bool) *Step {
-	step, counts := &Step{From: clusters.Counts{}, To: clusters.Counts{}, Since: d.now, Replicas: d.Replicas}, d.counts.Plus(nil)
+	step, counts := &Step{From: clusters.Counts{}, To: clusters.Counts{}, Since: d.Now, Replicas: d.Replicas}, d.counts.Plus(nil)
 	for range size {
 		from, over := d.layout.Last(counts, func(member string) bool { return counts[member] > target.Members[member] })
 		if !over {
@@ -187,57 +167,57 @@ func (d *decider) plan(target clusters.Target, size int, passes func(member stri
 	return step
 }
 
-func (d *decider) begin(step *Step, target clusters.Target) Cause {
+func (d *decider) begin(step *Step, target clusters.Target) move.Cause {
 	for _, m := range d.Members {
 		// A member that is being emptied, or is lost when its share is cut, may be why. A surge takes nothing from it that works.
-		excused := !step.NoSurge && step.From[m.Name] > 0 && (target.Members[m.Name] == 0 || (d.isLost(m.Name) && !d.State.DueSince.IsZero()))
-		if cause := d.unsteady(m.Name, excused); cause.Kind != OnTarget {
+		excused := !step.NoSurge && step.From[m.Name] > 0 && (target.Members[m.Name] == 0 || (d.isLost(m.Name) && d.State.Due()))
+		if cause := d.unsteady(m.Name, excused); cause.Kind != move.OnTarget {
 			return cause
 		}
 	}
 	if step.NoSurge {
 		if image := d.ImagesInDoubt(); image != "" {
 			d.WantsRoom = true
-			return Cause{Kind: ImageInDoubt, Subject: image}
+			return move.Cause{Kind: move.ImageInDoubt, Subject: image}
 		}
 	}
-	if cause := d.held(); cause.Kind != OnTarget {
+	if cause := d.held(); cause.Kind != move.OnTarget {
 		return cause
 	}
-	if d.WantsTurn = !d.HasTurn; d.WantsTurn {
-		return Cause{Kind: AwaitingTurn}
+	if d.WantsToken = !d.TakeToken(); d.WantsToken {
+		return move.Cause{Kind: move.AwaitingToken}
 	}
 	// A lost member has no pod to wait for. It must lose its entry in a write that changes another's, or Karmada goes on summing its pods.
 	if !slices.ContainsFunc(step.From.Names(), func(member string) bool { return !d.isLost(member) }) {
 		d.counts = d.counts.Plus(step.To).Minus(step.From)
 		d.note(Replace, step.From, step.To, "member "+step.From.Names()[0]+" is not Ready, and its share was cut")
-		return Cause{Kind: Moving}
+		return move.Cause{Kind: move.Moving}
 	}
 	if d.counts = d.counts.Plus(step.To); step.NoSurge {
 		d.counts = d.counts.Minus(step.From)
 	}
 	d.State.Step = step
-	d.recheck(d.now.Add(timeout))
+	d.AgainAt(d.Now.Add(timeout))
 	d.note(Begin, step.From, step.To, "")
-	return Cause{Kind: Moving}
+	return move.Cause{Kind: move.Moving}
 }
 
 // unsteady returns why a member keeps a step from beginning. An excused one need not have its pods available.
-func (d *decider) unsteady(member string, excused bool) Cause {
+func (d *decider) unsteady(member string, excused bool) move.Cause {
 	c, n := d.Copies[member], d.counts[member]
 	_, listed := d.Workload.Counts[member]
 	switch {
 	case d.isLost(member) && (n == 0 || excused):
 	case n > 0 && d.rolling(member) && !excused:
-		return Cause{Kind: RollingOut, Subject: member}
+		return move.Cause{Kind: move.MemberRollingOut, Subject: member}
 	case !d.rolling(member) && (c.Replicas > n || (c.Pods.Running > n && (listed || d.members[member].SelectedBy(d.rule)))):
-		d.recheck(d.now.Add(timeout)) // The end of a grace period raises no event.
-		return Cause{Kind: Leftover, Subject: member}
+		d.AgainAt(d.Now.Add(timeout)) // The end of a grace period raises no event.
+		return move.Cause{Kind: move.Leftover, Subject: member}
 	case excused || n == 0:
 	case !c.Observed:
-		return Cause{Kind: Moving}
+		return move.Cause{Kind: move.Moving}
 	case d.available(member) < n:
-		return Cause{Kind: Unavailable, Subject: member}
+		return move.Cause{Kind: move.MemberUnavailable, Subject: member}
 	}
-	return Cause{}
+	return move.Cause{}
 }

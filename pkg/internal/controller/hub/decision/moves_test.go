@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -59,13 +60,13 @@ func TestWhatKeepsAnEditFromMoving(t *testing.T) {
 		reason, message string
 	}{
 		"the mode":              {edit("a=20;b=80", never), off, "rebalance.mode"},
-		"an annotation":         {func(w *world) { w.Stays = Cause{Kind: OptedOut, Subject: "Deployment/web"} }, off, "rebalance: never"},
-		"a StatefulSet":         {func(w *world) { w.Mobility, w.Stays = Pinned, Cause{Kind: Stateful} }, notMovable, "StatefulSet"},
+		"an annotation":         {func(w *world) { w.Stays = move.Cause{Kind: move.OptedOut, Subject: "Deployment/web"} }, off, "rebalance: never"},
+		"a StatefulSet":         {func(w *world) { w.Mobility, w.Stays = move.Pinned, move.Cause{Kind: move.StatefulInFleet} }, notMovable, "StatefulSet"},
 		"no room":               {holds("b", 5), noRoom, "member b has room for 5"},
 		"an unreadable member":  {unreadable("b"), v1alpha1.ReasonMemberUnreadable, "member b"},
 		"a misspelt member":     {edit("a=50;typo=50"), noRoom, "with the value typo"},
 		"a deleted policy":      {func(w *world) { w.FormerPolicyDeleted = true }, v1alpha1.ReasonSettling, "settleTime"},
-		"the rate of moves":     {func(w *world) { w.HasTurn = false }, rebalancing, ""},
+		"the rate of moves":     {func(w *world) { w.throttled = true }, rebalancing, ""},
 		"an unavailable pod":    {func(w *world) { w.in("a").broken, w.in("a").pods[0].available = true, false; w.sync(w.in("a")) }, unavailable, "member a"},
 		"a rollout":             {func(w *world) { w.in("a").broken = true; w.rollOut("v2") }, v1alpha1.ReasonRollingOut, "member a"},
 		"pods that have to go":  {func(w *world) { w.in("a").silent, w.in("a").status.Replicas, w.in("a").status.Updated = true, 6, 6 }, rebalancing, "surplus pods in member a"},
@@ -150,8 +151,8 @@ func TestAnEditEndsARest(t *testing.T) {
 		w.Rule, w.in("b").broken = ruleOf("a=20;b=80"), true
 		w.run(deadline+time.Second).expect("a=5, b=5", backingOff, "")
 		edit(w)
-		if rest := w.decide().State.Rest; rest != (Rest{}) {
-			t.Errorf("after an edit %s it rests: %+v", name, rest)
+		if backoff := w.decide().State.Backoff; backoff != (move.Backoff{}) {
+			t.Errorf("after an edit %s it backs off: %+v", name, backoff)
 		}
 	}
 }
@@ -167,7 +168,7 @@ func TestARefusedPodFailsItsMoveSoon(t *testing.T) {
 		w.decide()
 		refuse(w)
 		w.run(timeout+time.Second).expectVerb(Fail, 1)
-		if why := w.last.State.Rest.Why; w.Counts.String() != "a=5, b=5" || !strings.Contains(why, message) {
+		if why := w.last.State.Backoff.Why; w.Counts.String() != "a=5, b=5" || !strings.Contains(why, message) {
 			t.Errorf("got %s, because %s; want %q", w.Counts, why, message)
 		}
 	}
@@ -180,8 +181,8 @@ func TestWhatCutsAMoveShort(t *testing.T) {
 	}{
 		"the rule goes":           {func(w *world) { w.Rule = nil }, "a=5, b=5"},
 		"the edit is taken back":  {func(w *world) { w.Rule = ruleOf("a=50;b=50") }, "a=5, b=5"},
-		"moves are switched off":  {func(w *world) { w.Stays = Cause{Kind: Disabled} }, "a=5, b=5"},
-		"maxSurge is lowered":     {func(w *world) { w.Rule, w.HasTurn = ruleOf("a=20;b=80", noSurge), false }, "a=5, b=5"},
+		"moves are switched off":  {func(w *world) { w.Stays = move.Cause{Kind: move.Disabled} }, "a=5, b=5"},
+		"maxSurge is lowered":     {func(w *world) { w.Rule, w.throttled = ruleOf("a=20;b=80", noSurge), true }, "a=5, b=5"},
 		"a rollout":               {func(w *world) { w.rollOut("v2") }, "a=5, b=5"},
 		"a scale-up":              {func(w *world) { w.scale(12) }, "a=5, b=7"},
 		"the destination is lost": {lost("b"), "a=5, b=5"},
@@ -193,8 +194,8 @@ func TestWhatCutsAMoveShort(t *testing.T) {
 			w.run(time.Minute).expect("a=5, b=6", rebalancing, "")
 			tc.event(w)
 			w.tick()
-			if w.expectVerb(CutShort, 1); w.Counts.String() != tc.counts || w.last.State.Rest != (Rest{}) {
-				t.Errorf("want %s and no rest: %s", tc.counts, w)
+			if w.expectVerb(CutShort, 1); w.Counts.String() != tc.counts || w.last.State.Backoff != (move.Backoff{}) {
+				t.Errorf("want %s and no back-off: %s", tc.counts, w)
 			}
 		})
 	}
@@ -238,8 +239,8 @@ func TestABindingOfKarmadasSchedulerIsTakenOver(t *testing.T) {
 }
 
 func TestEveryCauseHasWords(t *testing.T) {
-	for kind := Moving; kind <= Retained; kind++ {
-		if cause := (Cause{Kind: kind, Subject: "s", Detail: "d"}); cause.Reason() == "" || cause.Message() == "" || strings.Contains(cause.Message(), "{") {
+	for kind := move.Moving; kind <= move.Retained; kind++ {
+		if cause := (move.Cause{Kind: kind, Subject: "s", Detail: "d"}); cause.Reason() == "" || cause.Message() == "" || strings.Contains(cause.Message(), "{") {
 			t.Errorf("kind %d: %q, %q", kind, cause.Reason(), cause.Message())
 		}
 	}
@@ -248,7 +249,7 @@ func TestEveryCauseHasWords(t *testing.T) {
 func TestWhatADrainLeavesBehindIsReported(t *testing.T) {
 	for message, given := range map[string]func(*world){
 		"allows no second pod": func(w *world) { w.Singleton = true },
-		"StatefulSet":          func(w *world) { w.Mobility, w.Stays = Pinned, Cause{Kind: Stateful} },
+		"StatefulSet":          func(w *world) { w.Mobility, w.Stays = move.Pinned, move.Cause{Kind: move.StatefulInFleet} },
 	} {
 		w := newWorld(t, 1, ruleOf("a=100;b=0")).settle()
 		given(w)

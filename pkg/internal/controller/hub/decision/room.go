@@ -1,6 +1,9 @@
 package decision
 
-import "github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+import (
+	"github.com/berth-scheduler/berth/pkg/internal/move"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
+)
 
 // limit is how many of the binding's replicas a member can go on running, and why no more if that is not all.
 type limit struct {
@@ -47,10 +50,10 @@ func (d *decider) limit(member string) limit {
 func (d *decider) findLimit(member string) limit {
 	has, closed, c := d.Workload.Counts[member], d.members[member].Closed, d.Copies[member]
 	switch {
-	case has == 0 || d.Mobility != Movable:
+	case has == 0 || d.Mobility != move.Movable:
 		return limit{keeps: has}
 	case closed.Is(clusters.Lost):
-		if d.Rule != nil && d.reached(closed.Since.Add(d.Rule.FailoverAfter)) {
+		if d.Rule != nil && !d.Before(closed.Since.Add(d.Rule.FailoverAfter)) {
 			return limit{why: closed}
 		}
 		return limit{keeps: has}
@@ -93,7 +96,7 @@ func (d *decider) room(member string, n int) *clusters.Obstacle {
 		return &clusters.Obstacle{Kind: clusters.Unread, Detail: "Karmada is still removing its old copy"}
 	}
 	obstacle := d.Room(member, n)
-	if obstacle.Is(clusters.Unreadable) && d.reached(obstacle.Since.Add(d.rule.FailoverAfter)) {
+	if obstacle.Is(clusters.Unreadable) && !d.Before(obstacle.Since.Add(d.rule.FailoverAfter)) {
 		return &clusters.Obstacle{Kind: clusters.GivenUp, Detail: obstacle.Detail}
 	}
 	return obstacle

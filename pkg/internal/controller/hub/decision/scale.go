@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
@@ -34,7 +35,7 @@ func (d *decider) scaleUp() {
 func (d *decider) scaleDown() {
 	removed, spare := clusters.Counts{}, -d.Replicas
 	working := func(member string) int {
-		if d.Mobility == Pinned && !d.isLost(member) { // Its split could not be mended afterwards.
+		if d.Mobility == move.Pinned && !d.isLost(member) { // Its split could not be mended afterwards.
 			return d.counts[member]
 		}
 		return d.available(member)
@@ -47,8 +48,8 @@ func (d *decider) scaleDown() {
 		idle := func(member string) bool { return d.counts[member] > working(member) }
 		if !idle(member) && spare <= 0 {
 			member, _ = d.layout.Last(d.counts, idle)
-			if !d.isLost(member) && d.State.DueSince.IsZero() {
-				d.State.DueSince = d.now
+			if !d.isLost(member) && !d.State.Due() {
+				d.State.DueSince = d.Now
 			}
 		}
 		if !idle(member) {
@@ -64,7 +65,7 @@ func (d *decider) scaleDown() {
 // to the others at once. Those that do, on an old template or under a taint, all start elsewhere before they stop:
 // a stuck rollout uses up the surge, so steps of maxSurge would never end.
 func (d *decider) replace() {
-	rescue := &Step{From: clusters.Counts{}, To: clusters.Counts{}, Rescue: true, Since: d.now, Replicas: d.Replicas}
+	rescue := &Step{From: clusters.Counts{}, To: clusters.Counts{}, Rescue: true, Since: d.Now, Replicas: d.Replicas}
 	var why string
 	for _, member := range d.counts.Names() {
 		l := d.limit(member)
@@ -74,7 +75,7 @@ func (d *decider) replace() {
 		}
 		d.layout.Passed[member] = l.why
 		idle := d.available(member) == 0 || (!d.rolling(member) && d.available(member) <= l.keeps)
-		if !idle && (d.Singleton || d.held().Kind != OnTarget || !d.reached(d.State.Rest.Until)) {
+		if !idle && (d.Singleton || d.held().Kind != move.OnTarget || d.Before(d.State.Backoff.Until)) {
 			continue
 		}
 		to := d.layout.Place(d.counts.Minus(rescue.From.Plus(clusters.Counts{member: excess})), nil, excess, d.Replicas)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
@@ -88,7 +89,7 @@ func TestAWorkloadOnTargetMeasuresNothing(t *testing.T) {
 	for _, rule := range []*spread.Rule{ruleOf("a=50;b=50"), ruleOf("")} {
 		w := newWorld(t, 6, rule).settle()
 		w.Room = func(member string, _ int) *clusters.Obstacle { t.Errorf("%s was measured", member); return nil }
-		if d := w.decide(); d.WantsRoom || !d.RecheckAt.IsZero() || d.Cause.Kind != OnTarget {
+		if d := w.decide(); d.WantsRoom || !d.Next.IsZero() || d.Cause.Kind != move.OnTarget {
 			t.Errorf("it is not at rest: %+v", d)
 		}
 	}
@@ -183,8 +184,8 @@ func TestALostMember(t *testing.T) {
 	w := newWorld(t, 10, ruleOf("a=50;b=50")).settle()
 	w.lose("b")
 	w.run(failoverAfter).expect("a=5, b=5", unavailable, "member b is not Ready, and keeps its share")
-	if !w.last.RecheckAt.Equal(w.now) {
-		t.Errorf("it looks again at %v, want %v", w.last.RecheckAt, w.now)
+	if !w.last.Next.Equal(w.now) {
+		t.Errorf("it looks again at %v, want %v", w.last.Next, w.now)
 	}
 	// One write both raises the others and removes the entry.
 	w.run(time.Second).expect("a=10", noRoom, "member b has not been Ready")
@@ -208,7 +209,7 @@ func TestWhoTakesALostMembersShare(t *testing.T) {
 		"nobody, if all are lost":       {ruleOf("a=50;b=50", onlyAB), lost("a"), "a=5, b=5", noRoom},
 		"nobody, if strict":             {ruleOf("a=50;b=50", f.Strict), nothing, "a=5, b=5", noRoom},
 		"strict but discovered":         {ruleOf("", onlyAB, f.Strict), nothing, "a=10", onTarget},
-		"nobody, if it has volumes":     {ruleOf("a=50;b=50"), func(w *world) { w.Mobility, w.Stays = Pinned, Cause{Kind: Stateful} }, "a=5, b=5", unavailable},
+		"nobody, if it has volumes":     {ruleOf("a=50;b=50"), func(w *world) { w.Mobility, w.Stays = move.Pinned, move.Cause{Kind: move.StatefulInFleet} }, "a=5, b=5", unavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 10, tc.rule).settle()
@@ -228,7 +229,7 @@ func TestAMemberThatLeavesTheFleetIsReplacedAtOnce(t *testing.T) {
 func TestAJobIsPlacedOnce(t *testing.T) {
 	job := func(replicas int, rule *spread.Rule) *world {
 		w := newWorld(t, replicas, rule)
-		w.Mobility, w.Stays = PlacedOnce, Cause{Kind: RunsOnce, Detail: "Job"}
+		w.Mobility, w.Stays = move.PlacedOnce, move.Cause{Kind: move.RunsOnce, Detail: "Job"}
 		return w
 	}
 	w := job(4, ruleOf("a=50;b=50"))
@@ -264,8 +265,8 @@ func TestPodsThatNoSchedulerAnswers(t *testing.T) {
 	waiting.Pods = clusters.Pods{Running: 1, Pending: 1, Scheduler: "berth", Since: w.now}
 	w.Copies["b"] = waiting
 	first := Decide(&w.Workload, w.last.State, w.now)
-	later := Decide(&w.Workload, w.last.State, first.RecheckAt)
-	if first.Cause.Kind != CatchingUp || later.Cause != (Cause{Kind: Unanswered, Subject: "b", Detail: "berth"}) {
+	later := Decide(&w.Workload, w.last.State, first.Next)
+	if first.Cause.Kind != move.CatchingUp || later.Cause != (move.Cause{Kind: move.Unanswered, Subject: "b", Detail: "berth"}) {
 		t.Errorf("got %+v and then %+v", first.Cause, later.Cause)
 	}
 }

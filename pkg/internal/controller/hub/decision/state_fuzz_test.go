@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"testing"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
+
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
@@ -29,4 +31,14 @@ func FuzzState(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestStoredStateKeepsItsFields(t *testing.T) {
+	const at = `"2025-01-01T00:00:00Z"`
+	const stored = `{"rule":"r","policy":"p","maxSurge":2,"template":"t","templateSince":3,"dueSince":` + at + `,"driftSince":` + at + `,"uncreatedSince":` + at +
+		`,"step":{"from":{"a":1},"to":{"b":1},"noSurge":true,"rescue":true,"since":` + at + `,"replicas":4},"rest":{"until":` + at + `,"failures":2,"why":"w"}}`
+	written, err := json.Marshal(StateOf(stored))
+	if err != nil || !jsonpatch.Equal(written, []byte(stored)) {
+		t.Errorf("got %s, %v", written, err)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -37,16 +38,16 @@ func Distribute(w *Whole) Decision {
 		case has:
 			leaving = append(leaving, m.Name)
 		case selected && m.Closed.Is(clusters.NoAPI):
-			d.Cause = Cause{Kind: NotApplied, Subject: m.Name, Detail: "it " + m.Closed.String()}
+			d.Cause = move.Cause{Kind: move.NotApplied, Subject: m.Name, Detail: "it " + m.Closed.String()}
 		}
 	}
-	var slip Cause
+	var slip move.Cause
 	if missing := clusters.Missing(w.Rule, w.Members); len(missing) > 0 && (len(leaving) > 0 || w.Rule.Policy == "") {
-		slip = Cause{Kind: NoDomain, Subject: w.Rule.TopologyKey, Detail: phrase.Some(missing, 10)}
+		slip = move.Cause{Kind: move.NoDomain, Subject: w.Rule.TopologyKey, Detail: phrase.Some(missing, 10)}
 	} else if len(d.Counts) == 0 {
-		slip = Cause{Kind: NoneOpen}
+		slip = move.Cause{Kind: move.NoneOpen}
 	}
-	if slip.Kind != OnTarget {
+	if slip.Kind != move.OnTarget {
 		for _, member := range leaving {
 			d.Counts[member] = 0
 		}
@@ -56,9 +57,9 @@ func Distribute(w *Whole) Decision {
 		switch _, has := d.Counts[m.Name]; {
 		case !has || m.Closed.Is(clusters.Lost):
 		case w.Copies[m.Name].Failure != "":
-			d.Cause = Cause{Kind: NotApplied, Subject: m.Name, Detail: w.Copies[m.Name].Failure}
-		case !w.Copies[m.Name].Applied && d.Cause.Kind == OnTarget:
-			d.Cause = Cause{Kind: Unapplied, Subject: m.Name}
+			d.Cause = move.Cause{Kind: move.NotApplied, Subject: m.Name, Detail: w.Copies[m.Name].Failure}
+		case !w.Copies[m.Name].Applied && d.Cause.Kind == move.OnTarget:
+			d.Cause = move.Cause{Kind: move.Unapplied, Subject: m.Name}
 		}
 	}
 	d.Status.Reason, d.Status.Message = d.Cause.Reason(), d.Cause.Message()

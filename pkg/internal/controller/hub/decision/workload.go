@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -30,9 +31,9 @@ type Workload struct {
 	// Room measures, and so is asked only when the copies leave the answer open.
 	Room clusters.Room
 
-	Mobility Mobility
+	Mobility move.Mobility
 	// Stays is why its replicas are not moved for the sake of the split, if they are not.
-	Stays Cause
+	Stays move.Cause
 	// Singleton is true if it must never have an extra pod.
 	Singleton bool
 	// ImagesInDoubt names an image that a new pod may be unable to pull or run, or is empty. It is asked only before a move that has no surge.
@@ -41,8 +42,8 @@ type Workload struct {
 	Deadline time.Duration
 	// Paused holds back every step, even one that would empty a member which cannot go on running its replicas.
 	Paused bool
-	// HasTurn is true if the rate of moves lets a step begin.
-	HasTurn bool
+	// TakeToken reports whether the limit on the fleet's moves lets a step begin.
+	TakeToken func() bool
 
 	// Pooled is true if it is split together with others, and Peers then holds their replicas.
 	Pooled bool
@@ -52,19 +53,6 @@ type Workload struct {
 	// LastTarget is the target of the decision before. That of a Pooled or Indivisible workload is fixed when it is placed.
 	LastTarget clusters.Counts
 }
-
-// Mobility says what may become of a replica once a member has it.
-type Mobility int
-
-// The kinds of mobility.
-const (
-	// Movable replicas may run anywhere.
-	Movable Mobility = iota
-	// Pinned replicas are added and taken away, and never moved, even from a lost member.
-	Pinned
-	// PlacedOnce counts never change.
-	PlacedOnce
-)
 
 // Copy is what is known of a workload in one member. The zero value is nothing.
 type Copy struct {
@@ -93,20 +81,17 @@ type State struct {
 	Template      string `json:"template,omitempty"`
 	TemplateSince int64  `json:"templateSince,omitempty"`
 
-	// DueSince is set while an edit is to be acted on without waiting, and DriftSince while a move is possible.
-	DueSince   time.Time `json:"dueSince,omitzero"`
-	DriftSince time.Time `json:"driftSince,omitzero"`
+	move.State
 	// UncreatedSince is set while a member has fewer pods than it was given, and nothing else is wrong.
 	UncreatedSince time.Time `json:"uncreatedSince,omitzero"`
 
 	Step *Step `json:"step,omitempty"`
-	Rest Rest  `json:"rest,omitzero"`
 }
 
 // StateOf reads a stored state. One that the hub cannot have written counts as none.
 func StateOf(text string) State {
 	var s State
-	if json.Unmarshal([]byte(text), &s) != nil || s.Rest.Failures < 0 || s.Rest.Failures > math.MaxInt32 ||
+	if json.Unmarshal([]byte(text), &s) != nil || s.Backoff.Failures < 0 || s.Backoff.Failures > math.MaxInt32 ||
 		(s.Step != nil && (!s.Step.From.Plausible() || !s.Step.To.Plausible())) {
 		return State{}
 	}
@@ -124,12 +109,4 @@ type Step struct {
 	Since  time.Time `json:"since"`
 	// Replicas is what the step was decided for.
 	Replicas int `json:"replicas"`
-}
-
-// Rest follows a step that failed.
-type Rest struct {
-	Until time.Time `json:"until"`
-	// Failures counts those in a row, and Why describes the last.
-	Failures int    `json:"failures"`
-	Why      string `json:"why"`
 }

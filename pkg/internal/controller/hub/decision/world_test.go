@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
@@ -35,6 +36,8 @@ type world struct {
 	state []byte
 	last  Decision
 	verbs []Verb
+	// throttled denies every token.
+	throttled bool
 	// fewest and most are the extremes of the available pods and of all pods since the last mark.
 	fewest, most int
 }
@@ -84,7 +87,8 @@ func ruleOf(shares string, patches ...string) *spread.Rule {
 // newWorld has the members a and b in the region east, and c in west.
 func newWorld(t tester, replicas int, rule *spread.Rule) *world {
 	w := &world{t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), state: []byte("{}")}
-	w.Workload = Workload{Name: "web", Replicas: replicas, Rule: rule, Template: "v1", Generation: 1, Deadline: deadline, HasTurn: true, Room: w.room}
+	w.Workload = Workload{Name: "web", Replicas: replicas, Rule: rule, Template: "v1", Generation: 1, Deadline: deadline, Room: w.room}
+	w.TakeToken = func() bool { return !w.throttled }
 	w.ImagesInDoubt = func() string { return "" }
 	for _, name := range []string{"a", "b", "c"} {
 		region := map[bool]string{true: "west", false: "east"}[name == "c"]
@@ -187,12 +191,11 @@ func (w *world) decide() Decision {
 		w.t.Fatalf("%v", err)
 	}
 	before := maps.Clone(w.Counts)
-	turn := w.HasTurn
-	w.HasTurn = false // The hub takes a turn only for a decision that asks for one.
-	d := Decide(&w.Workload, state, w.now)
-	if w.HasTurn = turn; d.WantsTurn {
-		d = Decide(&w.Workload, state, w.now)
+	observed := w.Workload
+	if w.Stays.Kind == move.OnTarget {
+		_, observed.Stays = move.Switches{}.Mobility("Deployment", f.Deployment("web", 2, f.Multi), w.Rule)
 	}
+	d := Decide(&observed, state, w.now)
 	if !maps.Equal(before, w.Counts) {
 		w.t.Fatalf("the decision changed its input from %s to %s", before, w.Counts)
 	}
