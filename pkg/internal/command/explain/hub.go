@@ -52,8 +52,8 @@ func OnHub(ctx context.Context, in HubInput) (*HubResult, error) {
 		}
 		return r, nil
 	}
-	j := &judge{subject: s, config: in.Config, copies: view.Copies(ctx, in.Config)}
-	j.copies.Prefetch(s)
+	j := &judge{subject: s, config: in.Config, caches: view.Caches(ctx, in.Config)}
+	j.caches.Prefetch(s)
 	images, err := view.LookUp(ctx, in.Config, in.Registry, []*fleet.Subject{s}, in.Progress)
 	if err != nil {
 		return nil, err

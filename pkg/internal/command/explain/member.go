@@ -44,7 +44,7 @@ type judge struct {
 	report fleet.Report
 	images image.Images
 	config *configfile.Config
-	copies *fleet.Copies
+	caches *fleet.Caches
 }
 
 func (j *judge) judge(ctx context.Context, m clusters.Member) (Member, error) {
@@ -82,18 +82,18 @@ func (j *judge) measure(ctx context.Context, m clusters.Member, n int, result *M
 	if remark := shareless(s.Rule, m); remark != "" && clusters.Divided(s.Workload) {
 		result.Remarks = append(result.Remarks, remark)
 	}
-	var copied *fleet.Copy
+	var cached *fleet.Cache
 	obstacle := m.Closed
 	if obstacle == nil {
-		copied, obstacle = j.copies.Of(m.Name)
+		cached, obstacle = j.caches.Of(m.Name)
 	}
 	if obstacle != nil {
 		result.Verdict, result.Fix = obstacle.String(), memberFixes[obstacle.Kind]
 		return nil
 	}
-	trial := copied.Try(ctx, s.Key, s.Workload, j.images)
-	if obstacle = trial.Room(n); !obstacle.Is(clusters.Unfit) {
-		if caution := trial.Caution(); caution != "" {
+	simulation := cached.Simulate(ctx, s.Key, s.Workload, j.images)
+	if obstacle = simulation.Room(n); !obstacle.Is(clusters.Unfit) {
+		if caution := simulation.Caution(); caution != "" {
 			result.Remarks = append(result.Remarks, "it "+caution)
 		}
 	}
@@ -108,7 +108,7 @@ func (j *judge) measure(ctx context.Context, m clusters.Member, n int, result *M
 	if obstacle.InDoubt() {
 		return nil
 	}
-	return j.describeNodes(ctx, copied.Objects, trial.Nodes(), result)
+	return j.describeNodes(ctx, cached.Objects, simulation.Nodes(), result)
 }
 
 var memberFixes = map[clusters.ObstacleKind]string{

@@ -29,7 +29,7 @@ type Hub struct {
 	Objects  *simulate.Cluster
 	Clusters []*karmada.Cluster
 	Bindings []*karmada.ResourceBinding
-	// ReadMember returns all that a member.Copy takes, or an error. It is called for several members at once.
+	// ReadMember returns all that a member.Cache takes, or an error. It is called for several members at once.
 	ReadMember func(ctx context.Context, name string) (*simulate.Cluster, error)
 }
 

@@ -16,27 +16,27 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
-// Copies reads members side by side, and waits only for those that it is asked about. It is not safe for concurrent use.
-type Copies struct {
+// Caches reads members side by side, and waits only for those that it is asked about. It is not safe for concurrent use.
+type Caches struct {
 	ctx    context.Context
 	view   *View
 	config *configfile.Config
-	reads  map[string]func() (*Copy, error)
+	reads  map[string]func() (*Cache, error)
 }
 
-// Copy is one member, and the objects that it was made from.
-type Copy struct {
-	*member.Copy
+// Cache is one member, and the objects that it was made from.
+type Cache struct {
+	*member.Cache
 	Objects *simulate.Cluster
 }
 
-// Copies returns copies that are of use until the context ends. It reads no member yet.
-func (v *View) Copies(ctx context.Context, config *configfile.Config) *Copies {
-	return &Copies{ctx: ctx, view: v, config: config, reads: map[string]func() (*Copy, error){}}
+// Caches returns caches that are of use until the context ends. It reads no member yet.
+func (v *View) Caches(ctx context.Context, config *configfile.Config) *Caches {
+	return &Caches{ctx: ctx, view: v, config: config, reads: map[string]func() (*Cache, error){}}
 }
 
 // Prefetch begins to read the members that can run replicas of a workload, which must have a rule.
-func (c *Copies) Prefetch(s *Subject) {
+func (c *Caches) Prefetch(s *Subject) {
 	counts := s.Counts()
 	for _, m := range c.view.Members(s) {
 		if m.SelectedBy(s.Rule) && Closed(m, counts, 1) == nil {
@@ -55,11 +55,11 @@ func Closed(m clusters.Member, counts clusters.Counts, n int) *clusters.Obstacle
 }
 
 // Begun reports whether a member has been read, or is being.
-func (c *Copies) Begun(name string) bool {
+func (c *Caches) Begun(name string) bool {
 	return c.reads[name] != nil
 }
 
-func (c *Copies) begin(name string) {
+func (c *Caches) begin(name string) {
 	if c.Begun(name) {
 		return
 	}
@@ -67,29 +67,29 @@ func (c *Copies) begin(name string) {
 	var err error
 	var reading sync.WaitGroup
 	reading.Go(func() { objects, err = c.view.ReadMember(c.ctx, name) })
-	c.reads[name] = sync.OnceValues(func() (*Copy, error) {
+	c.reads[name] = sync.OnceValues(func() (*Cache, error) {
 		if reading.Wait(); err != nil {
 			return nil, err
 		}
-		copied, err := member.Open(c.ctx, c.config)
+		cached, err := member.Open(c.ctx, c.config)
 		if err != nil {
 			return nil, err
 		}
 		for _, obj := range objects.Objects() {
-			copied.Put(obj)
+			cached.Put(obj)
 		}
-		return &Copy{copied, objects}, nil
+		return &Cache{cached, objects}, nil
 	})
 }
 
-// Of waits for a member's copy. The obstacle says why there is none.
-func (c *Copies) Of(name string) (*Copy, *clusters.Obstacle) {
+// Of waits for a member's cache. The obstacle says why there is none.
+func (c *Caches) Of(name string) (*Cache, *clusters.Obstacle) {
 	c.begin(name)
-	copied, err := c.reads[name]()
+	cached, err := c.reads[name]()
 	if err != nil {
 		return nil, &clusters.Obstacle{Kind: clusters.Unreadable, Detail: err.Error()}
 	}
-	return copied, nil
+	return cached, nil
 }
 
 // LookUp returns the images of each workload, found with the pull secrets that it has on the hub.

@@ -25,23 +25,23 @@ import (
 type division struct {
 	*fleet.Subject
 	ctx     context.Context
-	copies  *fleet.Copies
+	caches  *fleet.Caches
 	images  image.Images
 	members []clusters.Member
 	// now holds the replicas of its running namesake.
-	now    clusters.Counts
-	trials map[string]*member.Trial
+	now         clusters.Counts
+	simulations map[string]*member.Simulation
 }
 
-func (d *division) trial(name string) (*member.Trial, *clusters.Obstacle) {
-	if d.trials[name] == nil {
-		copied, obstacle := d.copies.Of(name)
+func (d *division) simulation(name string) (*member.Simulation, *clusters.Obstacle) {
+	if d.simulations[name] == nil {
+		cached, obstacle := d.caches.Of(name)
 		if obstacle != nil {
 			return nil, obstacle
 		}
-		d.trials[name] = copied.Try(d.ctx, d.Key, d.Workload, d.images)
+		d.simulations[name] = cached.Simulate(d.ctx, d.Key, d.Workload, d.images)
 	}
-	return d.trials[name], nil
+	return d.simulations[name], nil
 }
 
 func (d *division) room(name string, n int) *clusters.Obstacle {
@@ -49,11 +49,11 @@ func (d *division) room(name string, n int) *clusters.Obstacle {
 	if closed := fleet.Closed(m, d.now, n); closed != nil {
 		return closed
 	}
-	trial, obstacle := d.trial(name)
+	simulation, obstacle := d.simulation(name)
 	if obstacle != nil {
 		return obstacle
 	}
-	return trial.Room(n)
+	return simulation.Room(n)
 }
 
 // barred says why a member is no discovered domain.
@@ -64,9 +64,9 @@ func (d *division) barred(m clusters.Member) *clusters.Obstacle {
 	return nil
 }
 
-// divide places a workload's replicas as the hub places those of a new one, and leaves them in the copies.
+// divide places a workload's replicas as the hub places those of a new one, and leaves them in the caches.
 func (p *hubPlan) divide(ctx context.Context, s *fleet.Subject, images image.Images) {
-	d := &division{Subject: s, ctx: ctx, copies: p.copies, images: images, members: p.view.Members(s), now: s.Counts(), trials: map[string]*member.Trial{}}
+	d := &division{Subject: s, ctx: ctx, caches: p.caches, images: images, members: p.view.Members(s), now: s.Counts(), simulations: map[string]*member.Simulation{}}
 	report, peers := s.NewReport(), clusters.Counts{}
 	for _, peer := range p.pools[report.Group()] {
 		actual, _ := peer.Counts()
@@ -110,7 +110,7 @@ func (p *hubPlan) addReport(report fleet.Report) {
 func (p *hubPlan) addPods(d *division, counts clusters.Counts, shortage []string) {
 	names, placed := podNames(d.ctx, d.Subject), 0
 	for _, name := range counts.Names() {
-		for i, node := range d.trials[name].Nodes()[:counts[name]] {
+		for i, node := range d.simulations[name].Nodes()[:counts[name]] {
 			if d.Kind != workload.StatefulSet { // Every member numbers those from the start.
 				i = placed
 			}
@@ -155,15 +155,15 @@ func shortage(d *division, layout *clusters.Layout, missing []string) []string {
 // settle leaves each member with its new count, for the workloads that follow.
 func (p *hubPlan) settle(d *division, counts clusters.Counts) {
 	for name, n := range d.now {
-		if n > 0 && p.copies.Begun(name) {
-			_, _ = d.trial(name) // A member that cannot be read has no room to give back.
+		if n > 0 && p.caches.Begun(name) {
+			_, _ = d.simulation(name) // A member that cannot be read has no room to give back.
 		}
 	}
-	for name, trial := range d.trials {
-		if caution := trial.Caution(); counts[name] > 0 && caution != "" {
+	for name, simulation := range d.simulations {
+		if caution := simulation.Caution(); counts[name] > 0 && caution != "" {
 			p.notes = append(p.notes, fmt.Sprintf("%s: member %s %s", d, name, caution))
 		}
-		trial.Settle(counts[name])
+		simulation.Settle(counts[name])
 	}
 	_, stays := p.switches.Mobility(d.Kind, d.Object, d.Rule)
 	if stays.Kind == move.OnTarget && d.Rule.Observe {

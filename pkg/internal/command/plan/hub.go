@@ -20,7 +20,7 @@ import (
 // hubPlan is a plan on a Karmada control plane, as far as it has come.
 type hubPlan struct {
 	view     *fleet.View
-	copies   *fleet.Copies
+	caches   *fleet.Caches
 	switches move.Switches
 	// pools holds the reports of the workloads that are split together: those that the manifests leave alone, and those planned so far.
 	pools map[fleet.Group][]fleet.Report
@@ -44,7 +44,7 @@ func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 		view: fleet.NewView(hub), pools: map[fleet.Group][]fleet.Report{}, touched: map[fleet.Group]bool{},
 		switches: move.Switches{Disabled: !in.Config.Rebalance().Enabled}, pods: []Pod{}, notes: append(idlePolicies(in.Manifests, true), passedOverKinds(in.PassedOver)...),
 	}
-	p.copies = p.view.Copies(ctx, in.Config)
+	p.caches = p.view.Caches(ctx, in.Config)
 	p.noteMembersObjects(in.Manifests)
 
 	var all, split []*fleet.Subject
@@ -55,7 +55,7 @@ func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 		p.notes = append(p.notes, idleAnnotations(workload, true)...)
 		if s.LeftAlone() == "" {
 			split = append(split, s)
-			p.copies.Prefetch(s)
+			p.caches.Prefetch(s)
 		}
 	}
 	for _, report := range running {
@@ -142,15 +142,15 @@ func (p *hubPlan) distribute(ctx context.Context, s *fleet.Subject, images image
 			continue
 		}
 		given = true
-		var copied *fleet.Copy
+		var cached *fleet.Cache
 		if obstacle == nil {
-			copied, obstacle = p.copies.Of(m.Name)
+			cached, obstacle = p.caches.Of(m.Name)
 		}
 		if obstacle != nil {
 			p.add(s, s.Key.Name, m.Name, "", passedOver(m.Name, obstacle))
 			continue
 		}
-		landings, err := copied.Install(ctx, s.Key, s.Workload, images)
+		landings, err := cached.Install(ctx, s.Key, s.Workload, images)
 		if err != nil {
 			return err
 		}

@@ -35,12 +35,12 @@ const (
 	rereadInterval = 2 * time.Second
 )
 
-// mirror keeps the copy of one Ready member up to date, through watches of its own. Hub.deciding guards its fields.
-type mirror struct {
+// clusterCache keeps up with one Ready member, through watches of its own. Hub.deciding guards its fields.
+type clusterCache struct {
 	uid  types.UID
 	stop context.CancelFunc
-	// copy is nil until the member has been read, and again after an error. doubt then says why.
-	copy  *member.Copy
+	// cache is nil until the member has been read, and again after an error. doubt then says why.
+	cache *member.Cache
 	doubt *clusters.Obstacle
 }
 
@@ -63,7 +63,7 @@ func (h *Hub) follow(ctx context.Context, name string, cluster *karmada.Cluster)
 		return
 	}
 	ctx, stop := context.WithCancel(klog.NewContext(ctx, klog.FromContext(ctx).WithValues("member", name)))
-	m := &mirror{uid: cluster.UID, stop: stop, doubt: notRead}
+	m := &clusterCache{uid: cluster.UID, stop: stop, doubt: notRead}
 	h.members[name] = m
 	backoff := wait.Backoff{Duration: rereadInterval, Factor: 1.5, Jitter: 0.2, Steps: 4}
 	go func() {
@@ -76,28 +76,28 @@ func (h *Hub) follow(ctx context.Context, name string, cluster *karmada.Cluster)
 
 var notRead = &clusters.Obstacle{Kind: clusters.Unread, Detail: "the hub is reading its nodes and pods"}
 
-// unreadable drops a member's copy. The first error is kept, so that each retry does not rewrite every status.
-func (h *Hub) unreadable(ctx context.Context, m *mirror, err error) {
+// unreadable drops a member's cache. The first error is kept, so that each retry does not rewrite every status.
+func (h *Hub) unreadable(ctx context.Context, m *clusterCache, err error) {
 	h.deciding.Lock()
 	defer h.deciding.Unlock()
 	if ctx.Err() != nil || m.doubt.Is(clusters.Unreadable) {
 		return
 	}
 	klog.FromContext(ctx).Error(err, "Cannot read a member; it keeps what it has, and gets nothing new")
-	m.copy, m.doubt = nil, &clusters.Obstacle{Kind: clusters.Unreadable, Detail: err.Error(), Since: h.Clock.Now()}
+	m.cache, m.doubt = nil, &clusters.Obstacle{Kind: clusters.Unreadable, Detail: err.Error(), Since: h.Clock.Now()}
 	h.roomLoop.Poke()
 }
 
-// read keeps a fresh copy of a member until a request fails, and returns why.
-func (h *Hub) read(ctx context.Context, name string, m *mirror) error {
+// read keeps a fresh cache of a member until a request fails, and returns why.
+func (h *Hub) read(ctx context.Context, name string, m *clusterCache) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	config := h.karmada.Member(name)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
 	client, clientErr := kubernetes.NewForConfig(config)
 	records, recordsErr := evidence.NewClient(config)
-	copied, copyErr := member.Open(ctx, h.Config)
-	if err := errors.Join(clientErr, recordsErr, copyErr); err != nil {
+	cached, cacheErr := member.Open(ctx, h.Config)
+	if err := errors.Join(clientErr, recordsErr, cacheErr); err != nil {
 		return err
 	}
 	var synced []cache.DoneChecker
@@ -109,7 +109,7 @@ func (h *Hub) read(ctx context.Context, name string, m *mirror) error {
 		informerOf(failing(client.SchedulingV1().PriorityClasses(), fail), &schedulingv1.PriorityClass{}),
 		records.Informer(),
 	} {
-		registration, err := informer.AddEventHandler(watch.Objects(func(before, after workload.Object) { h.memberChanged(copied, before, after) }))
+		registration, err := informer.AddEventHandler(watch.Objects(func(before, after workload.Object) { h.memberChanged(cached, before, after) }))
 		if err := errors.Join(err, informer.SetTransform(trim), informer.SetWatchErrorHandler(func(*cache.Reflector, error) {})); err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (h *Hub) read(ctx context.Context, name string, m *mirror) error {
 	}
 	if cache.WaitFor(ctx, "", synced...) {
 		h.deciding.Lock()
-		m.copy, m.doubt = copied, nil
+		m.cache, m.doubt = cached, nil
 		h.deciding.Unlock()
 		klog.FromContext(ctx).V(2).Info("Read a member")
 		h.enqueueAll()
@@ -159,13 +159,13 @@ func (c failingClient[L]) note(err error) error {
 	return err
 }
 
-func (h *Hub) memberChanged(copied *member.Copy, before, after workload.Object) {
+func (h *Hub) memberChanged(cached *member.Cache, before, after workload.Object) {
 	oldPod, _ := before.(*v1.Pod)
 	newPod, _ := after.(*v1.Pod)
 	replaced := oldPod != nil && newPod != nil && (oldPod.UID != newPod.UID || member.OwnerOf(oldPod) != member.OwnerOf(newPod))
 	h.deciding.Lock()
-	grew := (after == nil || replaced) && copied.Delete(before)
-	grew = (after != nil && copied.Put(after)) || grew
+	grew := (after == nil || replaced) && cached.Delete(before)
+	grew = (after != nil && cached.Put(after)) || grew
 	h.deciding.Unlock()
 	if grew {
 		h.roomLoop.Poke()
@@ -176,11 +176,11 @@ func (h *Hub) memberChanged(copied *member.Copy, before, after workload.Object) 
 	}
 }
 
-func (h *Hub) expireClaims(context.Context) {
+func (h *Hub) expireReservations(context.Context) {
 	h.deciding.Lock()
 	defer h.deciding.Unlock()
 	for _, m := range h.members {
-		if m.copy != nil && m.copy.Expire(h.Clock.Now()) {
+		if m.cache != nil && m.cache.Expire(h.Clock.Now()) {
 			h.roomLoop.Poke()
 		}
 	}

@@ -38,8 +38,8 @@ import (
 const (
 	workers        = 8
 	requestTimeout = 10 * time.Second
-	// maxRoomRest is the longest that a workload which wants room waits to hear that there may be some.
-	maxRoomRest = 10 * time.Second
+	// maxRoomWait is the longest that a workload which wants room waits to hear that there may be some.
+	maxRoomWait = 10 * time.Second
 	maxBackoff  = 30 * time.Second
 )
 
@@ -78,10 +78,10 @@ type Hub struct {
 	updater  *status.Updater
 	reports  *reports
 
-	// deciding makes decisions take turns, so that each sees the room that the last has claimed. It guards the
-	// members' copies, and is never held during a request.
+	// deciding makes decisions take turns, so that each sees the room that the last has reserved. It guards the
+	// cluster caches, and is never held during a request.
 	deciding sync.Mutex
-	members  map[string]*mirror
+	members  map[string]*clusterCache
 
 	mu sync.Mutex
 	// entries holds the objects that a rule selects, wantRoom those to decide again when room may have grown,
@@ -94,7 +94,7 @@ type Hub struct {
 func New(ctx context.Context, opts Options) (*Hub, error) {
 	metrics.Register()
 	h := &Hub{
-		Options: opts, roomLoop: throttle.New(opts.Clock, maxRoomRest), members: map[string]*mirror{}, entries: map[clusters.Key]*entry{},
+		Options: opts, roomLoop: throttle.New(opts.Clock, maxRoomWait), members: map[string]*clusterCache{}, entries: map[clusters.Key]*entry{},
 		wantRoom: sets.New[clusters.Key](), behind: sets.New[clusters.Key](),
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[clusters.Key](50*time.Millisecond, maxBackoff),
 			workqueue.TypedRateLimitingQueueConfig[clusters.Key]{Name: "berth_hub", Clock: opts.Clock}),
@@ -148,7 +148,7 @@ func (h *Hub) Run(ctx context.Context) {
 	klog.FromContext(ctx).Info("Splitting over the members of a Karmada control plane", "members", h.clusters.GetStore().ListKeys())
 	go h.updater.Run(ctx, source{h})
 	go h.roomLoop.Run(ctx, h.offerRoom)
-	go wait.UntilWithContext(ctx, h.expireClaims, maxRoomRest)
+	go wait.UntilWithContext(ctx, h.expireReservations, maxRoomWait)
 	for range workers {
 		go func() {
 			for h.work(ctx) {

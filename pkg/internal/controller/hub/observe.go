@@ -67,15 +67,15 @@ func (h *Hub) membersFor(s *subject) []clusters.Member {
 func (h *Hub) divide(ctx context.Context, s *subject) decision.Decision {
 	state := decision.StateOf(s.binding.Annotations[apis.AnnotationSplitState])
 	now := h.Clock.Now()
-	w, trials := h.observe(s, now), h.newTrials(ctx, s)
-	w.Room, w.ImagesInDoubt = trials.room, trials.imagesInDoubt
+	w, simulations := h.observe(s, now), h.newSimulations(ctx, s)
+	w.Room, w.ImagesInDoubt = simulations.room, simulations.imagesInDoubt
 	w.FormerPolicyDeleted = state.Policy != "" && h.rules.Policy(state.Policy) == nil
 	w.TakeToken = func() bool { return h.pacer.Take(s.Key, now) }
 	d := decision.Decide(w, state, now)
 	if w.Stays.Kind == move.Retained {
 		d.Cause = w.Stays
 	}
-	s.cautions = trials.end(w.Counts, d.Counts, now)
+	s.cautions = simulations.end(w.Counts, d.Counts, now)
 	return d
 }
 
@@ -110,8 +110,8 @@ func (h *Hub) observe(s *subject, now time.Time) *decision.Workload {
 		if i := slices.IndexFunc(s.binding.Status.AggregatedStatus, func(item karmada.MemberStatus) bool { return item.ClusterName == m.Name }); i >= 0 {
 			c = copyOf(s.Kind, counted, s.binding.Status.AggregatedStatus[i])
 		}
-		if mirror := h.members[m.Name]; mirror != nil && mirror.copy != nil && builtIn {
-			c.Pods = mirror.copy.Pods(s.Key, now)
+		if cluster := h.members[m.Name]; cluster != nil && cluster.cache != nil && builtIn {
+			c.Pods = cluster.cache.Pods(s.Key, now)
 		}
 		w.Copies[m.Name] = c
 	}

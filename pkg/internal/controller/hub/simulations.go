@@ -21,54 +21,54 @@ const imagesMaxAge = 15 * time.Second
 // imagesCache holds a workload's images. They are looked up aside, so that no registry can stall a decision.
 type imagesCache struct {
 	answer atomic.Pointer[imagesAnswer]
-	// asking is the question of the look-up under way, or nil.
+	// asking is the cache key of the look-up under way, or nil.
 	asking atomic.Pointer[string]
 }
 
 type imagesAnswer struct {
-	question string
+	cacheKey string
 	images   image.Images
 	at       time.Time
 }
 
-// trials measures one workload's room in the members that a decision asks about. Its user holds Hub.deciding.
-type trials struct {
+// simulations measures one workload's room in the members that a decision asks about. Its user holds Hub.deciding.
+type simulations struct {
 	ctx      context.Context
 	hub      *Hub
 	subject  *subject
 	workload workload.Workload
 	builtIn  bool
-	begun    map[string]*member.Trial
+	begun    map[string]*member.Simulation
 	// answer is nil while the images are not known.
 	answer func() *imagesAnswer
 }
 
-func (h *Hub) newTrials(ctx context.Context, s *subject) *trials {
-	t := &trials{ctx: ctx, hub: h, subject: s, begun: map[string]*member.Trial{}}
+func (h *Hub) newSimulations(ctx context.Context, s *subject) *simulations {
+	t := &simulations{ctx: ctx, hub: h, subject: s, begun: map[string]*member.Simulation{}}
 	t.workload, t.builtIn = s.workload()
 	t.answer = sync.OnceValue(t.lookUp)
 	return t
 }
 
 // lookUp returns what is known of the images, and has the object queued when more is.
-func (t *trials) lookUp() *imagesAnswer {
+func (t *simulations) lookUp() *imagesAnswer {
 	if !t.builtIn {
 		return &imagesAnswer{}
 	}
 	h, key, cache := t.hub, t.subject.Key, &t.subject.images
 	account, _ := h.informers.Core().V1().ServiceAccounts().Lister().ServiceAccounts(key.Namespace).Get(cmp.Or(t.workload.PodSpec.ServiceAccountName, "default"))
 	pod := member.PodOf(t.workload, account)
-	question, last := image.CacheKey(pod), cache.answer.Load()
-	if last != nil && last.question != question {
+	cacheKey, last := image.CacheKey(pod), cache.answer.Load()
+	if last != nil && last.cacheKey != cacheKey {
 		last = nil
 	}
-	if asking := cache.asking.Load(); (last == nil || h.Clock.Since(last.at) > imagesMaxAge) && (asking == nil || *asking != question) {
-		cache.asking.Store(&question)
+	if asking := cache.asking.Load(); (last == nil || h.Clock.Since(last.at) > imagesMaxAge) && (asking == nil || *asking != cacheKey) {
+		cache.asking.Store(&cacheKey)
 		go func() {
-			answer := &imagesAnswer{question, h.images.Check(t.ctx, pod), h.Clock.Now()}
-			if cache.asking.Load() == &question {
+			answer := &imagesAnswer{cacheKey, h.images.Check(t.ctx, pod), h.Clock.Now()}
+			if cache.asking.Load() == &cacheKey {
 				cache.answer.Store(answer)
-				cache.asking.CompareAndSwap(&question, nil)
+				cache.asking.CompareAndSwap(&cacheKey, nil)
 			}
 			h.queue.Add(key)
 		}()
@@ -76,24 +76,24 @@ func (t *trials) lookUp() *imagesAnswer {
 	return last
 }
 
-func (t *trials) room(name string, n int) *clusters.Obstacle {
+func (t *simulations) room(name string, n int) *clusters.Obstacle {
 	m := t.hub.members[name]
 	switch {
 	case m == nil:
 		return notRead
-	case m.copy == nil:
+	case m.cache == nil:
 		return m.doubt
 	case t.answer() == nil:
 		return &clusters.Obstacle{Kind: clusters.Unread, Detail: "the pod's images are being looked up"}
 	}
 	if t.begun[name] == nil {
-		t.begun[name] = m.copy.Try(t.ctx, t.owner(), t.workload, t.answer().images)
+		t.begun[name] = m.cache.Simulate(t.ctx, t.owner(), t.workload, t.answer().images)
 	}
 	return t.begun[name].Room(n - t.unseen(name))
 }
 
 // owner is the workload as the members' pods name it. Those of a kind that is not built in cannot be told from others.
-func (t *trials) owner() clusters.Key {
+func (t *simulations) owner() clusters.Key {
 	key := t.subject.Key
 	if !t.builtIn {
 		key.Kind = t.subject.kind.GroupKind().String()
@@ -101,15 +101,15 @@ func (t *trials) owner() clusters.Key {
 	return key
 }
 
-// unseen counts the replicas that a member has and that a trial takes for somebody else's.
-func (t *trials) unseen(name string) int {
+// unseen counts the replicas that a member has and that a simulation takes for somebody else's.
+func (t *simulations) unseen(name string) int {
 	if t.builtIn {
 		return 0
 	}
 	return clusters.CountsOf(t.subject.binding.Spec.Clusters)[name]
 }
 
-func (t *trials) imagesInDoubt() string {
+func (t *simulations) imagesInDoubt() string {
 	answer := t.answer()
 	if answer == nil {
 		return t.workload.PodSpec.Containers[0].Image
@@ -122,16 +122,16 @@ func (t *trials) imagesInDoubt() string {
 	return ""
 }
 
-// end claims the room of the new counts, and returns what can go wrong in the members that had no replica before.
-func (t *trials) end(before, after clusters.Counts, now time.Time) (cautions []string) {
+// end reserves the room of the new counts, and returns what can go wrong in the members that had no replica before.
+func (t *simulations) end(before, after clusters.Counts, now time.Time) (cautions []string) {
 	for _, name := range slices.Sorted(maps.Keys(t.begun)) {
-		trial := t.begun[name]
+		simulation := t.begun[name]
 		if before[name] == 0 && after[name] > 0 {
-			if caution := trial.Caution(); caution != "" {
+			if caution := simulation.Caution(); caution != "" {
 				cautions = append(cautions, "Member "+name+" "+caution)
 			}
 		}
-		trial.End(after[name]-t.unseen(name), now)
+		simulation.End(after[name]-t.unseen(name), now)
 	}
 	return cautions
 }

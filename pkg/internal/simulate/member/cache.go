@@ -1,5 +1,5 @@
 // Package member measures how many replicas of a workload a member cluster can hold, by running the real profile
-// over a copy of it. The copy has nodes, pods, namespaces and classes, and no volumes, devices or policies.
+// over a cluster cache of it. The cache has nodes, pods, namespaces and classes, and no volumes, devices or policies.
 package member
 
 import (
@@ -32,37 +32,37 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
-// claimMaxAge is how long room stays claimed for replicas whose pods do not come, as under a full quota.
-const claimMaxAge = time.Minute
+// reservationMaxAge is how long room stays reserved for replicas whose pods do not come, as under a full quota.
+const reservationMaxAge = time.Minute
 
-// Copy is one member. It is not safe for concurrent use.
-type Copy struct {
+// Cache is the cluster cache of one member. It is not safe for concurrent use.
+type Cache struct {
 	sim    *simulate.Simulator
 	logger klog.Logger
 
 	nodes      map[string]*v1.Node
 	pods       map[clusters.Key]map[types.UID]*v1.Pod
 	priorities map[string]*schedulingv1.PriorityClass
-	// claims holds the room of replicas that the member has been given, and whose pods have no node yet.
-	claims map[clusters.Key]*claim
+	// reservations holds the room of replicas that the member has been given, and whose pods have no node yet.
+	reservations map[clusters.Key]*reservation
 
 	// admission is nil, and loaded false, when they have to be made again.
 	admission *simulate.Admission
 	loaded    bool
 }
 
-type claim struct {
+type reservation struct {
 	pods  []*v1.Pod
 	spec  *v1.PodSpec
 	until time.Time
 }
 
-// Open returns the copy of a member that has nothing. It is of use until the context ends.
-func Open(ctx context.Context, config *configfile.Config) (*Copy, error) {
+// Open returns the cluster cache of a member that has nothing. It is of use until the context ends.
+func Open(ctx context.Context, config *configfile.Config) (*Cache, error) {
 	sim, err := simulate.Open(ctx, &simulate.Cluster{}, config, registry.Options{})
-	return &Copy{
+	return &Cache{
 		sim: sim, logger: klog.FromContext(ctx), nodes: map[string]*v1.Node{}, pods: map[clusters.Key]map[types.UID]*v1.Pod{},
-		priorities: map[string]*schedulingv1.PriorityClass{}, claims: map[clusters.Key]*claim{},
+		priorities: map[string]*schedulingv1.PriorityClass{}, reservations: map[clusters.Key]*reservation{},
 	}, err
 }
 
@@ -81,12 +81,12 @@ func OwnerOf(pod *v1.Pod) clusters.Key {
 }
 
 // Put adds an object, or a newer state of it, and reports whether that may have made room. It passes over other kinds.
-func (c *Copy) Put(obj runtime.Object) bool { return c.update(obj, true) }
+func (c *Cache) Put(obj runtime.Object) bool { return c.update(obj, true) }
 
 // Delete removes an object, and reports whether that may have made room.
-func (c *Copy) Delete(obj runtime.Object) bool { return c.update(obj, false) }
+func (c *Cache) Delete(obj runtime.Object) bool { return c.update(obj, false) }
 
-func (c *Copy) update(obj runtime.Object, exists bool) bool {
+func (c *Cache) update(obj runtime.Object, exists bool) bool {
 	inStore := func(informer cache.SharedIndexInformer) {
 		if exists {
 			c.check(informer.GetStore().Add(obj))
@@ -142,7 +142,7 @@ func alike(a, b *v1.Node) bool {
 }
 
 // updatePod files a pod under its owner. One that changes owners must be deleted in its old state first.
-func (c *Copy) updatePod(pod *v1.Pod, exists bool) bool {
+func (c *Cache) updatePod(pod *v1.Pod, exists bool) bool {
 	owner := OwnerOf(pod)
 	old := c.pods[owner][pod.UID]
 	if c.pods[owner] == nil {
@@ -158,37 +158,37 @@ func (c *Copy) updatePod(pod *v1.Pod, exists bool) bool {
 		return wasBound
 	}
 	c.add(pod)
-	if claim := c.claims[owner]; claim != nil && !wasBound && pod.Spec.NodeName != "" {
-		c.release(owner, len(claim.pods)-1)
+	if reservation := c.reservations[owner]; reservation != nil && !wasBound && pod.Spec.NodeName != "" {
+		c.release(owner, len(reservation.pods)-1)
 	}
 	return false
 }
 
-// release keeps no more than a number of a workload's claims.
-func (c *Copy) release(owner clusters.Key, keep int) {
-	claim := c.claims[owner]
-	if claim == nil {
+// release keeps no more than a number of a workload's reservations.
+func (c *Cache) release(owner clusters.Key, keep int) {
+	reservation := c.reservations[owner]
+	if reservation == nil {
 		return
 	}
-	first := max(len(claim.pods)-keep, 0)
-	c.remove(claim.pods[:first]...)
-	claim.pods = claim.pods[first:]
-	set(c.claims, owner, claim, len(claim.pods) > 0)
+	first := max(len(reservation.pods)-keep, 0)
+	c.remove(reservation.pods[:first]...)
+	reservation.pods = reservation.pods[first:]
+	set(c.reservations, owner, reservation, len(reservation.pods) > 0)
 }
 
-// Expire ends the claims that are too old, and reports whether there were any.
-func (c *Copy) Expire(now time.Time) bool {
+// Expire ends the reservations that are too old, and reports whether there were any.
+func (c *Cache) Expire(now time.Time) bool {
 	c.sim.Evidence.Sweep()
-	before := len(c.claims)
-	for owner, claim := range c.claims {
-		if now.After(claim.until) {
+	before := len(c.reservations)
+	for owner, reservation := range c.reservations {
+		if now.After(reservation.until) {
 			c.release(owner, 0)
 		}
 	}
-	return len(c.claims) < before
+	return len(c.reservations) < before
 }
 
-func (c *Copy) add(pods ...*v1.Pod) {
+func (c *Cache) add(pods ...*v1.Pod) {
 	for _, pod := range pods {
 		if c.loaded {
 			c.check(c.sim.Add(pod))
@@ -196,7 +196,7 @@ func (c *Copy) add(pods ...*v1.Pod) {
 	}
 }
 
-func (c *Copy) remove(pods ...*v1.Pod) {
+func (c *Cache) remove(pods ...*v1.Pod) {
 	for _, pod := range pods {
 		if c.loaded {
 			c.check(c.sim.Remove(klog.NewContext(context.Background(), c.logger), pod))
@@ -205,15 +205,15 @@ func (c *Copy) remove(pods ...*v1.Pod) {
 }
 
 // check has the simulator loaded again after a change that it refused.
-func (c *Copy) check(err error) {
+func (c *Cache) check(err error) {
 	if err != nil {
-		c.logger.Error(err, "Cannot update the copy of a member")
+		c.logger.Error(err, "Cannot update the cluster cache of a member")
 		c.loaded = false
 	}
 }
 
 // load brings the simulator and the admission up to date.
-func (c *Copy) load() error {
+func (c *Cache) load() error {
 	if c.admission == nil {
 		var classes simulate.Cluster
 		for _, class := range c.priorities {
@@ -231,8 +231,8 @@ func (c *Copy) load() error {
 	for _, owned := range c.pods {
 		pods = slices.AppendSeq(pods, maps.Values(owned))
 	}
-	for _, claim := range c.claims {
-		pods = append(pods, claim.pods...)
+	for _, reservation := range c.reservations {
+		pods = append(pods, reservation.pods...)
 	}
 	err := c.sim.Load(slices.Collect(maps.Values(c.nodes)), pods)
 	c.loaded = err == nil
@@ -240,7 +240,7 @@ func (c *Copy) load() error {
 }
 
 // Pods returns what the member shows of a workload's pods.
-func (c *Copy) Pods(owner clusters.Key, now time.Time) clusters.Pods {
+func (c *Cache) Pods(owner clusters.Key, now time.Time) clusters.Pods {
 	var pods clusters.Pods
 	for _, pod := range c.pods[owner] {
 		if pod.DeletionTimestamp == nil || now.Before(pod.DeletionTimestamp.Time) {

@@ -24,36 +24,36 @@ var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 type bench struct {
 	*testing.T
-	*member.Copy
+	*member.Cache
 	images *configfile.Checkers
 }
 
 func open(t *testing.T, objects ...f.Objects) bench {
 	t.Helper()
-	copied, err := member.Open(f.Context(t), f.Config(t))
+	cached, err := member.Open(f.Context(t), f.Config(t))
 	f.Must(t, err)
 	images, err := f.Config(t).Checkers(registry.Options{})
 	f.Must(t, err)
 	for _, obj := range slices.Concat(objects...) {
-		copied.Put(obj)
+		cached.Put(obj)
 	}
-	return bench{t, copied, images}
+	return bench{t, cached, images}
 }
 
 func keyOf(d *appsv1.Deployment) clusters.Key {
 	return clusters.Key{Kind: workload.Deployment, Namespace: d.Namespace, Name: d.Name}
 }
 
-func (b bench) try(d *appsv1.Deployment) *member.Trial {
+func (b bench) try(d *appsv1.Deployment) *member.Simulation {
 	w, _ := workload.Of(d)
-	return b.Try(f.Context(b), keyOf(d), w, b.images.Check(f.Context(b), member.PodOf(w, nil)))
+	return b.Simulate(f.Context(b), keyOf(d), w, b.images.Check(f.Context(b), member.PodOf(w, nil)))
 }
 
 // room measures how many replicas fit, and then gives the member some.
 func (b bench) room(d *appsv1.Deployment, given int) string {
-	trial := b.try(d)
-	defer trial.End(given, now)
-	return trial.Room(1000).String()
+	simulation := b.try(d)
+	defer simulation.End(given, now)
+	return simulation.Room(1000).String()
 }
 
 // deployment returns one whose pods take one CPU, of the four that a node has.
@@ -101,7 +101,7 @@ func TestRoom(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := open(t, tc.nodes, tc.pods)
-			for range 2 { // A trial leaves the copy as it was.
+			for range 2 { // A simulation leaves the cache as it was.
 				if got := b.room(tc.workload, 0); !strings.HasPrefix(got, tc.want) {
 					t.Fatalf("got %q, want %q", got, tc.want)
 				}
@@ -110,7 +110,7 @@ func TestRoom(t *testing.T) {
 	}
 }
 
-func TestClaimsHoldRoomUntilThePodsCome(t *testing.T) {
+func TestReservationsHoldRoomUntilThePodsCome(t *testing.T) {
 	web, other := deployment("web", f.Multi), deployment("other", f.Multi)
 	b := open(t, f.Nodes("a"))
 	expect := func(when string, d *appsv1.Deployment, given, want int) {
@@ -120,22 +120,22 @@ func TestClaimsHoldRoomUntilThePodsCome(t *testing.T) {
 		}
 	}
 	expect("at first", web, 3, 4)
-	expect("beside three claims", other, 0, 1)
-	expect("with claims of its own", web, 3, 4)
+	expect("beside three reservations", other, 0, 1)
+	expect("with reservations of its own", web, 3, 4)
 	pods := podsOf(web, "a", "a")
 	for _, pod := range pods {
 		b.Put(pod)
 		b.Put(pod)
 	}
-	expect("with two pods and a claim", other, 0, 1)
+	expect("with two pods and a reservation", other, 0, 1)
 	if !b.Put(f.Node("b", f.Tainted(v1.TaintEffectNoSchedule))) || b.Put(f.Node("a")) {
 		t.Error("a new node is news of room, and a heartbeat is none")
 	}
 	expect("after a change of nodes", other, 0, 1)
 	if b.Expire(now.Add(time.Second)) || !b.Expire(now.Add(time.Hour)) {
-		t.Error("the claim should end late, and not early")
+		t.Error("the reservation should end late, and not early")
 	}
-	expect("after the claim has ended", other, 0, 2)
+	expect("after the reservation has ended", other, 0, 2)
 	if !b.Delete(pods[0]) {
 		t.Error("a pod that goes is news of room")
 	}
@@ -169,11 +169,11 @@ func TestAMixedMemberIsACautionUnderAnotherScheduler(t *testing.T) {
 		"runs everywhere": {deployment("web", f.Multi, f.Stock), false},
 		"a selector":      {deployment("web", f.AMD64Only, f.Stock, "spec: {nodeSelector: {kubernetes.io/arch: amd64}}"), false},
 	} {
-		trial := b.try(tc.workload)
-		if caution := trial.Caution(); (caution != "") != tc.want {
+		simulation := b.try(tc.workload)
+		if caution := simulation.Caution(); (caution != "") != tc.want {
 			t.Errorf("%s: got %q", name, caution)
 		}
-		trial.End(0, now)
+		simulation.End(0, now)
 	}
 }
 
@@ -190,23 +190,23 @@ func TestImagesFollowTheProfileAndTheAccount(t *testing.T) {
 	}
 }
 
-// BenchmarkOnABusyCluster times the hub's trials of some workloads in a member that it has a copy of.
+// BenchmarkOnABusyCluster times the hub's simulations of some workloads in the cache of a member.
 func BenchmarkOnABusyCluster(b *testing.B) {
 	busy := f.Busy(5000, 4, 1)
 	f.Compare(b, func(b *testing.B, config *configfile.Config, workloads []*appsv1.Deployment) {
-		copied, err := member.Open(f.Context(b), config)
+		cached, err := member.Open(f.Context(b), config)
 		f.Must(b, err)
 		for _, obj := range busy {
-			copied.Put(obj)
+			cached.Put(obj)
 		}
 		tryAll := func() {
 			for _, d := range workloads {
 				w, _ := workload.Of(d)
-				trial := copied.Try(f.Context(b), keyOf(d), w, nil)
-				if obstacle := trial.Room(int(*d.Spec.Replicas)); obstacle != nil {
+				simulation := cached.Simulate(f.Context(b), keyOf(d), w, nil)
+				if obstacle := simulation.Room(int(*d.Spec.Replicas)); obstacle != nil {
 					b.Fatal(obstacle)
 				}
-				trial.End(0, now)
+				simulation.End(0, now)
 			}
 		}
 		tryAll()
@@ -222,8 +222,8 @@ func TestAMembersNodesTeachOfAnUnknownImage(t *testing.T) {
 	record := f.Evidence(f.Unknown, "failures: [{platform: linux/arm64, reason: NoMatchingManifest, pod: old, expires: 2999-01-01T00:00:00Z}]")
 	for witness, teacher := range map[string]f.Objects{"pod old": {record}, "pod failing": {f.Pod("failing", f.Unknown, f.On("arm"), noMatch)}} {
 		b := open(t, f.Objects{f.ARMNode("arm")}, teacher)
-		trial := b.try(web)
-		if obstacle := trial.Room(1); !obstacle.Is(clusters.Unfit) || !strings.Contains(obstacle.Detail, witness) {
+		simulation := b.try(web)
+		if obstacle := simulation.Room(1); !obstacle.Is(clusters.Unfit) || !strings.Contains(obstacle.Detail, witness) {
 			t.Errorf("%s: %v", witness, obstacle)
 		}
 	}

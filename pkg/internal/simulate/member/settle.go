@@ -14,20 +14,20 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
-// Settle ends the trial as a plan needs it. The copy becomes what the member will be once it runs just so many
+// Settle ends the simulation as a plan needs it. The cache becomes what the member will be once it runs just so many
 // replicas, on the first of Nodes: the workload's other pods are gone.
-func (t *Trial) Settle(given int) {
-	all := slices.Concat(t.held, t.placed)
+func (s *Simulation) Settle(given int) {
+	all := slices.Concat(s.held, s.placed)
 	given = min(given, len(all))
-	t.copy.remove(all[given:]...)
-	delete(t.copy.pods, t.owner)
+	s.cache.remove(all[given:]...)
+	delete(s.cache.pods, s.owner)
 	for _, pod := range all[:given] {
-		t.copy.file(t.owner, pod)
+		s.cache.file(s.owner, pod)
 	}
 }
 
 // file notes a pod that the simulator already has.
-func (c *Copy) file(owner clusters.Key, pod *v1.Pod) {
+func (c *Cache) file(owner clusters.Key, pod *v1.Pod) {
 	if c.pods[owner] == nil {
 		c.pods[owner] = map[types.UID]*v1.Pod{}
 	}
@@ -40,8 +40,8 @@ type Landing struct {
 	Reasons   []string
 }
 
-// Install gives the copy a workload that goes whole to every member, in place of the pods that it has there.
-func (c *Copy) Install(ctx context.Context, owner clusters.Key, w workload.Workload, images image.Images) ([]Landing, error) {
+// Install gives the cache a workload that goes whole to every member, in place of the pods that it has there.
+func (c *Cache) Install(ctx context.Context, owner clusters.Key, w workload.Workload, images image.Images) ([]Landing, error) {
 	for _, pod := range c.pods[owner] {
 		c.Delete(pod)
 	}

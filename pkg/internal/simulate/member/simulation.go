@@ -19,60 +19,60 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
-// Trial is one workload's dry run in one member. It places replicas as it is asked about more of them.
-// Nothing else may use the copy until the trial ends.
+// Simulation is one workload's dry run in one member. It places replicas as it is asked about more of them.
+// Nothing else may use the cache until the simulation ends.
 //
 // The workload's own pods never stand in its way. Those of its template that run where they can count as replicas
 // that fit, even on a node that takes no new pod. The others are taken out, and placed anew.
-type Trial struct {
+type Simulation struct {
 	ctx    context.Context
-	copy   *Copy
+	cache  *Cache
 	owner  clusters.Key
 	images image.Images
 	// spec is the template's, and model the pod that the member's API server would make of it.
 	spec  *v1.PodSpec
 	model *v1.Pod
 
-	// held and out are the member's own pods, and placed the trial's.
+	// held and out are the member's own pods, and placed the simulation's.
 	held, out, placed []*v1.Pod
 	// limit is why no more fit, once that is known.
 	limit *clusters.Obstacle
 }
 
-// Try begins a trial.
-func (c *Copy) Try(ctx context.Context, owner clusters.Key, w workload.Workload, images image.Images) *Trial {
-	t := &Trial{ctx: ctx, copy: c, owner: owner, images: images, spec: w.PodSpec}
+// Simulate begins a simulation.
+func (c *Cache) Simulate(ctx context.Context, owner clusters.Key, w workload.Workload, images image.Images) *Simulation {
+	s := &Simulation{ctx: ctx, cache: c, owner: owner, images: images, spec: w.PodSpec}
 	if err := c.load(); err != nil {
-		t.limit = &clusters.Obstacle{Kind: clusters.Unread, Detail: err.Error()}
-		return t
+		s.limit = &clusters.Obstacle{Kind: clusters.Unread, Detail: err.Error()}
+		return s
 	}
 	expansion := c.admission.Expand(w)
-	t.model = expansion.Model
-	t.model.Spec.SchedulingGroup, t.images = nil, images.Informed(c.sim.Evidence, t.model)
-	c.admission.DropUnmade(t.model)
+	s.model = expansion.Model
+	s.model.Spec.SchedulingGroup, s.images = nil, images.Informed(c.sim.Evidence, s.model)
+	c.admission.DropUnmade(s.model)
 	if expansion.Refusal != nil {
-		t.limit = &clusters.Obstacle{Kind: clusters.Unfit, Detail: expansion.Refusal.Error()}
+		s.limit = &clusters.Obstacle{Kind: clusters.Unfit, Detail: expansion.Refusal.Error()}
 	}
 	for _, pod := range slices.SortedFunc(maps.Values(c.pods[owner]), simulate.ByName) {
-		if t.holds(pod) {
-			t.held = append(t.held, pod)
+		if s.holds(pod) {
+			s.held = append(s.held, pod)
 		} else if pod.Spec.NodeName != "" {
-			t.out = append(t.out, pod)
+			s.out = append(s.out, pod)
 		}
 	}
-	c.remove(t.out...)
-	if claim := c.claims[owner]; claim != nil && equality.Semantic.DeepEqual(claim.spec, t.spec) {
-		t.placed = claim.pods
-		delete(c.claims, owner)
+	c.remove(s.out...)
+	if reservation := c.reservations[owner]; reservation != nil && equality.Semantic.DeepEqual(reservation.spec, s.spec) {
+		s.placed = reservation.pods
+		delete(c.reservations, owner)
 	}
 	c.release(owner, 0)
-	return t
+	return s
 }
 
-func (t *Trial) holds(pod *v1.Pod) bool {
-	node := t.copy.nodes[pod.Spec.NodeName]
-	return node != nil && !isDown(node) && pod.DeletionTimestamp == nil && equality.Semantic.DeepDerivative(t.spec, &pod.Spec) &&
-		len(t.copy.sim.CannotRun(pod, t.images, node)) == 0
+func (s *Simulation) holds(pod *v1.Pod) bool {
+	node := s.cache.nodes[pod.Spec.NodeName]
+	return node != nil && !isDown(node) && pod.DeletionTimestamp == nil && equality.Semantic.DeepDerivative(s.spec, &pod.Spec) &&
+		len(s.cache.sim.CannotRun(pod, s.images, node)) == 0
 }
 
 func isDown(node *v1.Node) bool {
@@ -82,71 +82,71 @@ func isDown(node *v1.Node) bool {
 }
 
 // Room says whether the member can hold n replicas. Nil is yes.
-func (t *Trial) Room(n int) *clusters.Obstacle {
-	for len(t.held)+len(t.placed) < n {
-		if t.limit != nil {
-			return t.limit
+func (s *Simulation) Room(n int) *clusters.Obstacle {
+	for len(s.held)+len(s.placed) < n {
+		if s.limit != nil {
+			return s.limit
 		}
-		t.limit = t.placeOne()
+		s.limit = s.placeOne()
 	}
 	return nil
 }
 
-func (t *Trial) placeOne() *clusters.Obstacle {
-	pod := *t.model
-	pod.Name, pod.UID = fmt.Sprint(pod.Name, "-", len(t.held)+len(t.placed)), uuid.NewUUID()
-	placement, err := t.copy.sim.Place(t.ctx, &pod, t.images)
+func (s *Simulation) placeOne() *clusters.Obstacle {
+	pod := *s.model
+	pod.Name, pod.UID = fmt.Sprint(pod.Name, "-", len(s.held)+len(s.placed)), uuid.NewUUID()
+	placement, err := s.cache.sim.Place(s.ctx, &pod, s.images)
 	if err != nil {
 		return &clusters.Obstacle{Kind: clusters.Unread, Detail: err.Error()}
 	}
 	if placement.Node != nil {
 		pod.Spec.NodeName = placement.Node.Name
-		t.placed = append(t.placed, &pod)
-		t.copy.add(&pod)
+		s.placed = append(s.placed, &pod)
+		s.cache.add(&pod)
 		return nil
 	}
-	obstacle := &clusters.Obstacle{Kind: clusters.Full, Holds: len(t.held) + len(t.placed), Detail: strings.Join(placement.Reasons, ", ")}
-	if obstacle.Holds == 0 && !slices.ContainsFunc(t.copy.sim.Nodes(), t.usable(t.images.Facts())) {
+	obstacle := &clusters.Obstacle{Kind: clusters.Full, Holds: len(s.held) + len(s.placed), Detail: strings.Join(placement.Reasons, ", ")}
+	if obstacle.Holds == 0 && !slices.ContainsFunc(s.cache.sim.Nodes(), s.usable(s.images.Facts())) {
 		obstacle.Kind = clusters.Unfit
 	}
 	return obstacle
 }
 
-func (t *Trial) usable(images image.Images) func(fwk.NodeInfo) bool {
-	usable := t.copy.sim.Checks(t.model).Usable(t.copy.logger, t.model, images)
+func (s *Simulation) usable(images image.Images) func(fwk.NodeInfo) bool {
+	usable := s.cache.sim.Checks(s.model).Usable(s.cache.logger, s.model, images)
 	return func(node fwk.NodeInfo) bool { return usable(node.Node()) }
 }
 
 // Nodes returns the node of each replica that has fitted so far.
-func (t *Trial) Nodes() []string {
+func (s *Simulation) Nodes() []string {
 	var nodes []string
-	for _, pod := range slices.Concat(t.held, t.placed) {
+	for _, pod := range slices.Concat(s.held, s.placed) {
 		nodes = append(nodes, pod.Spec.NodeName)
 	}
 	return nodes
 }
 
 // Caution says what can still go wrong in the member, worded to follow its name, or is empty.
-func (t *Trial) Caution() string {
-	if t.model == nil || t.copy.sim.Config.Serves(t.model.Spec.SchedulerName) {
+func (s *Simulation) Caution() string {
+	if s.model == nil || s.cache.sim.Config.Serves(s.model.Spec.SchedulerName) {
 		return ""
 	}
-	open, runs := t.usable(nil), t.usable(t.images.Facts())
-	if !slices.ContainsFunc(t.copy.sim.Nodes(), func(node fwk.NodeInfo) bool { return open(node) && !runs(node) }) {
+	open, runs := s.usable(nil), s.usable(s.images.Facts())
+	if !slices.ContainsFunc(s.cache.sim.Nodes(), func(node fwk.NodeInfo) bool { return open(node) && !runs(node) }) {
 		return ""
 	}
-	return fmt.Sprintf("also has nodes that cannot run the pod, and %s may choose them (give the pod a nodeSelector, or let Berth schedule it there)", t.model.Spec.SchedulerName)
+	return fmt.Sprintf("also has nodes that cannot run the pod, and %s may choose them (give the pod a nodeSelector, or let Berth schedule it there)", s.model.Spec.SchedulerName)
 }
 
-// End ends the trial. The member has been given a number of replicas, and room stays claimed for those that have no node yet.
-func (t *Trial) End(given int, now time.Time) {
-	t.copy.add(t.out...)
-	given -= len(t.held)
-	for _, pod := range t.out {
+// End ends the simulation. The member has been given a number of replicas, and room stays reserved for those that have no node yet.
+func (s *Simulation) End(given int, now time.Time) {
+	s.cache.add(s.out...)
+	given -= len(s.held)
+	for _, pod := range s.out {
 		if pod.DeletionTimestamp == nil {
 			given--
 		}
 	}
-	t.copy.claims[t.owner] = &claim{pods: t.placed, spec: t.spec, until: now.Add(claimMaxAge)}
-	t.copy.release(t.owner, max(given, 0))
+	s.cache.reservations[s.owner] = &reservation{pods: s.placed, spec: s.spec, until: now.Add(reservationMaxAge)}
+	s.cache.release(s.owner, max(given, 0))
 }
