@@ -16,7 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/plan"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/command/status"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 	ft "github.com/berth-scheduler/berth/pkg/internal/test/fleettest"
@@ -27,7 +27,7 @@ import (
 func keysRead(t testing.TB) []string {
 	source, err := os.ReadFile("../../../apis/names.go")
 	f.Must(t, err)
-	keys := []string{v1.PodDeletionCost, v1.LabelArchStable, v1.LabelOSStable, v1.LabelWindowsBuild, "pod-template-hash", "karpenter.sh/do-not-disrupt", spread.SafeToEvictVolumes}
+	keys := []string{v1.PodDeletionCost, v1.LabelArchStable, v1.LabelOSStable, v1.LabelWindowsBuild, "pod-template-hash", "karpenter.sh/do-not-disrupt", move.SafeToEvictVolumes}
 	for _, match := range regexp.MustCompile(`= "([\w.]+/[\w-]+)"`).FindAllSubmatch(source, -1) {
 		keys = append(keys, string(match[1]))
 	}
