@@ -34,6 +34,9 @@ type GroupKey struct {
 	Pool bool
 }
 
+// GetNamespace returns the group's namespace.
+func (k GroupKey) GetNamespace() string { return k.Namespace }
+
 // Digest returns the key as a label's value.
 func (k GroupKey) Digest() string {
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%#v", k)))

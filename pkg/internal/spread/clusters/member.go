@@ -25,6 +25,9 @@ type Key struct{ Kind, Namespace, Name string }
 // String returns the object as kubectl names it.
 func (k Key) String() string { return k.Kind + "/" + k.Name }
 
+// GetNamespace returns the object's namespace.
+func (k Key) GetNamespace() string { return k.Namespace }
+
 // Member is a cluster, as one object finds it.
 type Member struct {
 	Name string
