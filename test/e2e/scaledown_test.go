@@ -76,3 +76,15 @@ func TestAScaleDownTakesAPodThatSharesItsNode(t *testing.T) {
 	e.scale(web, 2)
 	e.expect("web", host, "a1:1 a2:1")
 }
+
+func TestAScaleDownTakesTheLastResortFirst(t *testing.T) {
+	nodes := zoned("o1", "r1", "u1")
+	e := setup(t, holding(2, nodes[0]), holding(2, nodes[1]), nodes[2]).start()
+	e.applyPolicy(policy("web", "o=100,r=0"))
+	e.apply(deployment("web", 6, multi))
+	e.expect("web", zone, "o:2 r:2 u:2")
+	e.apply(deployment("web", 4, multi))
+	e.expect("web", zone, "o:2 r:2")
+	e.apply(deployment("web", 2, multi))
+	e.expect("web", zone, "o:2")
+}

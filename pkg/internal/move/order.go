@@ -26,7 +26,7 @@ func (s series) from(first int) series {
 func (g *Group) assign(numbers map[*v1.Pod]spread.Number, pods []*v1.Pod, s series) {
 	if !g.SetDeletionCost || !slices.ContainsFunc(pods, g.isNew) {
 		deal(numbers, apart(pods), s)
-		if !g.SetDeletionCost || !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return numbers[pod] != spread.NumberOf(pod) }) {
+		if !g.SetDeletionCost || !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return numbers[pod].Carried() != spread.NumberOf(pod) }) {
 			return
 		}
 	}

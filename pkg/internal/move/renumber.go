@@ -54,7 +54,7 @@ func (g *Group) placedUnderAnotherRule() bool {
 			if owner, _, ok := g.Layout.Owner(int(number)); number != spread.NoSlot && !g.Rule.Discovered() && (!ok || owner != d) {
 				return true
 			}
-			if number == spread.NoSlot && g.Layout.Number(d, len(pods)-1) != spread.NoSlot {
+			if number == spread.NoSlot && g.Layout.Number(d, len(pods)-1).Carried() != spread.NoSlot {
 				return true
 			}
 		}

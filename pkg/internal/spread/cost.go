@@ -14,6 +14,8 @@ import (
 const (
 	// noSlotCost is below every slot's cost. At -2^27 or less, Karpenter would take the pod's node for empty.
 	noSlotCost = -1 << 26
+	// overflowCost lies between that and the slots' costs. No slot implies it, so a pod notes it as Berth's own.
+	overflowCost = -1 << 25
 	// LeastCost is Berth's too on a pod with no slot. It marks the pod that its ReplicaSet is to remove next,
 	// and pods that v0.1.0 placed may carry it.
 	LeastCost = math.MinInt32
@@ -22,8 +24,11 @@ const (
 )
 
 func (n Number) cost() int {
-	if n == NoSlot {
+	switch n {
+	case NoSlot:
 		return noSlotCost
+	case Overflow:
+		return overflowCost
 	}
 	return -int(n)
 }
@@ -53,10 +58,15 @@ type Costs struct {
 // otherwise go before one to which a user gave a negative cost, and they stay below a user's positive ones.
 func CostsFor(numbers map[*v1.Pod]Number) Costs {
 	c, least, highest := Costs{below: math.MinInt, above: math.MaxInt32}, 0, NoSlot
+	// unslotted is how many values the pods with no slot take.
+	unslotted := 1
 	for pod, number := range numbers {
 		switch cost, users := CostOf(pod); {
 		case !users:
 			least, highest = min(least, number.cost()), max(highest, number)
+			if number == Overflow {
+				unslotted = 2
+			}
 		case cost < 0:
 			c.below = max(c.below, cost)
 		case cost > 0:
@@ -67,8 +77,8 @@ func CostsFor(numbers map[*v1.Pod]Number) Costs {
 		return Costs{}
 	}
 	// With room to spare, most scalings leave the other pods' costs as they are.
-	if c.span = 1 + 1<<bits.Len(uint(highest)); c.below+c.span > c.above {
-		c.span = int(highest) + 1
+	if c.span = unslotted + 1<<bits.Len(uint(highest)); c.below+c.span > c.above {
+		c.span = int(highest) + unslotted
 	}
 	return c
 }
@@ -79,6 +89,8 @@ func (c Costs) of(n Number) int {
 		return n.cost()
 	case n == NoSlot:
 		return c.below + 1
+	case n == Overflow:
+		return min(c.below+2, c.above-1)
 	}
 	// Where there are too few values, the pods that would go last share one.
 	return min(c.below+c.span+1-int(n), c.above-1)
@@ -90,9 +102,9 @@ func (c Costs) Annotations(pod *v1.Pod, n Number, withCost bool) map[string]stri
 	if cost, users := CostOf(pod); withCost {
 		own := ""
 		switch {
-		case users && n.implies(cost):
+		case users && n.Carried().implies(cost):
 			own = noOwnCost
-		case !users && c.of(n) != n.cost():
+		case !users && c.of(n) != n.Carried().cost():
 			own = strconv.Itoa(c.of(n))
 		}
 		wanted[apis.AnnotationOwnCost] = own

@@ -43,6 +43,27 @@ func TestCostsAreShiftedOnlyAboveANegativeCost(t *testing.T) {
 	}
 }
 
+func TestTheLastResortCostsLeast(t *testing.T) {
+	for want, users := range map[string]int{"[-67108864 -33554432 -2 -1]": 1, "[0 1 4 5]": -1} {
+		numbers, order := map[*v1.Pod]spread.Number{costly(users): 3}, []spread.Number{spread.NoSlot, spread.Overflow, 2, 1}
+		pods := make([]*v1.Pod, len(order))
+		for i, number := range order {
+			pods[i] = costly(-1 << 26) // Earlier releases gave this to every pod with no slot.
+			numbers[pods[i]] = number
+		}
+		costs := spread.CostsFor(numbers)
+		var got []int
+		for _, pod := range pods {
+			maps.Copy(pod.Annotations, costs.Annotations(pod, numbers[pod], true))
+			cost, _ := spread.CostOf(pod)
+			got = append(got, cost)
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("beside a user's %d the costs are %v, want %s", users, got, want)
+		}
+	}
+}
+
 func TestAUsersCostOutlivesAnyRenumbering(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		own := map[*v1.Pod]int{}
@@ -62,7 +83,7 @@ func TestAUsersCostOutlivesAnyRenumbering(t *testing.T) {
 		}
 		for range 4 {
 			for _, pod := range pods {
-				numbers[pod] = spread.Number(rapid.IntRange(0, 8).Draw(t, "number"))
+				numbers[pod] = spread.Number(rapid.IntRange(int(spread.Overflow), 8).Draw(t, "number"))
 			}
 			costs := spread.CostsFor(numbers)
 			for _, pod := range pods {

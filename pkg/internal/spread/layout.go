@@ -118,7 +118,10 @@ func (l Layout) Number(d, i int) Number {
 	if l.rule.Discovered() && l.Grid == nil {
 		return Number(i + 1)
 	}
-	slot, _ := l.Slot(d, i)
+	slot, ok := l.Slot(d, i)
+	if !ok && i < l.Shares[d].Max {
+		return Overflow
+	}
 	return Number(slot)
 }
 
@@ -133,7 +136,7 @@ func (l Layout) FreeNumber(d, cell, n int, taken func(Number) bool) Number {
 		}
 	}
 	for i := 0; ; i++ {
-		if number := l.Number(d, i); number == NoSlot || !taken(number) {
+		if number := l.Number(d, i); number.Carried() == NoSlot || !taken(number) {
 			return number
 		}
 	}
