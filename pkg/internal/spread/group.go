@@ -187,12 +187,22 @@ func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
 		g.Key = keyOfController(pod, ref)
 		return g, nil
 	case labelled:
-		g.Workload = Workload{Kind: "Pods", Name: g.Rule.GroupBy + "=" + value}
+		g.Workload = labelledPods(g.Rule, value)
 	default:
 		g.Workload = Workload{Kind: "Pods", Name: cmp.Or(g.Rule.Policy, "annotated")}
 	}
-	g.Key = GroupKey{Namespace: pod.Namespace, Name: g.Workload.String(), rule: cmp.Or(g.Rule.Policy, g.Rule.Identity), Pool: pooled}
+	g.Key = gatheredKey(pod.Namespace, g.Workload, g.Rule, pooled)
 	return g, nil
+}
+
+// labelledPods stands for the pods that have one value of the label by which a rule gathers.
+func labelledPods(rule *Rule, value string) Workload {
+	return Workload{Kind: "Pods", Name: rule.GroupBy + "=" + value}
+}
+
+// gatheredKey returns the key of pods that a rule gathers, as opposed to those of one controller.
+func gatheredKey(namespace string, pods Workload, rule *Rule, pool bool) GroupKey {
+	return GroupKey{Namespace: namespace, Name: pods.String(), rule: cmp.Or(rule.Policy, rule.Identity), Pool: pool}
 }
 
 // HeldBy returns the invalid policy that keeps a pod from being split, or nil.

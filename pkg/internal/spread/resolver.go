@@ -35,6 +35,10 @@ type Resolver struct {
 	replicaSets  appslisters.ReplicaSetLister
 	statefulSets appslisters.StatefulSetLister
 	jobs         batchlisters.JobLister
+	// workloads holds the informers of the three kinds of apps, and sets is the store of the ReplicaSets'.
+	workloads []cache.SharedIndexInformer
+	sets      cache.Indexer
+	poolIndex poolIndex
 
 	listeners []func(affects func(*v1.Pod) bool)
 }
@@ -52,12 +56,16 @@ func NewResolver(logger klog.Logger, factory informers.SharedInformerFactory, so
 		deployments:  apps.Deployments().Lister(),
 		replicaSets:  apps.ReplicaSets().Lister(),
 		statefulSets: apps.StatefulSets().Lister(),
+		workloads:    []cache.SharedIndexInformer{apps.Deployments().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer()},
+		sets:         apps.ReplicaSets().Informer().GetIndexer(),
 	}
 	r.loose = sync.OnceValue(r.indexLoose)
 	return r, errors.Join(
 		r.pods.AddIndexers(cache.Indexers{kinIndex: watch.IndexBy(kinOf)}),
 		policiesErr, taintsErr, r.watch(r.policyChanged),
 		factory.Batch().V1().Jobs().Informer().SetTransform(trimJob),
+		apps.ReplicaSets().Informer().AddIndexers(cache.Indexers{controllerIndex: watch.IndexBy(controllerUID)}),
+		r.watchPools(),
 		watch.Changes(core.Namespaces().Informer(), r.namespaceChanged),
 		watch.Changes(apps.Deployments().Informer(), func(before, after *appsv1.Deployment) {
 			if before != nil && after != nil {

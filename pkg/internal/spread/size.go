@@ -34,11 +34,8 @@ func (r *Resolver) kin(name string) []*v1.Pod {
 func (r *Resolver) Size(g *Group, pod *v1.Pod) int {
 	switch {
 	case g.Key.Pool:
-		size := r.countLoose(g.Key, pod)
-		for _, replicas := range r.replicasIn(g) {
-			size += replicas
-		}
-		return max(size, 1)
+		replicas, _ := r.PoolOf(g, pod)
+		return max(replicas+r.countLoose(g.Key, pod), 1)
 	case !isReplicaGroup(metav1.GetControllerOfNoCopy(pod)):
 		return max(r.countLoose(g.Key, pod), 1)
 	}

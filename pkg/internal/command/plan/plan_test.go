@@ -30,6 +30,29 @@ func BenchmarkPlanJobs(b *testing.B) {
 	}
 }
 
+// BenchmarkPlanPool plans one-replica Deployments on 100 nodes. Four times as many should take four times as long, pooled or not.
+func BenchmarkPlanPool(b *testing.B) {
+	for _, deployments := range []int{1000, 4000} {
+		for _, tc := range []struct {
+			name, patch string
+			groups      int
+		}{{"apart", "spec: {groupBy: {acrossWorkloads: false}}", deployments}, {"pooled", "{}", 1}, {"pooled strictly", f.Strict, 1}} {
+			b.Run(fmt.Sprint(deployments, " ", tc.name), func(b *testing.B) {
+				benchmarkPlan(b, func() []runtime.Object {
+					objects := f.Objects{f.With(f.Pooling("a=70", "b=30"), tc.patch)}
+					for i := range 100 {
+						objects = append(objects, f.Node(fmt.Sprintf("%c%d", "aab"[i%3], i)))
+					}
+					for i := range deployments {
+						objects = append(objects, f.Deployment(fmt.Sprint("d", i), 1, "app", f.Label("team", "x"), "spec: {containers: [{imagePullPolicy: Never}]}"))
+					}
+					return objects
+				}, tc.groups)
+			})
+		}
+	}
+}
+
 // BenchmarkPlanReplicas plans one huge split workload on 1,000 nodes.
 func BenchmarkPlanReplicas(b *testing.B) {
 	benchmarkPlan(b, func() []runtime.Object {

@@ -54,12 +54,8 @@ func (p *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 // freeNumber returns a number of a domain that no live or reserved pod carries.
 func (p *plugin) freeNumber(s *filterState, d, cell int) spread.Number {
 	carried := make(sets.Set[spread.Number], s.counts[d])
-	for place, peers := range s.peers {
-		if domain, _, ok := s.layout.Locate(place); ok && domain == d {
-			for peer := range peers {
-				carried.Insert(p.numberOf(peer.GetPod()))
-			}
-		}
+	for peer := range s.peers.in(s.layout, d) {
+		carried.Insert(p.numberOf(peer))
 	}
 	return s.layout.FreeNumber(d, cell, s.zones.size, carried.Has)
 }

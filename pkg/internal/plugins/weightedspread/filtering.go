@@ -55,7 +55,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	p.sync(state, nodes)
 	layout := group.Layout(p.topology, p.topology.LargeEnough(pod, p.profile.Usable(klog.FromContext(ctx), state, home.Stripped(pod))))
 	peers := p.peersOf(group, pod)
-	counts, inCells := count(peers, layout)
+	counts, inCells := peers.count(layout)
 	size := sync.OnceValue(func() int { return p.profile.Resolver.Size(group, pod) })
 	nodesOf := p.topology.Domains(group.Rule)
 	s := &filterState{ranking: newRanking(pod, group, layout, p.homingOf(pod, group, layout), counts, size), peers: peers}
@@ -87,23 +87,6 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		return window(state, p.topology.Zones(group.Rule, domain)[zone], len(nodes)), nil
 	}
 	return window(state, nodesOf[domain], len(nodes)), nil
-}
-
-// count returns a group's pods by domain, and by cell if it has a second key.
-func count(peers peers, layout spread.Layout) (inDomains, inCells []int) {
-	inDomains = make([]int, len(layout.Shares))
-	if layout.Grid != nil {
-		inCells = make([]int, len(layout.Grid.Cells))
-	}
-	for place, pods := range peers {
-		if d, cell, ok := layout.Locate(place); ok {
-			inDomains[d] += len(pods)
-			if cell != split.NoCell {
-				inCells[cell] = len(pods)
-			}
-		}
-	}
-	return inDomains, inCells
 }
 
 // addNominees counts the pod's nominated peers in the domains that can fill up. inCells may be nil.

@@ -44,7 +44,7 @@ func (p *plugin) insist(pod *v1.Pod, r *ranking, nodes []fwk.NodeInfo) *ranking 
 // group's own pods, whose preemption would gain the split nothing.
 func (p *plugin) choice(s *filterState, pod *v1.Pod) upstream.Choice {
 	zones := sync.OnceValue(func() zoneRanking {
-		inDomains, inCells := count(s.peers, s.layout)
+		inDomains, inCells := s.peers.count(s.layout)
 		p.addNominees(s.ranking, pod, inDomains, inCells)
 		return rankZones(pod, s.group, s.layout, inDomains, inCells)
 	})

@@ -12,7 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
@@ -95,11 +94,7 @@ func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *f
 func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 	if version := p.profile.Resolver.Version(); p.index == nil || version != p.policiesVersion {
 		p.policiesVersion, p.topology = version, nil
-		p.index = upstream.NewPodIndex(func(pod fwk.PodInfo, file func(spread.GroupKey)) {
-			if key, ok := p.profile.Resolver.KeyOf(pod.GetPod()); ok {
-				file(key)
-			}
-		})
+		p.index = upstream.NewPodIndex(p.keysOf)
 	}
 	p.index.Sync(state, nodes)
 	if version := p.index.NodesVersion(); p.topology == nil || version != p.nodesVersion {
@@ -109,15 +104,4 @@ func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 		}
 		p.nodesVersion, p.topology = version, spread.NewTopology(objects)
 	}
-}
-
-// peers is the pods that count beside a pod, by their nodes' place. It must not be changed.
-type peers = map[string]sets.Set[fwk.PodInfo]
-
-func (p *plugin) peersOf(group *spread.Group, pod *v1.Pod) peers {
-	all := p.index.Bucket(group.Key).Ask(upstream.Query{Name: group.Rule.Identity, DomainOf: group.Rule.PlaceOf}).InDomain
-	if group.Key.Pool {
-		return p.peersInPool(all, pod)
-	}
-	return all
 }
