@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
 // pinTimeout is how long a pod that could have spilled may wait for the home that it is pinned to.
@@ -74,7 +75,7 @@ func (a *assignment) homeOf(pod *v1.Pod) home.Home {
 	return home.Of(pod)
 }
 
-// grantFor gives a gated pod the home with the lowest next slot. A move's replacement gets the move's destination.
+// grantFor gives a gated pod the home with the lowest next slot, unless a rollout needs it in another. A move's replacement gets the move's destination.
 func (a *assignment) grantFor(pod *v1.Pod) grant {
 	group, homes := a.groupOf(pod)
 	if group == nil {
@@ -87,11 +88,21 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 		return h.Suits(pod) && !slices.ContainsFunc(volumes, func(terms []v1.NodeSelectorTerm) bool { return !h.Meets(terms) })
 	}
 	// A pin is for good, so a strict split gives its ties to the domains that are known to have nodes.
-	d, cell, ok := homes.Next(homes.size, ownSlot, func(h home.Home) bool {
+	known := func(h home.Home) bool {
 		return suits(h) && (!group.Rule.Strict || ownSlot > 0 || len(a.topology().Values(h.Key)[h.Domain]) > 0)
-	})
-	if !ok {
-		d, cell, ok = homes.Next(homes.size, ownSlot, suits)
+	}
+	var choices []func(home.Home) bool
+	for _, place := range a.Resolver.Arrivals(pod, homes.layout, a.topology(), homes.InDomains, homes.InCells, func() int { return homes.size }) {
+		wanted := group.HomeAt(homes.layout, place.Domain, place.Cell)
+		choices = append(choices, func(h home.Home) bool {
+			return h.Domain == wanted.Domain && (h.Zone == "" || wanted.Zone == "" || h.Zone == wanted.Zone) && known(h)
+		})
+	}
+	d, cell, ok := 0, split.NoCell, false
+	for _, allows := range append(choices, known, suits) {
+		if d, cell, ok = homes.Next(homes.size, ownSlot, allows); ok {
+			break
+		}
 	}
 	if move, replaces := a.takeMove(group.Key, pod); replaces {
 		if to, listed := homes.layout.Index(move.To); listed {

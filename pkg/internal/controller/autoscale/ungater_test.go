@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -278,4 +279,16 @@ func TestPendingPodsAreNotLeftToAnOldRule(t *testing.T) {
 			l.expect(tc.want)
 		})
 	}
+}
+
+func TestARolloutsFirstHomeIsWhereTheOldRevisionLeavesFirst(t *testing.T) {
+	old := f.Revised(web(0, home.Unpinned, [][2]string{{"a1", "a"}, {"b1", "b"}}), 1)
+	for i, obj := range old {
+		if pod, ok := obj.(*v1.Pod); ok {
+			f.With(pod, f.Annotation(v1.PodDeletionCost, strconv.Itoa(-i)))
+		}
+	}
+	l := lead(t, seventyThirty(), f.Nodes("a1"), old, f.Revised(fresh(1), 2)[1:])
+	l.work(0)
+	l.expect("b:1")
 }

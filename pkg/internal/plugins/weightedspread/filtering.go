@@ -11,7 +11,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
@@ -58,12 +57,21 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	counts, inCells := peers.count(layout)
 	size := sync.OnceValue(func() int { return p.profile.Resolver.Size(group, pod) })
 	nodesOf := p.topology.Domains(group.Rule)
-	s := &filterState{ranking: newRanking(pod, group, layout, p.homingOf(pod, group, layout), counts, size), peers: peers}
+	base := &ranking{group: group, layout: layout, homing: p.homingOf(pod, group, layout), size: size}
+	if base.homing == nil { // A home was chosen with the rollout in mind.
+		base.arrivals = p.profile.Resolver.Arrivals(pod, layout, p.topology, counts, inCells, size)
+	}
+	s := &filterState{ranking: base.remade(pod, counts, false), peers: peers}
 	if p.mayInsist(state, pod, group) {
 		s.ranking = cmp.Or(p.insist(pod, s.ranking, nodes), s.ranking)
 	}
 	s.zones = rankZones(pod, group, layout, counts, inCells)
-	s.homing.prefer(s.zones)
+	if s.homing != nil {
+		s.zones.prefer(s.homing.cell)
+	}
+	for _, place := range s.arrivals {
+		s.zones.prefer(place.Cell)
+	}
 	s.withNominees = sync.OnceValue(func() *ranking {
 		inDomains := slices.Clone(counts)
 		p.addNominees(s.ranking, pod, inDomains, nil)

@@ -96,21 +96,6 @@ func (h *homing) refusal(d int, layout spread.Layout, node *v1.Node) (rank, bool
 	return rankPassedOver, h.waitsFor > 0 && !node.CreationTimestamp.Time.Before(h.waitsSince)
 }
 
-// prefer puts the home's zone first in its domain.
-func (h *homing) prefer(zones zoneRanking) {
-	if h == nil || h.cell == split.NoCell {
-		return
-	}
-	own := zones.ranks[h.cell]
-	row := zones.layout.Grid.Row(zones.ranks, h.domain)
-	for i, rank := range row {
-		if rank < own {
-			row[i]++
-		}
-	}
-	zones.ranks[h.cell] = 0
-}
-
 // mayHaveYieldedTo reports whether a pod may have left some nodes to a peer, while that had none.
 func mayHaveYieldedTo(pod, peer *v1.Pod) bool {
 	own, other, set := home.Of(pod), home.Of(peer), metav1.GetControllerOfNoCopy(pod)

@@ -17,6 +17,7 @@ type rank int64
 
 const (
 	// rankOwn is for the pod's home, or else the domain that owns the slot of a StatefulSet pod's ordinal.
+	// The ranks below it are for the domains that a rollout is about to leave empty.
 	rankOwn rank = 0
 	// rankNoSlot, plus its pods, is for a domain at 0 %.
 	rankNoSlot  rank = 1 << 40
@@ -37,6 +38,8 @@ type ranking struct {
 	group  *spread.Group
 	layout spread.Layout
 	homing *homing
+	// arrivals holds the places that a rollout needs the pod in, the most urgent first.
+	arrivals []spread.Place
 	// insists is true for a pod that would rather preempt than spill.
 	insists bool
 	// counts and ranks are by domain.
@@ -50,14 +53,10 @@ type ranking struct {
 	refusals map[rank]func() *reason.Refusal
 }
 
-func newRanking(pod *v1.Pod, group *spread.Group, layout spread.Layout, homing *homing, counts []int, size func() int) *ranking {
-	return (&ranking{group: group, layout: layout, homing: homing, size: size}).remade(pod, counts, false)
-}
-
 // remade returns the ranking for other counts, or for a pod that insists.
 func (r *ranking) remade(pod *v1.Pod, counts []int, insists bool) *ranking {
 	group, layout := r.group, r.layout
-	r = &ranking{group: group, layout: layout, homing: r.homing, insists: insists, counts: counts, ranks: make([]rank, len(counts)), size: r.size}
+	r = &ranking{group: group, layout: layout, homing: r.homing, arrivals: r.arrivals, insists: insists, counts: counts, ranks: make([]rank, len(counts)), size: r.size}
 	r.sizesToGrow = sync.OnceValue(func() []int { return layout.SizesToGrow(counts) })
 	for d, count := range counts {
 		slot, hasSlot := layout.Slot(d, count)
@@ -70,6 +69,11 @@ func (r *ranking) remade(pod *v1.Pod, counts []int, insists bool) *ranking {
 			r.ranks[d] = rank(slot)
 		default:
 			r.ranks[d] = rankNoSlot + rank(count)
+		}
+	}
+	for i, place := range r.arrivals {
+		if !r.ranks[place.Domain].refused() {
+			r.ranks[place.Domain] = rankOwn - rank(len(r.arrivals)-i)
 		}
 	}
 	if r.homing != nil && !r.ranks[r.homing.domain].refused() {

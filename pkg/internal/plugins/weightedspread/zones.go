@@ -33,6 +33,20 @@ func rankZones(pod *v1.Pod, group *spread.Group, layout spread.Layout, inDomains
 	return zoneRanking{layout, layout.CellRanks(inDomains, inCells, size, group.Workload.OwnSlot(pod)), size}
 }
 
+// prefer makes a cell the best of its domain. It passes over NoCell.
+func (z zoneRanking) prefer(cell int) {
+	if cell == split.NoCell {
+		return
+	}
+	own, row := z.ranks[cell], z.layout.Grid.Row(z.ranks, z.layout.Grid.Cells[cell].Domain)
+	for i, rank := range row {
+		if rank < own {
+			row[i]++
+		}
+	}
+	z.ranks[cell] = 0
+}
+
 // refine turns the rank of a node's domain into the node's own. Nodes in none of the domain's zones come last in it.
 func (z zoneRanking) refine(domain rank, node *v1.Node) rank {
 	if domain.refused() {
