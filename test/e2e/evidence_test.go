@@ -165,9 +165,12 @@ func TestAJobRecoversWithinItsBackoffLimit(t *testing.T) {
 	c.expect("once", arch, "Failing:1 arm64:7")
 	c.expectSaid("WrongPlatform", "past backoffLimit")
 	for _, j := range jobs {
-		if c.must(c.Objects.Get(c.ctx, client.ObjectKeyFromObject(j), j)); len(j.Status.Conditions) > 0 || j.Status.Failed != *j.Spec.BackoffLimit {
-			t.Errorf("%s: %+v", j.Name, j.Status)
-		}
+		c.until(func() error { // A Job counts a failure some time after it has replaced the pod.
+			if c.must(c.Objects.Get(c.ctx, client.ObjectKeyFromObject(j), j)); len(j.Status.Conditions) > 0 || j.Status.Failed != *j.Spec.BackoffLimit {
+				return fmt.Errorf("%s: %+v", j.Name, j.Status)
+			}
+			return nil
+		})
 	}
 }
 
@@ -229,10 +232,7 @@ func TestAnIndexThatLies(t *testing.T) {
 
 			c.push("web:1", images.Index("linux/amd64", "linux/arm64"))
 			c.apply(deployment("mended", 2, image, onARM, pulled(v1.PullAlways)))
-			c.until(func() error { // The registry's answer may be three seconds old.
-				c.must(c.Objects.DeleteAllOf(c.ctx, &v1.Pod{}, client.InNamespace(c.ns), client.MatchingLabels{"app": "mended"}, client.MatchingFields{"spec.nodeName": ""}))
-				return contains(format(c.placement("mended", arch)), "arm64:2")
-			})
+			c.expect("mended", arch, "arm64:2")
 		})
 	}
 }

@@ -221,6 +221,7 @@ func TestUnknownImagesAreAllowed(t *testing.T) {
 	r.SetFault(images.Hang)
 	hanging, _ := r.Push("app:1", images.Index("linux/amd64", "linux/arm64"))
 	e.settings.Images.LookupTimeout.Duration = 500 * time.Millisecond
+	e.settings.Images.Overrides = []config.Override{{Image: multi, Platforms: []string{"linux/amd64", "linux/arm64"}}} // No look-up has to be that quick.
 	e.start().apply(deployment("never", 2, "preloaded:1", pulled(v1.PullNever), beside(multi)), pod("hanging", hanging, spec("nodeSelector: {kubernetes.io/arch: amd64}")))
 	e.expect("never", host, "arm:2")
 	e.expect("hanging", host, "amd:1")
