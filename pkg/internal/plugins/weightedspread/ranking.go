@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
 // rank orders the places that a pod may go. The lowest is best, and a domain's is usually its next slot.
@@ -18,10 +19,8 @@ type rank int64
 const (
 	// rankOwn is for the pod's home, or else the domain that owns the slot of a StatefulSet pod's ordinal.
 	// The ranks below it are for the domains that a rollout is about to leave empty.
-	rankOwn rank = 0
-	// rankNoSlot, plus its pods, is for a domain at 0 %.
-	rankNoSlot  rank = 1 << 40
-	rankOutside rank = 1 << 41
+	rankOwn     rank = 0
+	rankOutside rank = split.RankOutside
 	// The remaining ranks refuse a node.
 	rankPassedOver  rank = math.MaxInt64 - 5
 	rankAwaited     rank = math.MaxInt64 - 4
@@ -59,16 +58,13 @@ func (r *ranking) remade(pod *v1.Pod, counts []int, insists bool) *ranking {
 	r = &ranking{group: group, layout: layout, homing: r.homing, arrivals: r.arrivals, insists: insists, counts: counts, ranks: make([]rank, len(counts)), size: r.size}
 	r.sizesToGrow = sync.OnceValue(func() []int { return layout.SizesToGrow(counts) })
 	for d, count := range counts {
-		slot, hasSlot := layout.Slot(d, count)
 		switch {
 		case count >= layout.Shares[d].Max:
 			r.ranks[d] = rankAtMaximum
 		case r.strict() && !r.isDue(d):
 			r.ranks[d] = rankHasShare
-		case hasSlot:
-			r.ranks[d] = rank(slot)
 		default:
-			r.ranks[d] = rankNoSlot + rank(count)
+			r.ranks[d] = rank(layout.Rank(d, count))
 		}
 	}
 	for i, place := range r.arrivals {

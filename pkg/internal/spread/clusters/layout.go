@@ -73,22 +73,12 @@ func (l *Layout) byDomain(counts Counts) []int {
 	return sums
 }
 
-// The ranks that come after every slot, in the order in which the scheduler of one cluster spills.
-const (
-	rankNoSlot     = 1 << 29
-	rankOutside    = 1 << 30
-	rankUnselected = rankOutside + 1
-)
-
-// rank orders the places of replicas, the best first. It is for domain d's replica i, counted from 0.
+// rank is the sequence's, but knows the members of no domain too.
 func (l *Layout) rank(d, i int) int {
 	if d == l.outside() {
-		return rankOutside
+		return split.RankOutside
 	}
-	if slot, ok := l.sequence.Slot(d, i); ok {
-		return slot
-	}
-	return rankNoSlot + i
+	return l.sequence.Rank(d, i)
 }
 
 // Ask is the layout's Room, but notes whom it passes over.
@@ -169,7 +159,7 @@ func (l *Layout) Last(counts Counts, passes func(member string) bool) (string, b
 		if n == 0 || !passes(name) {
 			continue
 		}
-		order := [3]int{rankUnselected, n}
+		order := [3]int{split.RankOutside + 1, n}
 		if d, selected := l.domainOf[name]; selected {
 			order = [3]int{l.rank(d, sums[d]-1), n, slices.Index(l.members[d], name)}
 		}

@@ -108,6 +108,21 @@ func (s *Sequence) Slot(d, i int) (int, bool) {
 	return s.slots[d][i], true
 }
 
+// The ranks that come after every slot. RankNoSlot, plus its pods, is for a domain that has no slot left,
+// and RankOutside for a place in no domain.
+const (
+	RankNoSlot  = 1 << 29
+	RankOutside = 1 << 30
+)
+
+// Rank orders the places of pods, the best first. It is for domain d's pod number i, counted from 0.
+func (s *Sequence) Rank(d, i int) int {
+	if slot, ok := s.Slot(d, i); ok {
+		return slot
+	}
+	return RankNoSlot + i
+}
+
 // Owner returns the domain that a slot belongs to and how many of that domain's slots come before it.
 func (s *Sequence) Owner(slot int) (d, i int, ok bool) {
 	if slot < 1 || len(s.Shares) == 0 {
