@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -18,17 +17,9 @@ import (
 // imagesMaxAge is how long a workload's images are taken as they were, before they are looked up again aside.
 const imagesMaxAge = 15 * time.Second
 
-// imagesCache holds a workload's images. They are looked up aside, so that no registry can stall a decision.
-type imagesCache struct {
-	answer atomic.Pointer[imagesAnswer]
-	// asking is the cache key of the look-up under way, or nil.
-	asking atomic.Pointer[string]
-}
-
 type imagesAnswer struct {
-	cacheKey string
-	images   image.Images
-	at       time.Time
+	images image.Images
+	at     time.Time
 }
 
 // simulations measures one workload's room in the members that a decision asks about. Its user holds Hub.deciding.
@@ -58,20 +49,10 @@ func (t *simulations) lookUp() *imagesAnswer {
 	h, key, cache := t.hub, t.subject.Key, &t.subject.images
 	account, _ := h.informers.Core().V1().ServiceAccounts().Lister().ServiceAccounts(key.Namespace).Get(cmp.Or(t.workload.PodSpec.ServiceAccountName, "default"))
 	pod := member.PodOf(t.workload, account)
-	cacheKey, last := image.CacheKey(pod), cache.answer.Load()
-	if last != nil && last.cacheKey != cacheKey {
-		last = nil
-	}
-	if asking := cache.asking.Load(); (last == nil || h.Clock.Since(last.at) > imagesMaxAge) && (asking == nil || *asking != cacheKey) {
-		cache.asking.Store(&cacheKey)
-		go func() {
-			answer := &imagesAnswer{cacheKey, h.images.Check(t.ctx, pod), h.Clock.Now()}
-			if cache.asking.Load() == &cacheKey {
-				cache.answer.Store(answer)
-				cache.asking.CompareAndSwap(&cacheKey, nil)
-			}
-			h.queue.Add(key)
-		}()
+	cacheKey := image.CacheKey(pod)
+	last := cache.Last(cacheKey)
+	if last == nil || h.Clock.Since(last.at) > imagesMaxAge {
+		cache.Renew(cacheKey, func() imagesAnswer { return imagesAnswer{h.images.Check(t.ctx, pod), h.Clock.Now()} }, func() { h.queue.Add(key) })
 	}
 	return last
 }

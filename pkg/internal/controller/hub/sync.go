@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -29,7 +30,7 @@ const (
 
 // entry is what the hub remembers of an object that it has to do with. One worker at a time uses it.
 type entry struct {
-	images imagesCache
+	images image.Background[imagesAnswer]
 	// warning is the last one that was raised, and written the binding as the last patch returned it.
 	warning string
 	written *karmada.ResourceBinding
