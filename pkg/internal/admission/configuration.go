@@ -80,11 +80,7 @@ func (w *configurationWriter) run(ctx context.Context) error {
 	go informer.RunWithContext(ctx)
 	context.AfterFunc(ctx, w.queue.ShutDown)
 	lister := registrationlisters.NewMutatingWebhookConfigurationLister(informer.GetIndexer())
-	for {
-		name, closed := w.queue.Get()
-		if closed {
-			return nil
-		}
+	watch.Drain(w.queue, func(name string) {
 		hooks, err := lister.Get(name)
 		if err == nil {
 			err = w.sync(ctx, hooks)
@@ -96,8 +92,8 @@ func (w *configurationWriter) run(ctx context.Context) error {
 		} else {
 			w.queue.Forget(name)
 		}
-		w.queue.Done(name)
-	}
+	})
+	return nil
 }
 
 // sync makes at most one write, whose event leads to the next.

@@ -24,6 +24,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
@@ -170,19 +171,12 @@ func (u *Ungater) Run(ctx context.Context) {
 	defer u.writes.ShutDown()
 	metrics.GatedWait.From(u.longestWait)
 	for range assigners {
-		go drain(u.namespaces, u.review)
+		go watch.Drain(u.namespaces, u.review)
 	}
 	for range writers {
-		go drain(u.writes, func(key podKey) { u.write(ctx, key) })
+		go watch.Drain(u.writes, func(key podKey) { u.write(ctx, key) })
 	}
 	<-ctx.Done()
-}
-
-func drain[T comparable](queue workqueue.TypedInterface[T], handle func(T)) {
-	for item, closed := queue.Get(); !closed; item, closed = queue.Get() {
-		handle(item)
-		queue.Done(item)
-	}
 }
 
 // review decides for a namespace's waiting pods.

@@ -118,17 +118,10 @@ func (c *Controller) Start(ctx context.Context) {
 		klog.FromContext(ctx).Error(err, "Not healing")
 	}
 	for range workers {
-		go work(ctx, c.pods, c.sync)
+		go watch.Drain(c.pods, func(name cache.ObjectName) { c.sync(ctx, name) })
 	}
-	go work(ctx, c.records, c.store)
+	go watch.Drain(c.records, func(key evidence.Key) { c.store(ctx, key) })
 	go wait.UntilWithContext(ctx, c.sweep, time.Hour)
-}
-
-func work[K comparable](ctx context.Context, queue workqueue.TypedInterface[K], sync func(context.Context, K)) {
-	for key, closed := queue.Get(); !closed; key, closed = queue.Get() {
-		sync(ctx, key)
-		queue.Done(key)
-	}
 }
 
 func (c *Controller) podChanged(before, after *v1.Pod) {

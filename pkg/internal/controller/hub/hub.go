@@ -31,6 +31,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -150,20 +151,12 @@ func (h *Hub) Run(ctx context.Context) {
 	go h.roomLoop.Run(ctx, h.offerRoom)
 	go wait.UntilWithContext(ctx, h.expireReservations, maxRoomWait)
 	for range workers {
-		go func() {
-			for h.work(ctx) {
-			}
-		}()
+		go watch.Drain(h.queue, func(key clusters.Key) { h.work(ctx, key) })
 	}
 	<-ctx.Done()
 }
 
-func (h *Hub) work(ctx context.Context) bool {
-	key, closed := h.queue.Get()
-	if closed {
-		return false
-	}
-	defer h.queue.Done(key)
+func (h *Hub) work(ctx context.Context, key clusters.Key) {
 	logger := klog.FromContext(ctx).WithValues("kind", key.Kind, "object", klog.KRef(key.Namespace, key.Name))
 	if err := h.sync(klog.NewContext(ctx, logger), key); err != nil {
 		if !isRace(err) && ctx.Err() == nil {
@@ -173,7 +166,6 @@ func (h *Hub) work(ctx context.Context) bool {
 	} else {
 		h.queue.Forget(key)
 	}
-	return true
 }
 
 func (h *Hub) enqueueAt(key clusters.Key, at time.Time) {

@@ -1,7 +1,10 @@
-// Package watch puts types on the parts of client-go's informers that have none.
+// Package watch puts types on the parts of client-go's informers and queues that have none.
 package watch
 
-import "k8s.io/client-go/tools/cache"
+import (
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
 
 // Changes calls changed for every change after an informer's first list. On an addition before is nil,
 // and on a deletion after is.
@@ -39,6 +42,14 @@ func handler[T any](changed func(before, after T), withFirstList bool) cache.Res
 		},
 		UpdateFunc: call,
 		DeleteFunc: func(obj any) { call(obj, nil) },
+	}
+}
+
+// Drain is a worker: it handles a queue's keys, one at a time, until the queue is shut down.
+func Drain[K comparable](queue workqueue.TypedInterface[K], handle func(K)) {
+	for key, closed := queue.Get(); !closed; key, closed = queue.Get() {
+		handle(key)
+		queue.Done(key)
 	}
 }
 
