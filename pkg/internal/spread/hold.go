@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 )
@@ -22,4 +23,10 @@ func HeldUntil(scheduler *appsv1.Deployment) time.Time {
 // IsPaused reports whether "berth pause" has been run on Berth's own namespace, which may be nil.
 func IsPaused(namespace *v1.Namespace) bool {
 	return namespace != nil && metav1.HasAnnotation(namespace.ObjectMeta, apis.AnnotationPaused)
+}
+
+// PausedIn is IsPaused for the cached namespace of a name.
+func PausedIn(factory informers.SharedInformerFactory, namespace string) bool {
+	own, _ := factory.Core().V1().Namespaces().Lister().Get(namespace)
+	return IsPaused(own)
 }

@@ -212,11 +212,6 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 	}
 }
 
-func (c *Controller) paused() bool {
-	own, _ := c.Informers.Core().V1().Namespaces().Lister().Get(c.Namespace)
-	return spread.IsPaused(own)
-}
-
 // say raises an event on a pod, unless that is the last one.
 func (c *Controller) say(pod *v1.Pod, reason, message string) {
 	if last, _ := c.said.Get(pod.UID); last != message {

@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
 
@@ -126,7 +127,7 @@ func (c *Controller) staysByCache(logger klog.Logger, checks *image.Checks, pod 
 	if !slices.ContainsFunc(nodes, func(node *v1.Node) bool { return usable(node) && !images.Doubt(platform.NodeOf(node)).Failed }) {
 		return noPlatformLeft
 	}
-	if c.paused() {
+	if spread.PausedIn(c.Informers, c.Namespace) {
 		return paused
 	}
 	return ""
