@@ -9,7 +9,6 @@ import (
 	"errors"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +25,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -84,18 +84,13 @@ func (c *Controller) templateOf(pod *v1.Pod) template {
 	return t
 }
 
-func newLRU[K comparable, V any]() *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](remembered) // It fails only on a size below 1.
-	return cache
-}
-
 // New returns a controller. It must be called before the informers start.
 func New(opts Options) *Controller {
 	c := &Controller{
 		Options: opts,
 		pods:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: "berth_heal", Clock: opts.Clock}),
 		records: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[evidence.Key](100*time.Millisecond, maxInterval)),
-		logs:    newLRU[template, logResult](), completed: newLRU[template, struct{}](), said: newLRU[types.UID, string](),
+		logs:    lru.New[template, logResult](remembered), completed: lru.New[template, struct{}](remembered), said: lru.New[types.UID, string](remembered),
 		deletions: newDeletions(opts.Clock),
 	}
 	opts.Ledger.OnChange(func(key evidence.Key) {

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 )
 
 // The limits on deletions a second, and in a burst.
@@ -50,7 +50,7 @@ type deletions struct {
 func newDeletions(clock clock.PassiveClock) *deletions {
 	return &deletions{
 		clock: clock, cluster: flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(clusterRate, clusterBurst, clock),
-		first: newLRU[template, time.Time](), failures: newLRU[types.UID, int32](), namespaces: newLRU[string, flowcontrol.PassiveRateLimiter](),
+		first: lru.New[template, time.Time](remembered), failures: lru.New[types.UID, int32](remembered), namespaces: lru.New[string, flowcontrol.PassiveRateLimiter](remembered),
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
@@ -64,11 +64,10 @@ const remembered = 10_000
 
 // NewLedger returns a ledger with no stored records.
 func NewLedger(cluster Cluster, clock clock.PassiveClock) *Ledger {
-	history, _ := lru.New[cache.ObjectName, revision](remembered) // It fails only on a size below 1.
-	suspects, _ := lru.New[suspectKey, []suspicion](remembered)
 	return &Ledger{
 		cluster: cluster, clock: clock, stored: cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers()),
-		own: map[Key]*v1alpha1.ImageEvidence{}, history: history, suspects: suspects,
+		own:     map[Key]*v1alpha1.ImageEvidence{},
+		history: lru.New[cache.ObjectName, revision](remembered), suspects: lru.New[suspectKey, []suspicion](remembered),
 	}
 }
 

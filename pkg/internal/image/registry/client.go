@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -22,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry/cloud"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 )
 
@@ -140,19 +140,14 @@ func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
 		probes:      probes{waiting: map[string][]*caller{}, running: sets.New[string]()},
 		answers:     newProgress(),
 		guard:       guard,
-		grants:      newLRU[grantKey, grant](cacheSize / 10),
-		quiet:       newLRU[quietKey, time.Time](cacheSize),
-		children:    newLRU[childKey, child](2 * cacheSize),
-		entries:     newLRU[cacheKey, entry](cacheSize),
-		tenants:     newLRU[cacheKey, entry](cacheSize),
-		versions:    newLRU[string, []Version](cacheSize / versionsKept),
+		grants:      lru.New[grantKey, grant](cacheSize / 10),
+		quiet:       lru.New[quietKey, time.Time](cacheSize),
+		children:    lru.New[childKey, child](2 * cacheSize),
+		entries:     lru.New[cacheKey, entry](cacheSize),
+		tenants:     lru.New[cacheKey, entry](cacheSize),
+		versions:    lru.New[string, []Version](cacheSize / versionsKept),
 		flights:     map[cacheKey]*flight{},
 	}, nil
-}
-
-func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // It fails only on a size below 1.
-	return cache
 }
 
 // Peek returns what Lookup would, if that needs no waiting.

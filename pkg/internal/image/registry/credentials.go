@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +21,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 )
 
 const (
@@ -117,8 +117,8 @@ func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) 
 		hosts: hosts, timeout: args.LookupTimeout.Duration, clock: opts.Clock, secrets: opts.Secrets, keychain: opts.Keychain,
 		dockerConfigFile: args.DockerConfigFile,
 		useProviders:     args.CredentialProviders.ConfigFile != "",
-		routes:           newLRU[string, *route](cacheSize),
-		recent:           newLRU[types.NamespacedName, secretRead](secretsCached),
+		routes:           lru.New[string, *route](cacheSize),
+		recent:           lru.New[types.NamespacedName, secretRead](secretsCached),
 		reads:            turns{lines: map[lineKey]*line{}},
 		answers:          newProgress(),
 	}

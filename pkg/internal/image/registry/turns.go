@@ -5,8 +5,9 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 )
 
 const (
@@ -78,7 +79,7 @@ type progress struct {
 }
 
 func newProgress() progress {
-	return progress{newLRU[string, time.Time](cacheSize)}
+	return progress{lru.New[string, time.Time](cacheSize)}
 }
 
 func (p progress) note(line string) {

@@ -13,9 +13,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/google/go-containerregistry/pkg/authn"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 )
 
 const tokensKept = 256
@@ -49,7 +50,7 @@ type tokenKey struct {
 
 // New returns logins that have asked nobody yet.
 func New(opts Options) *Logins {
-	tokens, _ := lru.New[tokenKey, *renewed[authn.AuthConfig]](tokensKept) // It fails only on a size below 1.
+	tokens := lru.New[tokenKey, *renewed[authn.AuthConfig]](tokensKept)
 	return &Logins{opts: opts, tokens: tokens}
 }
 
