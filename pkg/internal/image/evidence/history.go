@@ -3,10 +3,8 @@ package evidence
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -22,19 +20,14 @@ var scheduledJob = regexp.MustCompile(`^(.+)-\d{8}$`)
 // lineageOf names what a pod shares with those of its workload's other revisions. It is empty for a pod with no controller.
 func lineageOf(pod *v1.Pod) string {
 	ref := metav1.GetControllerOfNoCopy(pod)
-	switch {
-	case ref == nil:
+	if ref == nil {
 		return ""
-	case ref.Kind == workload.ReplicaSet:
-		if name, ok := strings.CutSuffix(ref.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-			return workload.Deployment + "/" + name
-		}
-	case ref.Kind == workload.Job:
-		if match := scheduledJob.FindStringSubmatch(ref.Name); match != nil {
-			return workload.CronJob + "/" + match[1]
-		}
 	}
-	return ref.Kind + "/" + ref.Name
+	kind, name := workload.OwnerOf(pod, ref)
+	if kind == workload.Job && scheduledJob.MatchString(name) {
+		kind, name = workload.CronJob, scheduledJob.ReplaceAllString(name, "$1")
+	}
+	return kind + "/" + name
 }
 
 // revision is the last images of a workload to have run, and where.

@@ -3,6 +3,7 @@ package workload
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/apis"
 )
 
 // The kinds of workload.
@@ -121,6 +124,16 @@ func IsMirror(pod metav1.Object) bool {
 func IsDaemon(pod metav1.Object) bool {
 	ref := metav1.GetControllerOfNoCopy(pod)
 	return ref != nil && ref.Kind == DaemonSet
+}
+
+// OwnerOf returns the workload behind a pod's controller. A Deployment is told by its ReplicaSet's name, so that nobody need read those.
+func OwnerOf(pod *v1.Pod, controller *metav1.OwnerReference) (kind, name string) {
+	for _, label := range []string{appsv1.DefaultDeploymentUniqueLabelKey, apis.LabelMoving} {
+		if name, ok := strings.CutSuffix(controller.Name, "-"+pod.Labels[label]); ok && controller.Kind == ReplicaSet {
+			return Deployment, name
+		}
+	}
+	return controller.Kind, controller.Name
 }
 
 // Finished reports whether a pod has run to its end.

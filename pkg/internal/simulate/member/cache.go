@@ -6,10 +6,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -20,7 +18,6 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -66,18 +63,14 @@ func Open(ctx context.Context, config *configfile.Config) (*Cache, error) {
 	}, err
 }
 
-// OwnerOf returns the object that a pod comes from. A Deployment is told by its ReplicaSet's name, so that the hub need not read those.
+// OwnerOf returns the object that a pod comes from.
 func OwnerOf(pod *v1.Pod) clusters.Key {
 	ref := spread.ControllerOf(pod)
 	if ref == nil {
 		return clusters.Key{Kind: workload.Pod, Namespace: pod.Namespace, Name: pod.Name}
 	}
-	for _, label := range []string{appsv1.DefaultDeploymentUniqueLabelKey, apis.LabelMoving} {
-		if name, ok := strings.CutSuffix(ref.Name, "-"+pod.Labels[label]); ok && ref.Kind == workload.ReplicaSet {
-			return clusters.Key{Kind: workload.Deployment, Namespace: pod.Namespace, Name: name}
-		}
-	}
-	return clusters.Key{Kind: ref.Kind, Namespace: pod.Namespace, Name: ref.Name}
+	kind, name := workload.OwnerOf(pod, ref)
+	return clusters.Key{Kind: kind, Namespace: pod.Namespace, Name: name}
 }
 
 // Put adds an object, or a newer state of it, and reports whether that may have made room. It passes over other kinds.
