@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	maxRest       = 2 * time.Second
+	maxCooldown   = 2 * time.Second
 	retryInterval = 2 * time.Second
 )
 
@@ -93,7 +93,7 @@ type Updater struct {
 // NewUpdater returns an empty updater.
 func NewUpdater(policies Policies, writer Writer, recorder events.EventRecorder, clock clock.WithDelayedExecution) *Updater {
 	return &Updater{
-		policies: policies, writer: writer, events: recorder, clock: clock, loop: throttle.New(clock, maxRest), ages: newAges(clock),
+		policies: policies, writer: writer, events: recorder, clock: clock, loop: throttle.New(clock, maxCooldown), ages: newAges(clock),
 		reports: map[spread.GroupKey]*Report{}, byPolicy: map[string]map[spread.GroupKey]*Report{},
 		skews: map[string]map[string]int{}, dirty: sets.New(""), written: map[string]*v1alpha1.SchedulePolicy{},
 	}

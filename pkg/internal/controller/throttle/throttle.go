@@ -10,22 +10,22 @@ import (
 )
 
 const (
-	// A loop rests restFactor times as long as its work took, and at least minRest.
-	restFactor = 30
-	minRest    = 50 * time.Millisecond
+	// A loop cools down for cooldownFactor times as long as its work took, and at least minCooldown.
+	cooldownFactor = 30
+	minCooldown    = 50 * time.Millisecond
 )
 
 // Loop folds many changes into one call. It is safe for concurrent use.
 type Loop struct {
-	clock   clock.Clock
-	maxRest time.Duration
-	poked   chan struct{}
-	spent   atomic.Int64
+	clock       clock.Clock
+	maxCooldown time.Duration
+	poked       chan struct{}
+	spent       atomic.Int64
 }
 
-// New returns a loop that never rests for longer than maxRest.
-func New(clock clock.Clock, maxRest time.Duration) *Loop {
-	return &Loop{clock: clock, maxRest: maxRest, poked: make(chan struct{}, 1)}
+// New returns a loop that never cools down for longer than maxCooldown.
+func New(clock clock.Clock, maxCooldown time.Duration) *Loop {
+	return &Loop{clock: clock, maxCooldown: maxCooldown, poked: make(chan struct{}, 1)}
 }
 
 // Poke asks for a call. It does not block.
@@ -51,14 +51,14 @@ func (l *Loop) Run(ctx context.Context, work func()) {
 		}
 		l.spent.Store(0)
 		work()
-		for rested, rest := time.Duration(0), minRest; rest > 0; {
+		for waited, cooldown := time.Duration(0), minCooldown; cooldown > 0; {
 			select {
 			case <-ctx.Done():
 				return
-			case <-l.clock.After(rest):
+			case <-l.clock.After(cooldown):
 			}
-			rested += rest
-			rest = min(restFactor*time.Duration(l.spent.Load()), l.maxRest) - rested
+			waited += cooldown
+			cooldown = min(cooldownFactor*time.Duration(l.spent.Load()), l.maxCooldown) - waited
 		}
 	}
 }

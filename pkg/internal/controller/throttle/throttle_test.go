@@ -8,8 +8,8 @@ import (
 	"k8s.io/utils/clock"
 )
 
-func TestRest(t *testing.T) {
-	for spent, want := range map[time.Duration]time.Duration{0: minRest, 10 * time.Millisecond: 300 * time.Millisecond, time.Hour: time.Second} {
+func TestCooldown(t *testing.T) {
+	for spent, want := range map[time.Duration]time.Duration{0: minCooldown, 10 * time.Millisecond: 300 * time.Millisecond, time.Hour: time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			loop, calls := New(clock.RealClock{}, time.Second), make(chan time.Time, 9)
 			go loop.Run(t.Context(), func() {
@@ -21,8 +21,8 @@ func TestRest(t *testing.T) {
 			for range 5 {
 				loop.Poke()
 			}
-			if rested := (<-calls).Sub(first); rested != want {
-				t.Errorf("after %v of work it rested %v, want %v", spent, rested, want)
+			if waited := (<-calls).Sub(first); waited != want {
+				t.Errorf("after %v of work it waited %v, want %v", spent, waited, want)
 			}
 			<-time.After(time.Hour)
 			if len(calls) > 0 {
