@@ -23,16 +23,11 @@ linters:
       # Imports point one way. From the bottom up, each layer lists the ones that it may use.
       rules:
         apis:
-          files: ["**/pkg/apis/**", "!**/pkg/apis/config/**", "!$test"]
+          files: ["**/pkg/apis/**", "!$test"]
           list-mode: lax
           deny: &other-layers
             - {pkg: github.com/berth-scheduler/berth/pkg/, desc: "imports point one way: see docs/architecture.md"}
           allow: [&apis github.com/berth-scheduler/berth/pkg/apis]
-        apis-config:
-          files: ["**/pkg/apis/config/**", "!$test"]
-          list-mode: lax
-          deny: *other-layers
-          allow: [*apis, github.com/berth-scheduler/berth/pkg/internal/image/platform$]
         kube:
           files: ["**/pkg/internal/kube/**", "!$test"]
           list-mode: lax

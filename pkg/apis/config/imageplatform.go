@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 )
 
 // ImagePlatformArgs configures the ImagePlatform plugin.
@@ -200,7 +198,7 @@ func validatePlatforms(path *field.Path, platforms []string) field.ErrorList {
 }
 
 func validatePlatform(path *field.Path, text string) field.ErrorList {
-	if _, err := platform.Parse(text); err != nil {
+	if _, err := ParsePlatform(text); err != nil {
 		return field.ErrorList{field.Invalid(path, text, err.Error())}
 	}
 	return nil

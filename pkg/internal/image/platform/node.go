@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/config"
 )
 
 // Node is all that a verdict depends on. It is comparable, so alike nodes can share one verdict.
@@ -30,7 +31,7 @@ const x86LevelLabel = "feature.node.kubernetes.io/cpu-cpuid.X86_64_V"
 
 // isUsual is a quick test for names that need no normalising.
 func isUsual(os, arch string) bool {
-	return (os == linux || os == windows) && (arch == amd64 || arch == arm64 || slices.Contains(knownArch, arch))
+	return (os == linux || os == windows) && (arch == amd64 || arch == arm64 || config.IsArchitecture(arch))
 }
 
 // NodeOf reads a node. It runs in Filter, so it parses nothing but odd spellings, such as Linux or aarch64.

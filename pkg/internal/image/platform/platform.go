@@ -5,13 +5,13 @@
 package platform
 
 import (
-	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/containerd/platforms"
 	specs "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/berth-scheduler/berth/pkg/apis/config"
 )
 
 // Platform is a normalised OS and architecture. An empty OS or architecture stands for any.
@@ -64,25 +64,13 @@ func New(os, arch, variant, osVersion string) Platform {
 	return p
 }
 
-var (
-	knownOS   = []string{linux, windows, "freebsd", "darwin", "wasi", "wasip1", "wasip2", "wasip3", "js"}
-	knownArch = []string{amd64, arm64, arm, i386, wasm, "ppc64", "ppc64le", "s390x", "riscv64", "loong64", "mips64", "mips64le"}
-)
-
-// Parse reads what a person typed: os/arch, os/arch/variant or windows(10.0.20348)/arch.
+// Parse reads what a person typed, as config.ParsePlatform does, and normalises it.
 func Parse(text string) (Platform, error) {
-	parsed, err := platforms.Parse(text)
-	if err != nil || !strings.Contains(text, "/") {
-		return Platform{}, errors.New("want os/architecture[/variant], such as linux/arm64")
+	p, err := config.ParsePlatform(text)
+	if err != nil {
+		return Platform{}, err
 	}
-	p := New(parsed.OS, parsed.Architecture, parsed.Variant, parsed.OSVersion)
-	if !slices.Contains(knownOS, p.OS) {
-		return Platform{}, errors.New("the OS must be one of " + strings.Join(knownOS, ", "))
-	}
-	if !slices.Contains(knownArch, p.Arch) {
-		return Platform{}, errors.New("the architecture must be one of " + strings.Join(knownArch, ", "))
-	}
-	return p, nil
+	return New(p.OS, p.Architecture, p.Variant, p.OSVersion), nil
 }
 
 // String writes the platform as Parse reads it, with * for a part that stands for any.
