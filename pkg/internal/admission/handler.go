@@ -95,7 +95,7 @@ func reply[T any](w http.ResponseWriter, body T) {
 func (s *server) admit(w http.ResponseWriter, r *http.Request, route route) string {
 	review, status, err := readReview(w, r)
 	if err == nil {
-		// A third of the API server's patience leaves it time to call twice, as it does after another webhook's change.
+		// A third of the API server's timeout leaves it time to call twice, as it does after another webhook's change.
 		timeout, parseErr := time.ParseDuration(r.URL.Query().Get("timeout"))
 		if parseErr != nil || timeout <= 0 {
 			timeout = defaultTimeout

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// A reading stands for recentFor. A request that has one waits only rereadPatience for a newer one.
-	recentFor      = 100 * time.Millisecond
-	rereadPatience = 500 * time.Millisecond
-	rereadTimeout  = 10 * time.Second
+	// A reading stands for recentFor. A request that has one waits only newerTimeout for a newer one.
+	recentFor     = 100 * time.Millisecond
+	newerTimeout  = 500 * time.Millisecond
+	rereadTimeout = 10 * time.Second
 )
 
 // recentTime is a time that an object in the cluster states. A burst of requests shares one read of it, and
@@ -27,11 +27,11 @@ type reading struct{ value, at time.Time }
 
 // get returns zero if the object does not exist, or has never been read.
 func (r *recentTime) get(ctx context.Context, read func(context.Context) (time.Time, error)) time.Time {
-	var impatient <-chan time.Time
+	var timedOut <-chan time.Time
 	if last := r.last.Load(); last != nil && time.Since(last.at) < recentFor {
 		return last.value
 	} else if last != nil {
-		impatient = time.After(rereadPatience)
+		timedOut = time.After(newerTimeout)
 	}
 	done := r.reads.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rereadTimeout)
@@ -44,7 +44,7 @@ func (r *recentTime) get(ctx context.Context, read func(context.Context) (time.T
 	})
 	select {
 	case <-done:
-	case <-impatient:
+	case <-timedOut:
 	case <-ctx.Done():
 	}
 	if last := r.last.Load(); last != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 // A pod with an unknown or unconfirmed image asks again after as long as it has waited, within these bounds. The
-// registry client's own back-off decides how many of those questions reach the network.
+// registry client's own back-off decides how many of those queries reach the network.
 const (
 	minPause = time.Second
 	maxPause = 5 * time.Second
@@ -35,9 +35,9 @@ type Tracker struct {
 }
 
 type tracked struct {
-	// uses is the question, and images the answer, which is nil until the first look-up ends.
+	// uses is the query, and images the answer, which is nil until the first look-up ends.
 	uses, images Images
-	// nodes holds the kinds of node that the cluster had when the question was last put.
+	// nodes holds the kinds of node that the cluster had when it was last made.
 	nodes []platform.Node
 	// stop ends the goroutine that is looking the images up. It is nil if there is none.
 	stop context.CancelFunc

@@ -31,8 +31,8 @@ const (
 	oldestMinor = builtMinor - 3
 
 	emulatedVersionFlag = "emulated-version"
-	// serverPatience is how long start-up waits for an API server that does not answer.
-	serverPatience = 15 * time.Second
+	// serverTimeout is how long start-up waits for an API server that does not answer.
+	serverTimeout = 15 * time.Second
 )
 
 // connect returns a client for the API server that the scheduler will use.
@@ -60,9 +60,9 @@ func (c closing) RoundTrip(request *http.Request) (*http.Response, error) {
 	return c.RoundTripper.RoundTrip(request)
 }
 
-// persist asks a server until it has answered, if only to refuse, or serverPatience is over.
+// persist asks a server until it has answered, if only to refuse, or serverTimeout is over.
 func persist[T any](ctx context.Context, ask func(context.Context) (T, error)) (answer T, err error) {
-	timedOut := wait.PollUntilContextTimeout(ctx, time.Second, serverPatience, true, func(ctx context.Context) (bool, error) {
+	timedOut := wait.PollUntilContextTimeout(ctx, time.Second, serverTimeout, true, func(ctx context.Context) (bool, error) {
 		answer, err = ask(ctx)
 		return err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || errors.Is(err, errNoGates), nil
 	})
@@ -76,7 +76,7 @@ func followVersion(ctx context.Context, flags *pflag.FlagSet, client *discovery.
 		return "", nil
 	}
 	info, err := persist(ctx, func(ctx context.Context) (*apiversion.Info, error) {
-		ctx, cancel := context.WithTimeout(ctx, serverPatience/3)
+		ctx, cancel := context.WithTimeout(ctx, serverTimeout/3)
 		defer cancel()
 		return client.ServerVersionWithContext(ctx)
 	})
@@ -92,7 +92,7 @@ func followVersion(ctx context.Context, flags *pflag.FlagSet, client *discovery.
 
 // oldestOf asks a few times more. In the middle of an upgrade only the older version has its resources on every server.
 func oldestOf(ctx context.Context, client *discovery.DiscoveryClient, oldest *apiversion.Info) *apiversion.Info {
-	ctx, cancel := context.WithTimeout(ctx, serverPatience/3)
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout/3)
 	defer cancel()
 	for range 8 {
 		if info, err := client.ServerVersionWithContext(ctx); err == nil && minorOf(info) < minorOf(oldest) {
@@ -134,7 +134,7 @@ func followGates(ctx context.Context, gates featuregate.MutableVersionedFeatureG
 // It must be called before a configuration is read, since gates add plugins. The notes say what it could not follow.
 func FollowServer(ctx context.Context, client *discovery.DiscoveryClient) (notes []string, err error) {
 	gates := utilfeature.DefaultMutableFeatureGate
-	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
 	if info, err := client.ServerVersionWithContext(ctx); err == nil {
 		// Where the scheduler would refuse the server, a command can still answer.

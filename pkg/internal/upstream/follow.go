@@ -67,7 +67,7 @@ func (f *follower) canFollow(ctx context.Context, next followed) bool {
 
 // look returns what a scheduler that started now would take. What the server does not say counts as unchanged.
 func (f *follower) look(ctx context.Context, atGates bool) followed {
-	ctx, cancel := context.WithTimeout(ctx, serverPatience)
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
 	info, err := f.client.ServerVersionWithContext(ctx)
 	if err != nil {

@@ -53,11 +53,11 @@ func TestWhichChangesOfTheServerAreFollowed(t *testing.T) {
 				}
 				return nil
 			})
-			patience := time.Minute
+			timeout := time.Minute
 			if tc.want.gates != "" {
-				patience = time.Duration(1+len(tc.inTurn[0].refusals)) * 4 * time.Minute
+				timeout = time.Duration(1+len(tc.inTurn[0].refusals)) * 4 * time.Minute
 			}
-			if unchanged := errors.Is(err, context.DeadlineExceeded); got != tc.want || unchanged != (tc.want == followed{}) || (!unchanged && waited > patience) {
+			if unchanged := errors.Is(err, context.DeadlineExceeded); got != tc.want || unchanged != (tc.want == followed{}) || (!unchanged && waited > timeout) {
 				t.Errorf("after %v it follows %v, with the error %v", waited, got, err)
 			}
 		})

@@ -25,8 +25,8 @@ const (
 	versionsKept = 8
 )
 
-// question is a request, parsed.
-type question struct {
+// query is a request, parsed.
+type query struct {
 	Request
 	ref Reference
 	// tenant names the repository and where the credentials for it come from, whatever they are just now.
@@ -36,7 +36,7 @@ type question struct {
 	nodes []platform.Node
 }
 
-func (c *Client) parse(req Request) (*question, error) {
+func (c *Client) parse(req Request) (*query, error) {
 	ref, err := ParseReference(req.Image)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (c *Client) parse(req Request) (*question, error) {
 	if ref.digest != "" {
 		ref.tag = ""
 	}
-	q := &question{Request: req, ref: ref, tenant: ref.host + "/" + ref.repository}
+	q := &query{Request: req, ref: ref, tenant: ref.host + "/" + ref.repository}
 	if len(req.PullSecrets) > 0 {
 		q.tenant += fmt.Sprintf(" %q %q", req.Namespace, req.PullSecrets)
 	}
@@ -54,7 +54,7 @@ func (c *Client) parse(req Request) (*question, error) {
 	return q, nil
 }
 
-func (q *question) host() string {
+func (q *query) host() string {
 	return canonicalHost(q.ref.host)
 }
 
@@ -84,11 +84,11 @@ func (e entry) known() bool {
 }
 
 // fresh reports whether the entry is too recent to ask again.
-func (e entry) fresh(q *question, now time.Time) bool {
+func (e entry) fresh(q *query, now time.Time) bool {
 	return e.referenceFresh(q, now) && (e.backoff > 0 || e.answer.Image.Direct || (slices.Equal(e.nodes, q.nodes) && !e.recheckDue(now)))
 }
 
-func (e entry) referenceFresh(q *question, now time.Time) bool {
+func (e entry) referenceFresh(q *query, now time.Time) bool {
 	age := now.Sub(e.checkedAt)
 	switch {
 	case e.checkedAt.IsZero():
@@ -142,7 +142,7 @@ func (e entry) merge(present entry) entry {
 }
 
 // remember files the entry for a tenant's present logins as the tenant's own, and returns the tenant's answer.
-func (c *Client) remember(q *question, present entry) Answer {
+func (c *Client) remember(q *query, present entry) Answer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := cacheKey{q.ref, q.tenant}
@@ -159,7 +159,7 @@ func (c *Client) remember(q *question, present entry) Answer {
 	return c.withVersions(q, own.answer)
 }
 
-func (c *Client) withVersions(q *question, answer Answer) Answer {
+func (c *Client) withVersions(q *query, answer Answer) Answer {
 	answer.Versions, _ = c.versions.Peek(q.tenant)
 	return answer
 }

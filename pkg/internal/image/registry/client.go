@@ -1,7 +1,7 @@
 // Package registry turns an image reference into the image's platforms.
 //
 // Client is the front, and cache.go says how long its answers last. Behind it credentials.go finds the logins that
-// a kubelet would try, turns.go and probes.go share out each host's capacity, lookup.go goes through mirrors and
+// a kubelet would try, slots.go and probes.go share out each host's capacity, lookup.go goes through mirrors and
 // retries, session.go and token.go authenticate, identity.go falls back on a cloud's login, walk.go reads manifests,
 // and guard.go limits where a request may go and how much may come back.
 package registry
@@ -28,8 +28,8 @@ import (
 const (
 	// maxWait is the longest anyone waits for an answer, however well the line moves, unless lookupTimeout is longer.
 	maxWait = 5 * time.Minute
-	// revalidationPatience takes the place of lookupTimeout for whoever has an older answer at hand.
-	revalidationPatience = 2 * time.Second
+	// revalidationTimeout takes the place of lookupTimeout for whoever has an older answer at hand.
+	revalidationTimeout = 2 * time.Second
 )
 
 // Request asks about an image on behalf of a pod.
@@ -86,7 +86,7 @@ type Client struct {
 	nodes       func() []platform.Node
 	credentials *credentials
 	clouds      *cloud.Logins
-	turns       turns
+	slots       slots
 	probes      probes
 	// answers is by registry.
 	answers  progress
@@ -136,7 +136,7 @@ func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
 		nodes:       opts.Nodes,
 		credentials: credentials,
 		clouds:      newCloudLogins(args, opts, guard),
-		turns:       turns{lines: map[lineKey]*line{}},
+		slots:       slots{lines: map[lineKey]*line{}},
 		probes:      probes{waiting: map[string][]*caller{}, running: sets.New[string]()},
 		answers:     newProgress(),
 		guard:       guard,
@@ -180,7 +180,7 @@ func (c *Client) Lookup(ctx context.Context, req Request) Answer {
 	}
 	ctx, cancel := context.WithTimeout(ctx, max(maxWait, c.timeout))
 	defer cancel()
-	route := c.credentials.route(ctx, q, c.patience(own.known()))
+	route := c.credentials.route(ctx, q, c.timeoutFor(own.known()))
 	if route == nil {
 		return miss(c.withVersions(q, unconfirmed(own, nil)))
 	}
@@ -199,9 +199,9 @@ func (c *Client) Lookup(ctx context.Context, req Request) Answer {
 	return miss(c.withVersions(q, unconfirmed(own, f)))
 }
 
-func (c *Client) patience(hasAnswer bool) time.Duration {
+func (c *Client) timeoutFor(hasAnswer bool) time.Duration {
 	if hasAnswer {
-		return min(revalidationPatience, c.timeout)
+		return min(revalidationTimeout, c.timeout)
 	}
 	return c.timeout
 }
@@ -234,16 +234,16 @@ func unconfirmed(last entry, f *flight) Answer {
 }
 
 // refresh waits for a look-up, starts one if none is under way, and reports whether it has ended. A caller waits
-// for its turn in its own name, so it is never held up in another namespace's line. Once started, a look-up
+// for a slot in its own name, so it is never held up in another namespace's line. Once started, a look-up
 // runs to its end even if its callers leave: the next pod will want the answer.
-func (c *Client) refresh(ctx context.Context, q *question, route *route, hasAnswer bool) (*flight, bool) {
-	ctx, cancel := c.answers.while(ctx, q.host(), c.patience(hasAnswer))
+func (c *Client) refresh(ctx context.Context, q *query, route *route, hasAnswer bool) (*flight, bool) {
+	ctx, cancel := c.answers.while(ctx, q.host(), c.timeoutFor(hasAnswer))
 	defer cancel()
 	c.mu.Lock()
 	f := c.flights[cacheKey{q.ref, route.logins}]
 	c.mu.Unlock()
 	if f == nil {
-		release, err := c.turnOrProbe(ctx, q.host(), q.Namespace)
+		release, err := c.slotOrProbe(ctx, q.host(), q.Namespace)
 		if err != nil {
 			return nil, false
 		}
@@ -255,7 +255,7 @@ func (c *Client) refresh(ctx context.Context, q *question, route *route, hasAnsw
 		f.retries.Store(true)
 	}
 	if hasAnswer { // That the registry answers others is no reason to wait for a look-up that it does not answer.
-		ctx, cancel = context.WithTimeout(ctx, revalidationPatience)
+		ctx, cancel = context.WithTimeout(ctx, revalidationTimeout)
 		defer cancel()
 	}
 	select {
@@ -266,8 +266,8 @@ func (c *Client) refresh(ctx context.Context, q *question, route *route, hasAnsw
 	}
 }
 
-// start uses a turn for a look-up, unless someone else's began or ended during the wait for it.
-func (c *Client) start(ctx context.Context, q *question, route *route, release func()) *flight {
+// start uses a slot for a look-up, unless someone else's began or ended during the wait for it.
+func (c *Client) start(ctx context.Context, q *query, route *route, release func()) *flight {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := cacheKey{q.ref, route.logins}
@@ -292,10 +292,10 @@ func (c *Client) start(ctx context.Context, q *question, route *route, release f
 }
 
 // update runs a look-up and returns the entry that follows e.
-func (c *Client) update(ctx context.Context, q *question, route *route, f *flight, e entry) entry {
+func (c *Client) update(ctx context.Context, q *query, route *route, f *flight, e entry) entry {
 	began := c.clock.Now()
 	defer func() { metrics.LookupDuration.Observe(c.clock.Since(began).Seconds()) }()
-	l := &lookup{client: c, question: q, flight: f, retryUntil: began.Add(c.patience(e.known())), deadline: time.Now().Add(c.timeout)}
+	l := &lookup{client: c, query: q, flight: f, retryUntil: began.Add(c.timeoutFor(e.known())), deadline: time.Now().Add(c.timeout)}
 	for _, a := range route.attempts {
 		l.sessions = append(l.sessions, c.newSession(a, q.Again))
 	}

@@ -167,16 +167,16 @@ func TestABacklogDelaysNobodyElse(t *testing.T) {
 			})
 		}
 		eventually(t, "all are in line", func() bool {
-			r.turns.mu.Lock()
-			defer r.turns.mu.Unlock()
-			line := r.turns.lines[lineKey{host: slow.Host, namespace: namespace}]
+			r.slots.mu.Lock()
+			defer r.slots.mu.Unlock()
+			line := r.slots.lines[lineKey{host: slow.Host, namespace: namespace}]
 			return line != nil && line.users == 200 && hanging.Load() == wantHanging
 		})
 	}
-	flood("a", turnsPerNamespace)
+	flood("a", slotsPerNamespace)
 	r.expect(Request{Image: sameHost, Namespace: "b"}, amd64)
-	flood("c", turnsPerHost)
-	flood("d", turnsPerHost)
+	flood("c", slotsPerHost)
+	flood("d", slotsPerHost)
 	r.expect(Request{Image: otherHost, Namespace: "a"}, arm64)
 
 	leave()
@@ -185,9 +185,9 @@ func TestABacklogDelaysNobodyElse(t *testing.T) {
 	eventually(t, "nothing is left", func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.turns.mu.Lock()
-		defer r.turns.mu.Unlock()
-		return len(r.turns.lines)+len(r.flights) == 0
+		r.slots.mu.Lock()
+		defer r.slots.mu.Unlock()
+		return len(r.slots.lines)+len(r.flights) == 0
 	})
 }
 

@@ -75,7 +75,7 @@ type credentials struct {
 	routes  *lru.Cache[string, *route]
 	reading singleflight.Group
 	recent  *lru.Cache[types.NamespacedName, secretRead]
-	reads   turns
+	reads   slots
 	// answers is by namespace.
 	answers progress
 }
@@ -86,7 +86,7 @@ type secretRead struct {
 	at     time.Time
 }
 
-func (q *question) credentialsMaxAge() time.Duration {
+func (q *query) credentialsMaxAge() time.Duration {
 	if q.Again {
 		return waitingMaxAge
 	}
@@ -119,7 +119,7 @@ func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) 
 		useProviders:     args.CredentialProviders.ConfigFile != "",
 		routes:           lru.New[string, *route](cacheSize),
 		recent:           lru.New[types.NamespacedName, secretRead](secretsCached),
-		reads:            turns{lines: map[lineKey]*line{}},
+		reads:            slots{lines: map[lineKey]*line{}},
 		answers:          newProgress(),
 	}
 	if _, err := c.operatorKeyring(); err != nil {
@@ -134,14 +134,14 @@ func newCredentials(args *config.ImagePlatformArgs, hosts *hosts, opts Options) 
 }
 
 // cached returns the route if it can be had without waiting.
-func (c *credentials) cached(q *question) (*route, bool) {
+func (c *credentials) cached(q *query) (*route, bool) {
 	r, ok := c.routes.Get(q.tenant)
 	changes := len(q.PullSecrets) > 0 || c.dockerConfigFile != "" || c.useProviders
 	return r, ok && (!changes || c.clock.Since(r.readAt) < q.credentialsMaxAge())
 }
 
 // route returns the route, or the last one known if reading Secrets and running providers fails or takes too long.
-func (c *credentials) route(ctx context.Context, q *question, patience time.Duration) *route {
+func (c *credentials) route(ctx context.Context, q *query, timeout time.Duration) *route {
 	last, fresh := c.cached(q)
 	if fresh {
 		return last
@@ -156,7 +156,7 @@ func (c *credentials) route(ctx context.Context, q *question, patience time.Dura
 		c.routes.Add(q.tenant, r)
 		return r, nil
 	})
-	waiting, cancel := c.answers.while(ctx, q.Namespace, patience)
+	waiting, cancel := c.answers.while(ctx, q.Namespace, timeout)
 	defer cancel()
 	select {
 	case result := <-done:
@@ -168,7 +168,7 @@ func (c *credentials) route(ctx context.Context, q *question, patience time.Dura
 }
 
 // read always returns a route. The error says that it may lack a Secret that does exist.
-func (c *credentials) read(ctx context.Context, q *question) (*route, error) {
+func (c *credentials) read(ctx context.Context, q *query) (*route, error) {
 	r, endpoints := &route{readAt: c.clock.Now()}, c.hosts.endpoints(q.ref)
 	if len(endpoints) == 0 {
 		return r, nil
@@ -197,7 +197,7 @@ func (c *credentials) read(ctx context.Context, q *question) (*route, error) {
 }
 
 // keyring holds the pod's pull secrets, in order, and then the operator's credentials.
-func (c *credentials) keyring(ctx context.Context, q *question) (credentialprovider.DockerKeyring, error) {
+func (c *credentials) keyring(ctx context.Context, q *query) (credentialprovider.DockerKeyring, error) {
 	logger := klog.FromContext(ctx).WithValues("namespace", q.Namespace)
 	var found []v1.Secret
 	var errs []error

@@ -81,7 +81,7 @@ func (g *guard) newTransport(dial dialFunc, listed bool, caBundle string) *http.
 		TLSHandshakeTimeout:    10 * time.Second,
 		MaxResponseHeaderBytes: maxHeaderBytes,
 		MaxIdleConns:           256,
-		MaxIdleConnsPerHost:    turnsPerHost,
+		MaxIdleConnsPerHost:    slotsPerHost,
 		IdleConnTimeout:        30 * time.Second,
 	}
 }

@@ -225,8 +225,8 @@ func TestMissingCloudIdentityCostsOneWait(t *testing.T) {
 				lookups.Wait()
 				return time.Since(began)
 			}
-			// Three rounds of turns would take three waits, if each had its own.
-			first, second := timed(host, 3*turnsPerNamespace), timed(sibling, 1)
+			// Three rounds of slots would take three waits, if each had its own.
+			first, second := timed(host, 3*slotsPerNamespace), timed(sibling, 1)
 			t.Logf("24 pods waited %v, and the next %v", first, second)
 			if first > 2500*time.Millisecond || second > 800*time.Millisecond {
 				t.Error("that is more than one wait")

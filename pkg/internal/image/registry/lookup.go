@@ -19,11 +19,11 @@ const (
 	maxReprieves = 4
 )
 
-// lookup is one question to an image's mirrors and registry, with its retries.
+// lookup is one query to an image's mirrors and registry, with its retries.
 type lookup struct {
-	client   *Client
-	question *question
-	flight   *flight
+	client *Client
+	query  *query
+	flight *flight
 	// sessions holds one for each attempt of the route, in order.
 	sessions []*session
 	// retryUntil is the time, on the client's clock, after which no retry starts.
@@ -149,12 +149,12 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 		s := all.round(bounded, ask)
 		cancel()
 		if s != nil {
-			l.client.answers.note(l.question.host())
+			l.client.answers.note(l.query.host())
 			return s, nil
 		}
 		l.flight.soFar.CompareAndSwap(nil, &Answer{Failure: all.failure()})
 		// A registry that answers in part, answers others or says when to come back is busy, and not down.
-		if all.steps() > steps || (!all.answered() && l.client.answers.since(l.question.host(), since)) {
+		if all.steps() > steps || (!all.answered() && l.client.answers.since(l.query.host(), since)) {
 			retries, pause = 0, minPause
 		}
 		asked, passing := all.retryIn()
@@ -166,7 +166,7 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 		wait := max(pause, asked)
 		if !passing || !l.flight.retries.Load() || retries > maxRetries || !clock.Now().Add(wait).Before(l.retryUntil) {
 			if all.answered() {
-				l.client.answers.note(l.question.host())
+				l.client.answers.note(l.query.host())
 			}
 			return nil, all
 		}
@@ -178,7 +178,7 @@ func (l *lookup) first(ctx context.Context, sessions []*session, ask request) (*
 // reprieve leaves a wait that the registry asked for out of the look-up's time, if others are using up its quota.
 func (l *lookup) reprieve(wait time.Duration) {
 	timeout := l.client.timeout
-	if l.reprieves < maxReprieves && wait < timeout && l.client.answers.since(l.question.host(), time.Now().Add(-timeout)) {
+	if l.reprieves < maxReprieves && wait < timeout && l.client.answers.since(l.query.host(), time.Now().Add(-timeout)) {
 		l.retryUntil, l.deadline = l.retryUntil.Add(wait), l.deadline.Add(wait)
 		l.reprieves++
 	}
@@ -187,7 +187,7 @@ func (l *lookup) reprieve(wait time.Duration) {
 // read returns the image's platforms, which are the last ones if its tag has not moved, and the session that served them.
 func (l *lookup) read(ctx context.Context, last Answer) (Answer, *session) {
 	var answer Answer
-	identifier := l.question.ref.identifier()
+	identifier := l.query.ref.identifier()
 	served, failures := l.first(ctx, l.sessions, func(ctx context.Context, s *session) (err error) {
 		if last.Digest != "" && !s.tagMoved {
 			digest, err := s.digestOf(ctx, identifier)
@@ -214,7 +214,7 @@ type anyHost struct {
 
 func (a anyHost) manifest(ctx context.Context, identifier string) ([]byte, error) {
 	raw, err := a.session.manifest(ctx, identifier)
-	if err == nil || classify(err) != NotFound || identifier == a.lookup.question.ref.identifier() {
+	if err == nil || classify(err) != NotFound || identifier == a.lookup.query.ref.identifier() {
 		return raw, err
 	}
 	all := untried(a.lookup.sessions)
@@ -249,7 +249,7 @@ func (l *lookup) checkChildren(ctx context.Context, image platform.Image, served
 	}
 	missing, settled := sets.New[string](), true
 	for _, digest := range l.picked(image) {
-		key := childKey{l.question.tenant, digest}
+		key := childKey{l.query.tenant, digest}
 		known, ok := l.client.children.Get(key)
 		if !ok || (known.missing && l.client.clock.Since(known.at) >= childMaxAge) {
 			served, failures := l.first(ctx, sessions, func(ctx context.Context, s *session) error {
@@ -276,7 +276,7 @@ func (l *lookup) checkChildren(ctx context.Context, image platform.Image, served
 
 // picked returns the digests of the unread entries that some node would pull.
 func (l *lookup) picked(image platform.Image) []string {
-	nodes := l.question.nodes
+	nodes := l.query.nodes
 	if l.client.nodes == nil {
 		nodes = image.PlausibleNodes()
 	}

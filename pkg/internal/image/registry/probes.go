@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// probes tells a dead registry from a few bad images that hold all the turns. When a host's line stands still,
-// its newest caller goes out of turn, as the one least likely to be of the same batch.
+// probes tells a dead registry from a few bad images that hold all the slots. When a host's line stands still,
+// its newest caller goes without one, as the one least likely to be of the same batch.
 type probes struct {
 	mu sync.Mutex
 	// waiting holds each host's callers in order of arrival, and running the hosts that have a probe out.
@@ -61,8 +61,8 @@ func (p *probes) end(host string) {
 	p.running.Delete(host)
 }
 
-// turnOrProbe waits until a look-up may start, and returns the function to call when it has ended.
-func (c *Client) turnOrProbe(ctx context.Context, host, namespace string) (func(), error) {
+// slotOrProbe waits until a look-up may start, and returns the function to call when it has ended.
+func (c *Client) slotOrProbe(ctx context.Context, host, namespace string) (func(), error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	self := &caller{cancel}
@@ -77,7 +77,7 @@ func (c *Client) turnOrProbe(ctx context.Context, host, namespace string) (func(
 			}
 		}
 	}()
-	release, err := c.turns.take(ctx, host, namespace)
+	release, err := c.slots.take(ctx, host, namespace)
 	if !c.probes.leave(host, self) {
 		return release, err
 	}

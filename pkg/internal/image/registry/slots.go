@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	turnsPerHost = 16
-	// turnsPerNamespace is less, so that one namespace's slow images cannot take all of a host's turns.
-	turnsPerNamespace = 8
+	slotsPerHost = 16
+	// slotsPerNamespace is less, so that one namespace's slow images cannot take all of a host's slots.
+	slotsPerNamespace = 8
 )
 
-// turns bounds the look-ups that run at once. Hosts share nothing. A host serves in order of arrival, and
+// slots bounds the look-ups that run at once. Hosts share nothing. A host serves in order of arrival, and
 // a namespace has only a few places in that line, so its backlog waits behind itself and nobody else does.
-type turns struct {
+type slots struct {
 	mu    sync.Mutex
 	lines map[lineKey]*line
 }
@@ -34,13 +34,13 @@ type line struct {
 	users int
 }
 
-// take waits for a turn, and returns the function that gives it back.
-func (t *turns) take(ctx context.Context, host, namespace string) (func(), error) {
-	leaveOwn, err := t.enter(ctx, lineKey{host: host, namespace: namespace}, turnsPerNamespace)
+// take waits for a slot, and returns the function that gives it back.
+func (s *slots) take(ctx context.Context, host, namespace string) (func(), error) {
+	leaveOwn, err := s.enter(ctx, lineKey{host: host, namespace: namespace}, slotsPerNamespace)
 	if err != nil {
 		return nil, err
 	}
-	leaveHost, err := t.enter(ctx, lineKey{host: host, ofHost: true}, turnsPerHost)
+	leaveHost, err := s.enter(ctx, lineKey{host: host, ofHost: true}, slotsPerHost)
 	if err != nil {
 		leaveOwn()
 		return nil, err
@@ -48,22 +48,22 @@ func (t *turns) take(ctx context.Context, host, namespace string) (func(), error
 	return func() { leaveHost(); leaveOwn() }, nil
 }
 
-func (t *turns) enter(ctx context.Context, key lineKey, size int64) (func(), error) {
-	t.mu.Lock()
-	l := t.lines[key]
+func (s *slots) enter(ctx context.Context, key lineKey, size int64) (func(), error) {
+	s.mu.Lock()
+	l := s.lines[key]
 	if l == nil {
 		l = &line{Weighted: semaphore.NewWeighted(size)}
-		t.lines[key] = l
+		s.lines[key] = l
 	}
 	l.users++
-	t.mu.Unlock()
+	s.mu.Unlock()
 
 	forget := func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		l.users--
 		if l.users == 0 {
-			delete(t.lines, key)
+			delete(s.lines, key)
 		}
 	}
 	if err := l.Acquire(ctx, 1); err != nil {
@@ -92,18 +92,18 @@ func (p progress) since(line string, t time.Time) bool {
 }
 
 // while returns a context that ends once the line has stood still for some time from now on.
-func (p progress) while(ctx context.Context, line string, patience time.Duration) (context.Context, context.CancelFunc) {
+func (p progress) while(ctx context.Context, line string, timeout time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	var mu sync.Mutex
 	mu.Lock()
 	defer mu.Unlock()
 	var timer *time.Timer
-	timer = time.AfterFunc(patience, func() {
+	timer = time.AfterFunc(timeout, func() {
 		mu.Lock()
 		defer mu.Unlock()
 		moved, _ := p.moved.Peek(line)
-		if still := time.Since(moved); still < patience && ctx.Err() == nil {
-			timer.Reset(patience - still)
+		if still := time.Since(moved); still < timeout && ctx.Err() == nil {
+			timer.Reset(timeout - still)
 		} else {
 			cancel()
 		}

@@ -173,7 +173,7 @@ func TestABurstOfMovedTagsIsFollowed(t *testing.T) {
 		}
 		time.Sleep(AlwaysMaxAge)
 		registry.SetFault(images.Hang)
-		if got, took := r.burst(100, request); got[amd64] != 100 || took != revalidationPatience {
+		if got, took := r.burst(100, request); got[amd64] != 100 || took != revalidationTimeout {
 			t.Errorf("from a hung registry: %v after %v", got, took)
 		}
 	}, registry)
@@ -231,7 +231,7 @@ func TestACallersDeadlineHolds(t *testing.T) {
 	}
 }
 
-// spacing records when something was asked. Requests at one instant are one question.
+// spacing records when something was asked. Requests at one instant are one query.
 type spacing struct {
 	mu    sync.Mutex
 	times []time.Time

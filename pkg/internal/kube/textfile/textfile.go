@@ -64,7 +64,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 
 // open gives up on a named pipe that has no writer, for which the system would wait for ever.
 func open(path string) (*os.File, error) {
-	const patience = 3 * time.Second
+	const timeout = 3 * time.Second
 	if !IsPipe(path) {
 		return os.Open(path)
 	}
@@ -78,7 +78,7 @@ func open(path string) (*os.File, error) {
 	select {
 	case err := <-opened:
 		return file, err
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return nil, fmt.Errorf("%s: it is a pipe, and no program writes to it", path)
 	}
 }

@@ -62,8 +62,8 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		base.arrivals = p.profile.Resolver.Arrivals(pod, layout, p.topology, counts, inCells, size)
 	}
 	s := &filterState{ranking: base.remade(pod, counts, false), peers: peers}
-	if p.mayInsist(state, pod, group) {
-		s.ranking = cmp.Or(p.insist(pod, s.ranking, nodes), s.ranking)
+	if p.mayRequireShare(state, pod, group) {
+		s.ranking = cmp.Or(p.requireShare(pod, s.ranking, nodes), s.ranking)
 	}
 	s.zones = rankZones(pod, group, layout, counts, inCells)
 	if s.homing != nil {
@@ -75,9 +75,9 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	s.withNominees = sync.OnceValue(func() *ranking {
 		inDomains := slices.Clone(counts)
 		p.addNominees(s.ranking, pod, inDomains, nil)
-		return s.remade(pod, inDomains, s.insists)
+		return s.remade(pod, inDomains, s.requiresShare)
 	})
-	if offer := upstream.PreemptionOfferIn(state); offer != nil && s.insists {
+	if offer := upstream.PreemptionOfferIn(state); offer != nil && s.requiresShare {
 		offer.Preemptor, offer.Choice = p.preemptor(), p.choice(s, pod)
 	}
 	state.Write(filterKey, s)

@@ -14,11 +14,11 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
-// Upstream preempts only for a pod that fits nowhere. So under preempt a pod first insists on its share, as under
+// Upstream preempts only for a pod that fits nowhere. So under preempt a pod first requires its share, as under
 // DoNotSchedule. PostFilter then lets DefaultPreemption act if that will do no harm, and otherwise has the pod spill.
 
-// mayInsist reports whether anything could come of a pod's insisting.
-func (p *plugin) mayInsist(state fwk.CycleState, pod *v1.Pod, group *spread.Group) bool {
+// mayRequireShare reports whether anything could come of a pod's requiring its share.
+func (p *plugin) mayRequireShare(state fwk.CycleState, pod *v1.Pod, group *spread.Group) bool {
 	if !group.Rule.Preempt || ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever || pod.Spec.SchedulingGroup != nil || p.preemptor() == nil {
 		return false
 	}
@@ -28,16 +28,16 @@ func (p *plugin) mayInsist(state fwk.CycleState, pod *v1.Pod, group *spread.Grou
 	return !group.Rule.Strict && p.timeout.lasts(pod.UID)
 }
 
-// insist returns the ranking of a pod that insists, or nil if no pod of a lower priority is in a domain where it is due.
-func (p *plugin) insist(pod *v1.Pod, r *ranking, nodes []fwk.NodeInfo) *ranking {
-	insisting, priority := r.remade(pod, r.counts, true), corehelpers.PodPriority(pod)
+// requireShare returns the ranking of a pod that requires its share, or nil if no pod of a lower priority is in a domain where it is due.
+func (p *plugin) requireShare(pod *v1.Pod, r *ranking, nodes []fwk.NodeInfo) *ranking {
+	required, priority := r.remade(pod, r.counts, true), corehelpers.PodPriority(pod)
 	if !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
 		return slices.ContainsFunc(node.GetPods(), func(other fwk.PodInfo) bool { return corehelpers.PodPriority(other.GetPod()) < priority }) &&
-			!insisting.of(node.Node()).refused()
+			!required.of(node.Node()).refused()
 	}) {
 		return nil
 	}
-	return insisting
+	return required
 }
 
 // choice prefers the nodes of the best zone, counting the peers that have preempted and wait. It spares the
@@ -62,7 +62,7 @@ func (p *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if err == nil && s.homing != nil && s.homing.waitsFor > 0 { // No event marks the end of that wait.
 		p.timeout.clock.AfterFunc(s.homing.waitsFor, func() { p.wakeIfPending(pod) })
 	}
-	if err != nil || !s.insists {
+	if err != nil || !s.requiresShare {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	if awaits := p.preemptor().AwaitsVictims(ctx, pod, statuses); awaits || p.mayPreempt(ctx, state, pod, s, statuses) {

@@ -39,8 +39,8 @@ type ranking struct {
 	homing *homing
 	// arrivals holds the places that a rollout needs the pod in, the most urgent first.
 	arrivals []spread.Place
-	// insists is true for a pod that would rather preempt than spill.
-	insists bool
+	// requiresShare is true for a pod that would rather preempt than spill.
+	requiresShare bool
 	// counts and ranks are by domain.
 	counts []int
 	ranks  []rank
@@ -52,10 +52,10 @@ type ranking struct {
 	refusals map[rank]func() *reason.Refusal
 }
 
-// remade returns the ranking for other counts, or for a pod that insists.
-func (r *ranking) remade(pod *v1.Pod, counts []int, insists bool) *ranking {
+// remade returns the ranking for other counts, or for a pod that requires its share.
+func (r *ranking) remade(pod *v1.Pod, counts []int, requiresShare bool) *ranking {
 	group, layout := r.group, r.layout
-	r = &ranking{group: group, layout: layout, homing: r.homing, arrivals: r.arrivals, insists: insists, counts: counts, ranks: make([]rank, len(counts)), size: r.size}
+	r = &ranking{group: group, layout: layout, homing: r.homing, arrivals: r.arrivals, requiresShare: requiresShare, counts: counts, ranks: make([]rank, len(counts)), size: r.size}
 	r.sizesToGrow = sync.OnceValue(func() []int { return layout.SizesToGrow(counts) })
 	for d, count := range counts {
 		switch {
@@ -76,7 +76,7 @@ func (r *ranking) remade(pod *v1.Pod, counts []int, insists bool) *ranking {
 		r.ranks[r.homing.domain] = rankOwn
 	} else if own := group.Workload.OwnSlot(pod); own > 0 {
 		if d, _, ok := layout.Owner(own); ok && !r.ranks[d].refused() {
-			if insists && !group.Rule.Strict { // Another domain's slot would be lost to the pod whose ordinal it is.
+			if requiresShare && !group.Rule.Strict { // Another domain's slot would be lost to the pod whose ordinal it is.
 				r.ranks = slices.Repeat([]rank{rankHasShare}, len(counts))
 			}
 			r.ranks[d] = rankOwn
@@ -91,7 +91,7 @@ func (r *ranking) remade(pod *v1.Pod, counts []int, insists bool) *ranking {
 
 // strict reports whether the pod must keep to its share.
 func (r *ranking) strict() bool {
-	return r.group.Rule.Strict || r.insists
+	return r.group.Rule.Strict || r.requiresShare
 }
 
 // isDue reports whether a domain's share of the group, at its full size, has room for the pod. The workload's replicas

@@ -15,7 +15,7 @@ const (
 	secondLook = 2 * time.Second
 )
 
-// timeout holds until when each pod that has found no room goes on insisting on its share.
+// timeout holds until when each pod that has found no room goes on requiring its share.
 type timeout struct {
 	clock clock.WithDelayedExecution
 
