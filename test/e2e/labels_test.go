@@ -120,3 +120,24 @@ func TestPoliciesThatWouldGetPodsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAPolicyThatCannotWorkIsNotGreen(t *testing.T) {
+	e := setup(t, testbed.Node("spot", "linux/amd64", gkeSpot, "true"), testbed.Node("fixed", "linux/amd64"), testbed.Node("arm", "linux/arm64")).start()
+	by := func(key string) string { return "spreadConstraints: {topologyKey: " + key + "}" }
+	e.applyPolicy(
+		policy("karpenter", "spot=70,on-demand=30", by(capacityType)), policy("equal", "", by(gkeSpot)), policy("typo", "spot=100,ondemand=0", by(apis.LabelCapacityType)),
+		policy("both", "spot=70,on-demand=30", by(apis.LabelCapacityType)),
+		policy("loser", "arm64=100", by(v1.LabelArchStable), "resourceSelectors: {labelSelectors: [{matchLabels: {app: both}}]}"),
+		policy("legacy", "arm64=50,amd64=50", by(v1.LabelArchStable), noSettle),
+	)
+	for _, name := range []string{"karpenter", "equal", "typo", "both"} {
+		e.apply(deployment(name, 2, multi))
+	}
+	e.apply(deployment("legacy", 2, amd64Only))
+	e.expectCondition("karpenter", v1alpha1.ConditionBalanced, v1alpha1.ReasonNoSuchKey, "the nodes have "+gkeSpot+"=true", apis.LabelCapacityType)
+	e.expectCondition("equal", v1alpha1.ConditionBalanced, v1alpha1.ReasonNoSuchKey, "split nothing", apis.LabelCapacityType)
+	e.expectCondition("typo", v1alpha1.ConditionBalanced, v1alpha1.ReasonNoSuchValue, "on-demand, spot")
+	e.expectCondition("loser", v1alpha1.ConditionBalanced, v1alpha1.ReasonOverruled, "preferredPlatforms")
+	e.expectCondition("legacy", v1alpha1.ConditionBalanced, v1alpha1.ReasonNoRoom, amd64Only)
+	e.expectExit(e.cli("status", "-n", e.ns), 0, "the nodes have "+gkeSpot+"=true", "split nothing", "preferredPlatforms", amd64Only)
+}

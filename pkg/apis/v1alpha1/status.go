@@ -112,7 +112,12 @@ const (
 	// ReasonBackingOff: the last move failed, or the API server refused it.
 	ReasonBackingOff = "BackingOff"
 	// ReasonNoSuchKey: no eligible node has the label that topologyKey or evenAcross names, or no pod the one that pools them.
+	// It is also for equal shares by a label that has one value, and that other nodes lack.
 	ReasonNoSuchKey = "NoSuchKey"
+	// ReasonNoSuchValue: the counts are right so far, but no eligible node has one of the listed values.
+	ReasonNoSuchValue = "NoSuchValue"
+	// ReasonOverruled: another rule prevails for all pods that the policy selects.
+	ReasonOverruled = "Overruled"
 	// ReasonOtherScheduler: all pods that the policy selects belong to schedulers that do not split them.
 	ReasonOtherScheduler = "OtherScheduler"
 	// ReasonInvalidPolicy: the policy cannot be read, or states no split.

@@ -40,6 +40,7 @@ const (
 	EvictionRefused
 
 	NoSuchKey
+	NoSuchValue
 	NoRoom
 	AwaitingNode
 	NotAsked
@@ -105,6 +106,7 @@ var wording = [...]struct{ reason, message string }{
 	EvictionRefused: {v1alpha1.ReasonBlockedByBudget, "the eviction of pod {subject} is refused: {detail}"},
 
 	NoSuchKey:        {v1alpha1.ReasonNoSuchKey, "{detail}"},
+	NoSuchValue:      {v1alpha1.ReasonNoSuchValue, "{detail}"},
 	NoRoom:           {v1alpha1.ReasonNoRoom, "no node of a domain that is short can take a pod; see berth explain"},
 	AwaitingNode:     {v1alpha1.ReasonNoRoom, "waiting for an autoscaler to add a node with {detail}"},
 	NotAsked:         {v1alpha1.ReasonNoRoom, "a node with {subject} is needed, and no placeholder could be made to ask for it: {detail}"},

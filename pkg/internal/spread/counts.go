@@ -24,8 +24,8 @@ type Counts struct {
 	// Parked counts the pods that take no part: their value was a discovered domain, and is not now.
 	Parked int
 	// Missing holds the listed values that no node has.
-	Missing   []string
-	AbsentKey AbsentKey
+	Missing    []string
+	LabelFault LabelFault
 
 	// whole is the pool's counts, if this one is of a ReplicaSet in it.
 	whole    *Counts
@@ -34,7 +34,7 @@ type Counts struct {
 
 // Count counts a group. usable is as for Group.Layout.
 func Count(members Members, topology *Topology, usable func(*v1.Node) bool) *Counts {
-	t := &Counts{Members: members, Missing: topology.Missing(members.Rule), AbsentKey: topology.AbsentKey(members.Rule), topology: topology}
+	t := &Counts{Members: members, Missing: topology.Missing(members.Rule), LabelFault: topology.LabelFault(members.Rule), topology: topology}
 	t.Layout = members.Layout(topology, topology.LargeEnough(members.Representative, usable))
 	t.file(topology)
 	t.Target = t.Layout.Target(t.Size(), t.Actual)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
@@ -90,4 +91,20 @@ func (c Choice) OverriddenMessage() string {
 		return ""
 	}
 	return fmt.Sprintf("The annotation that splits it has no effect, because %s prevails", c.Rule)
+}
+
+// AdviceOnOverlap returns a clause for two rules that select the same pods, given their topology keys. It is empty unless one rule could do for both.
+func AdviceOnOverlap(a, b string) string {
+	if (a == v1.LabelArchStable) == (b == v1.LabelArchStable) {
+		return ""
+	}
+	return "; only one rule applies to a pod, so in place of the split by " + v1.LabelArchStable + " give the other policy preferredPlatforms"
+}
+
+// Advice is AdviceOnOverlap for a policy that lost a group.
+func (r *Resolver) Advice(g *Group, loser string) string {
+	if policy := r.Policy(loser); policy != nil {
+		return AdviceOnOverlap(string(policy.Spec.SpreadConstraints.TopologyKey), g.Rule.TopologyKey)
+	}
+	return ""
 }

@@ -18,9 +18,9 @@ type Topology struct {
 	byRule map[string]map[string][]*v1.Node
 	// byPair holds the answers of Zones, by the two labels. Such a rule's identity stands in for its first.
 	byPair map[[2]string]map[string]map[string][]*v1.Node
-	// missing holds the answers of Missing, and absent those of AbsentKey, by the rule's identity.
+	// missing holds the answers of Missing, and faults those of LabelFault, by the rule's identity.
 	missing  map[string][]string
-	absent   map[string]AbsentKey
+	faults   map[string]LabelFault
 	extremes map[v1.ResourceName]extremes
 	// last is the latest layout, and lastFor its workload. Replicas come in runs, and
 	// each would otherwise work the sequence out again from its first slot.
@@ -32,7 +32,7 @@ type Topology struct {
 func NewTopology(nodes []*v1.Node) *Topology {
 	return &Topology{
 		nodes: nodes, byLabel: map[string]map[string][]*v1.Node{}, byRule: map[string]map[string][]*v1.Node{},
-		byPair: map[[2]string]map[string]map[string][]*v1.Node{}, missing: map[string][]string{}, absent: map[string]AbsentKey{}, extremes: map[v1.ResourceName]extremes{},
+		byPair: map[[2]string]map[string]map[string][]*v1.Node{}, missing: map[string][]string{}, faults: map[string]LabelFault{}, extremes: map[v1.ResourceName]extremes{},
 	}
 }
 

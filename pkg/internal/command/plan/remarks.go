@@ -60,7 +60,7 @@ func (r remarks) onIdleRules(pod *v1.Pod, group *spread.Group) {
 		r.add(pod, fmt.Sprintf("its annotation has no effect, because %s prevails", group.Rule))
 	}
 	for _, loser := range group.Shadowed {
-		r.add(pod, fmt.Sprintf("%s %q has no effect, because %s prevails", spread.PolicyKind(loser), loser, group.Rule))
+		r.add(pod, fmt.Sprintf("%s %q has no effect, because %s prevails%s", spread.PolicyKind(loser), loser, group.Rule, r.resolver.Advice(group, loser)))
 	}
 	if label := group.LacksLabel(); label != "" {
 		r.add(pod, fmt.Sprintf("its pods lack the label %s, so %s does not pool them", label, group.Rule))

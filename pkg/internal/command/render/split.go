@@ -22,6 +22,8 @@ type Split struct {
 	Balanced    bool   `json:"balanced"`
 	// Missing holds the listed values that no node has, or on a hub no selected cluster.
 	Missing []string `json:"missing,omitempty"`
+	// Hint says what the nodes have instead.
+	Hint string `json:"hint,omitempty"`
 
 	// Change is for a plan within one cluster.
 	*Change `json:",inline"`
@@ -57,11 +59,11 @@ const ReasonOffTarget = "OffTarget"
 func SplitOf(t *spread.Counts) Split {
 	s := Split{
 		GroupStatus: t.Status(), Workload: t.Workload.String(), Policy: t.Rule.Policy,
-		TopologyKey: t.Rule.TopologyKey, EvenAcross: t.Rule.EvenAcross, Balanced: t.OnTarget(), Missing: t.Missing,
+		TopologyKey: t.Rule.TopologyKey, EvenAcross: t.Rule.EvenAcross, Balanced: t.OnTarget(), Missing: t.Missing, Hint: t.LabelFault.Hint,
 	}
 	switch {
-	case t.BlamesKey():
-		s.Reason, s.Message, s.Balanced = v1alpha1.ReasonNoSuchKey, t.AbsentKey.Message(), false
+	case t.BlamesLabels():
+		s.Reason, s.Message, s.Balanced = t.LabelFault.Reason(), t.LabelFault.Message(), false
 	case s.Balanced:
 		s.Reason = v1alpha1.ReasonOnTarget
 	default:
@@ -128,12 +130,15 @@ func (p *Printer) Split(s Split) {
 			p.Linef(Caution, "  %s: %s", member.Name, member.Message)
 		}
 	}
-	if len(s.Missing) > 0 && !strings.HasPrefix(s.Message, "no selected cluster has") {
+	if len(s.Missing) > 0 && !strings.HasPrefix(s.Message, "no selected cluster has") && s.Reason != v1alpha1.ReasonNoSuchValue {
 		holder := "eligible node"
 		if s.OnHub {
 			holder = "selected cluster"
 		}
 		p.Linef(Caution, "  no %s has the value %s", holder, phrase.Some(s.Missing, maxDomains))
+		if !strings.Contains(s.Message, s.Hint) {
+			p.Linef(Caution, "  %s", s.Hint)
+		}
 	}
 	if hidden := len(s.Domains) - maxDomains; hidden > 0 {
 		p.Linef(Faint, "  and %d more domains; -o json lists all", hidden)

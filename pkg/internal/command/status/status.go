@@ -47,7 +47,8 @@ func (r Result) Print(p *render.Printer) {
 func Run(ctx context.Context, sim *simulate.Simulator) Result {
 	result := Result{Splits: []render.Split{}}
 	ours := func(pod *v1.Pod) bool { return sim.Config.Serves(pod.Spec.SchedulerName) }
-	for _, counts := range sim.CountGroups(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }) {
+	groups := sim.CountGroups(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) })
+	for _, counts := range groups {
 		summarise := SplitOf
 		if len(sim.Nodes()) == 0 && len(counts.Outside) > 0 {
 			summarise = withoutNodes
@@ -65,7 +66,7 @@ func Run(ctx context.Context, sim *simulate.Simulator) Result {
 	for _, workload := range invalid {
 		result.Notes = append(result.Notes, workload.String())
 	}
-	result.Notes = slices.Concat(result.Notes, heldNotes(sim), foreignNotes(sim, result.Splits))
+	result.Notes = slices.Concat(result.Notes, heldNotes(sim), overruledNotes(sim.Resolver, groups), foreignNotes(sim, result.Splits))
 	return result
 }
 

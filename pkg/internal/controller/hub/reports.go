@@ -144,8 +144,8 @@ func (s source) Missing(rule *spread.Rule) []string {
 	return clusters.Missing(rule, clusters.Members(watch.Typed[*karmada.Cluster](s.clusters.GetStore().List()), schema.GroupVersionKind{}, nil))
 }
 
-// AbsentKey returns none: on a hub, the cause of each workload that lacks a member names the key.
-func (source) AbsentKey(*spread.Rule) spread.AbsentKey { return "" }
+// LabelFault returns none: on a hub, the cause of each workload that lacks a member names the key.
+func (source) LabelFault(*spread.Rule) spread.LabelFault { return spread.LabelFault{} }
 
 // timely gives each write of a status a deadline, which the client cannot have because it also watches.
 type timely struct{ status.Writer }

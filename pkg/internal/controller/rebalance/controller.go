@@ -279,9 +279,9 @@ func (c *Controller) Missing(rule *spread.Rule) []string {
 	return topology.Missing(rule)
 }
 
-// AbsentKey implements status.Source.
-func (c *Controller) AbsentKey(rule *spread.Rule) spread.AbsentKey {
+// LabelFault implements status.Source.
+func (c *Controller) LabelFault(rule *spread.Rule) spread.LabelFault {
 	topology := c.nodes.borrow()
 	defer c.nodes.giveBack(topology)
-	return topology.AbsentKey(rule)
+	return topology.LabelFault(rule)
 }

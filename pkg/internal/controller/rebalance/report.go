@@ -51,7 +51,7 @@ func (c *Controller) report(ctx context.Context, e *entry, g *move.Group, d move
 		return c.reportPool(ctx, e, g, d)
 	}
 	if g.Rule.Policy == "" {
-		c.warnOnce(e, g.Workload, v1alpha1.ConditionDomainsMissing, status.MissingMessage(g.Rule, g.Missing))
+		c.warnOnce(e, g.Workload, v1alpha1.ConditionDomainsMissing, status.MissingMessage(g.Rule, g.Missing, g.LabelFault))
 	} else {
 		c.warnOnce(e, g.Workload, reasonOverridden, g.OverriddenMessage())
 	}

@@ -26,14 +26,14 @@ var bySeverity = []string{
 	v1alpha1.ReasonNotPropagated, v1alpha1.ReasonMemberUnreadable, v1alpha1.ReasonNoSuchKey,
 	v1alpha1.ReasonNoRoom, v1alpha1.ReasonBlockedByBudget, v1alpha1.ReasonBackingOff, v1alpha1.ReasonNotMovable, v1alpha1.ReasonRebalanceOff,
 	v1alpha1.ReasonPaused, v1alpha1.ReasonObserving,
-	v1alpha1.ReasonPodsUnavailable, v1alpha1.ReasonRebalancing, v1alpha1.ReasonSettling, v1alpha1.ReasonRollingOut, v1alpha1.ReasonOnTarget,
+	v1alpha1.ReasonPodsUnavailable, v1alpha1.ReasonRebalancing, v1alpha1.ReasonSettling, v1alpha1.ReasonRollingOut, v1alpha1.ReasonNoSuchValue, v1alpha1.ReasonOnTarget,
 }
 
 // ReportOf summarises a group.
 func ReportOf(counts *spread.Counts, reason, message string) *Report {
 	r := &Report{
 		GroupStatus: counts.Status(), Policy: counts.Rule.Policy, Generation: counts.Rule.Generation, Shadowed: counts.Shadowed,
-		Pods: len(counts.Pods), Skew: counts.Skew(), LacksLabel: counts.LacksLabel(),
+		TopologyKey: counts.Rule.TopologyKey, Pods: len(counts.Pods), Skew: counts.Skew(), LacksLabel: counts.LacksLabel(),
 	}
 	r.Reason, r.Message = reason, message
 	r.Domains = spread.Worst(r.Domains, maxListedDomains, spread.Miss)
@@ -42,7 +42,7 @@ func ReportOf(counts *spread.Counts, reason, message string) *Report {
 }
 
 // MissingMessage names the values that a rule lists and no node or cluster has. It is empty if there are none.
-func MissingMessage(rule *spread.Rule, missing []string) string {
+func MissingMessage(rule *spread.Rule, missing []string, fault spread.LabelFault) string {
 	if len(missing) == 0 {
 		return ""
 	}
@@ -50,7 +50,11 @@ func MissingMessage(rule *spread.Rule, missing []string) string {
 	if rule.ClusterSelector != nil {
 		holder = "selected cluster"
 	}
-	return fmt.Sprintf("No %s has the label %s with the value %s", holder, rule.TopologyKey, phrase.Some(missing, maxListedNames))
+	message := fmt.Sprintf("No %s has the label %s with the value %s", holder, rule.TopologyKey, phrase.Some(missing, maxListedNames))
+	if fault.Key == rule.TopologyKey && fault.Hint != "" {
+		message += "; " + fault.Hint
+	}
+	return message
 }
 
 // invalidStatus is that of a policy which states no rule, and so has no groups and no other condition.
@@ -63,9 +67,10 @@ func invalidStatus(policy *v1alpha1.SchedulePolicy, message string) v1alpha1.Sch
 }
 
 // statusOf takes the reports of the groups that a policy governs or loses.
-func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string, absent spread.AbsentKey) v1alpha1.SchedulePolicyStatus {
+func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string, fault spread.LabelFault) v1alpha1.SchedulePolicyStatus {
 	var groups []*Report
-	overlaps, schedulers := sets.New[string](), sets.New[string]()
+	overlaps, winners, schedulers := sets.New[string](), sets.New[string](), sets.New[string]()
+	var advice string
 	for _, r := range reports {
 		if r.Scheduler != "" {
 			schedulers.Insert(phrase.Clip(r.Scheduler, 253))
@@ -73,6 +78,10 @@ func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string
 		}
 		if r.Policy != spread.PolicyKey(policy) {
 			overlaps.Insert(cmp.Or(r.Policy, "an annotation") + " (wins)")
+			winners.Insert(cmp.Or(r.Policy, "an annotation"))
+			if !spread.ForClusters(policy) {
+				advice = cmp.Or(advice, spread.AdviceOnOverlap(string(policy.Spec.SpreadConstraints.TopologyKey), r.TopologyKey))
+			}
 			continue
 		}
 		groups = append(groups, r)
@@ -104,14 +113,19 @@ func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	switch {
-	case absent != "":
-		set(v1alpha1.ConditionBalanced, false, v1alpha1.ReasonNoSuchKey, absent.Message())
+	case fault.Kind != 0 && fault.Kind != spread.NoValue:
+		set(v1alpha1.ConditionBalanced, false, fault.Reason(), fault.Message())
+	case len(groups) == 0 && len(winners) > 0:
+		set(v1alpha1.ConditionBalanced, false, v1alpha1.ReasonOverruled,
+			"it splits no pod, because all that it selects are split by "+phrase.Some(sets.List(winners), maxListedNames)+advice)
 	case len(schedulers) > 0 && len(groups)+len(overlaps) == 0:
 		set(v1alpha1.ConditionBalanced, false, v1alpha1.ReasonOtherScheduler, fmt.Sprintf(
 			"all pods that it selects belong to the scheduler %s, which does not split them; give them Berth's schedulerName", phrase.Some(sets.List(schedulers), maxListedNames)))
 	case len(groups) > 0 && !slices.ContainsFunc(groups, func(g *Report) bool { return g.LacksLabel == "" }):
 		set(v1alpha1.ConditionBalanced, false, v1alpha1.ReasonNoSuchKey,
 			"no pod that it selects has the label "+groups[0].LacksLabel+", so none is pooled; correct groupBy.labelKey, or label the pod templates")
+	case off == 0 && fault.Kind == spread.NoValue:
+		set(v1alpha1.ConditionBalanced, false, fault.Reason(), fault.Message())
 	case off == 0:
 		set(v1alpha1.ConditionBalanced, true, v1alpha1.ReasonOnTarget, "")
 	default:
@@ -122,7 +136,7 @@ func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string
 	if len(overlaps) == 0 {
 		set(v1alpha1.ConditionOverlapping, false, "NoOverlap", "")
 	} else {
-		set(v1alpha1.ConditionOverlapping, true, "SamePods", "Some pods are also selected by "+phrase.Some(sets.List(overlaps), maxListedNames))
+		set(v1alpha1.ConditionOverlapping, true, "SamePods", "Some pods are also selected by "+phrase.Some(sets.List(overlaps), maxListedNames)+advice)
 	}
 	if missing == "" {
 		set(v1alpha1.ConditionDomainsMissing, false, "AllFound", "")

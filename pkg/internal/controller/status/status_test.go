@@ -29,7 +29,7 @@ func TestStatusOf(t *testing.T) {
 		return lines
 	}
 
-	got := statusOf(policy, reports, "no zone c", "")
+	got := statusOf(policy, reports, "no zone c", spread.LabelFault{})
 	if got.ObservedGeneration != 3 || got.GroupCount != 22 || got.PodCount != 44 || len(got.Groups) != maxListedGroups || got.Groups[0].Name != "stuck" || got.Groups[1].Name != "slow" {
 		t.Errorf("%+v", got)
 	}
@@ -40,7 +40,7 @@ func TestStatusOf(t *testing.T) {
 	}; !slices.Equal(describe(got), want) {
 		t.Errorf("%q", describe(got))
 	}
-	if got := describe(statusOf(policy, reports[3:], "", "")); !slices.Equal(got, []string{"Balanced=True OnTarget: ", "Overlapping=False NoOverlap: ", "DomainsMissing=False AllFound: "}) {
+	if got := describe(statusOf(policy, reports[3:], "", spread.LabelFault{})); !slices.Equal(got, []string{"Balanced=True OnTarget: ", "Overlapping=False NoOverlap: ", "DomainsMissing=False AllFound: "}) {
 		t.Errorf("%q", got)
 	}
 }

@@ -38,7 +38,9 @@ type Report struct {
 	Policy     string
 	Generation int64
 	Shadowed   []string
-	Pods, Skew int
+	// TopologyKey is the rule's.
+	TopologyKey string
+	Pods, Skew  int
 	// LacksLabel is the label that the policy pools by, if the group's pods do not have it.
 	LacksLabel string
 	// Scheduler is set for pods that belong to one which does not split them. They are no group, and have no counts.
@@ -65,8 +67,8 @@ type Source interface {
 	Behind() sets.Set[string]
 	// Missing returns the values that a rule lists and no node or cluster has.
 	Missing(*spread.Rule) []string
-	// AbsentKey returns a key of a rule that no node has.
-	AbsentKey(*spread.Rule) spread.AbsentKey
+	// LabelFault returns how a rule misses the nodes' labels.
+	LabelFault(*spread.Rule) spread.LabelFault
 }
 
 // Updater holds the latest report of each group. It is safe for concurrent use.
@@ -186,7 +188,8 @@ func (u *Updater) publish(ctx context.Context, source Source) {
 		if policy := u.latest(name, policies[name]); policy != nil && policy.Generation == rules[name].Generation {
 			c := change{policy: policy, invalid: rules[name].Invalid}
 			if c.invalid == nil {
-				c.reports, c.missing, c.absent = reports, MissingMessage(rules[name], source.Missing(rules[name])), source.AbsentKey(rules[name])
+				c.reports, c.fault = reports, source.LabelFault(rules[name])
+				c.missing = MissingMessage(rules[name], source.Missing(rules[name]), c.fault)
 			}
 			changed = append(changed, c)
 		}
@@ -257,7 +260,7 @@ type change struct {
 	policy  *v1alpha1.SchedulePolicy
 	reports []*Report
 	missing string
-	absent  spread.AbsentKey
+	fault   spread.LabelFault
 	invalid *spread.BadPolicy
 }
 
@@ -271,7 +274,7 @@ func (u *Updater) write(ctx context.Context, c change) bool {
 	changed := *c.policy
 	warning, warnsIn, reason := c.missing, v1alpha1.ConditionDomainsMissing, v1alpha1.ConditionDomainsMissing
 	if c.invalid == nil {
-		changed.Status = statusOf(c.policy, c.reports, c.missing, c.absent)
+		changed.Status = statusOf(c.policy, c.reports, c.missing, c.fault)
 	} else {
 		warning = c.invalid.Error() + "; nothing that it selects is split or moved until it is mended"
 		changed.Status, warnsIn, reason = invalidStatus(c.policy, warning), v1alpha1.ConditionBalanced, v1alpha1.ReasonInvalidPolicy
