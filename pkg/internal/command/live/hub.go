@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
-	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
@@ -95,7 +95,7 @@ func (r *Reader) readMember(ctx context.Context, name string) (*simulate.Cluster
 		if slices.Contains(memberKinds, k.name) {
 			lists = append(lists, func(ctx context.Context) ([]runtime.Object, error) {
 				objects, err := member.listAll(ctx, k, metav1.NamespaceAll)
-				if err != nil && (k.name != imageEvidence || !evidence.Absent(err)) { // A member need not run Berth.
+				if err != nil && (k.name != imageEvidence || !custom.Absent(err)) { // A member need not run Berth.
 					return nil, fmt.Errorf("listing %s: %w", k.name, err)
 				}
 				return objects, nil
