@@ -63,7 +63,9 @@ const (
 	AnnotationConstrained = "berth.dev/constrained"
 	// AnnotationTolerations lists the tolerations that the webhook gave a pod for its split.
 	AnnotationTolerations = "berth.dev/tolerations"
-	// AnnotationMove records a move on the pod that is being replaced.
+	// AnnotationDetachedFrom is on a pod that is being replaced. It holds the name and UID of the ReplicaSet that it has left, as "name/uid".
+	AnnotationDetachedFrom = "berth.dev/detached-from"
+	// AnnotationMove, with LabelMoving, is on a pod that a release before PodMove was replacing.
 	AnnotationMove = "berth.dev/move"
 	// AnnotationHoldMoves on the scheduler's Deployment is the time until which no pod is moved.
 	AnnotationHoldMoves = "berth.dev/hold-moves-until"
@@ -76,7 +78,7 @@ const (
 // AnnotationPaused on Berth's own namespace stops all moves. It holds when "berth pause" was run.
 const AnnotationPaused = "berth.dev/paused-since"
 
-// LabelMoving stands in for pod-template-hash, with the same value, on a pod that is being replaced by a move.
+// LabelMoving stands in for pod-template-hash, with the same value, on a pod that has AnnotationMove.
 const LabelMoving = "berth.dev/moving"
 
 // Names that Berth writes for node autoscalers.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/heal"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
@@ -27,11 +28,12 @@ func newHealer(parts *wiring.Parts, file *configfile.Config, handle fwk.Handle) 
 	restConfig.Timeout = requestTimeout
 	client, clientErr := kubernetes.NewForConfig(restConfig)
 	records, recordsErr := evidence.NewClient(restConfig)
-	if err := errors.Join(clientErr, recordsErr); err != nil || len(profiles) == 0 {
+	moves, movesErr := history.NewClient(restConfig)
+	if err := errors.Join(clientErr, recordsErr, movesErr); err != nil || len(profiles) == 0 {
 		return nil, err
 	}
 	return heal.New(heal.Options{
 		Informers: handle.SharedInformerFactory(), Ledger: parts.Evidence, Profiles: profiles, Namespace: ownNamespace(),
-		Client: client, Records: records, Events: handle.EventRecorder(), Clock: clock.RealClock{},
+		Client: client, Records: records, Moves: moves, Events: handle.EventRecorder(), Clock: clock.RealClock{},
 	}), nil
 }

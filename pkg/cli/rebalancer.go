@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
@@ -39,12 +40,13 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	client, clientErr := kubernetes.NewForConfig(restConfig)
 	owners, ownersErr := metadata.NewForConfig(restConfig)
 	policies, policiesErr := spread.NewClient(restConfig)
+	moves, movesErr := history.NewClient(restConfig)
 	sim, simErr := simulate.New(ctx, parts, file, upstream.SourcesOf(handle))
-	// Pods are released as fast as they are made, and the API server's own fairness is the only limit.
+	// Pods are ungated as fast as they are made, and the API server's own fairness is the only limit.
 	gateConfig := rest.CopyConfig(restConfig)
 	gateConfig.QPS = -1
 	gateClient, gateErr := kubernetes.NewForConfig(gateConfig)
-	if err := errors.Join(clientErr, gateErr, ownersErr, policiesErr, simErr); err != nil {
+	if err := errors.Join(clientErr, gateErr, ownersErr, policiesErr, movesErr, simErr); err != nil {
 		return nil, err
 	}
 	sim.BerthNamespace = ownNamespace()
@@ -54,7 +56,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	}
 	return rebalance.New(rebalance.Options{
 		Informers: handle.SharedInformerFactory(), Resolver: parts.Resolver, Simulator: sim, Profiles: profiles, Namespace: ownNamespace(),
-		Client: client, GateClient: gateClient, Owners: rebalance.ReadOwners(client.Discovery(), owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
+		Client: client, GateClient: gateClient, Moves: moves, Owners: rebalance.ReadOwners(client.Discovery(), owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
 		Status: status.NewUpdater(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
 	})
 }

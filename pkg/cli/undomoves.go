@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/autoscale"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
@@ -22,7 +23,7 @@ func newUndoMovesCommand() *cobra.Command {
 		Use:   "undo-moves",
 		Short: "Undo the moves under way, before removing or rolling back Berth",
 		Long: `Keep the scheduler from moving pods for a while, and return every pod that is being moved to its
-ReplicaSet. Also release the pods behind Berth's scheduling gate, and delete its placeholders.
+ReplicaSet. Also ungate the pods behind Berth's scheduling gate, and delete its placeholders.
 Scheduling goes on. It works whether or not the scheduler runs, and "helm uninstall" runs it.
 
 Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
@@ -38,9 +39,17 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		if err != nil {
 			return err
 		}
+		config, err := berth.kube.restConfig()
+		if err != nil {
+			return err
+		}
+		moves, err := history.NewClient(config)
+		if err != nil {
+			return err
+		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
-		if isHub(ctx, berth.kube) {
+		if reader, err := live.NewReader(config); err == nil && reader.IsHub(ctx) {
 			return errors.New("the server is a Karmada control plane, so nothing was changed: berth pause undoes a hub's moves, and undo-moves needs a member's kubeconfig")
 		}
 		if err := berth.check(ctx, cmd, client); err != nil {
@@ -61,10 +70,10 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		// The first round frees pods that must not wait for the moves. The second finds what came before the hold was heard of.
 		cleared := autoscale.NewCleared()
 		_ = cleared.Clear(ctx, client, berth.namespace)
-		err = rebalance.UndoMoves(ctx, client, func(action move.Action) {
+		err = rebalance.UndoMoves(ctx, client, moves, func(action move.Action) {
 			switch action.Verb {
 			case move.Restore:
-				out.Linef(render.Plain, "Returned pod %s/%s to ReplicaSet %s.", action.Pod.Namespace, action.Pod.Name, action.Move.ReplicaSet)
+				out.Linef(render.Plain, "Returned pod %s/%s to ReplicaSet %s.", action.Pod.Namespace, action.Pod.Name, action.Move.Spec.Controller.Name)
 			case move.Remove:
 				out.Linef(render.Plain, "Evicted pod %s/%s, whose ReplicaSet is gone.", action.Pod.Namespace, action.Pod.Name)
 			}
@@ -82,13 +91,4 @@ Exit status: 0 once nothing is left, 2 if that could not be brought about.`,
 		return nil
 	}
 	return cmd
-}
-
-func isHub(ctx context.Context, kube *kubeFlags) bool {
-	config, err := kube.restConfig()
-	if err != nil {
-		return false
-	}
-	reader, err := live.NewReader(config)
-	return err == nil && reader.IsHub(ctx)
 }

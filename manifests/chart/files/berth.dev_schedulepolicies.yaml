@@ -306,6 +306,10 @@ spec:
                 description: Whether and how running pods are moved to restore the
                   split.
                 properties:
+                  discardEmptyDirs:
+                    description: Move pods though they have an emptyDir on disk, whose
+                      content is then lost.
+                    type: boolean
                   failoverAfter:
                     description: How long a member cluster that is not Ready keeps
                       its share. The default is 5m.
@@ -348,6 +352,10 @@ spec:
                     - message: must be a duration such as 30s, 5m or 1h
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                         && duration(self) >= duration('0s')
+                  statefulSets:
+                    description: 'Move the pods of StatefulSets too: by eviction,
+                      one at a time, and only where their volumes can follow.'
+                    type: boolean
                 type: object
               resourceSelectors:
                 description: 'The pods that match. With a clusterSelector: the objects

@@ -43,7 +43,7 @@ spec:
 {{- $others := .Values.admissionPolicy.allowedKeys }}
 {{- $labels := list "berth.dev/moving" "pod-template-hash" }}
 {{- $annotations := list "berth.dev/slot" "berth.dev/own-deletion-cost" "controller.kubernetes.io/pod-deletion-cost"
-  "berth.dev/move" "berth.dev/home" "berth.dev/pinned" }}
+  "berth.dev/detached-from" "berth.dev/move" "berth.dev/home" "berth.dev/pinned" }}
 {{- /* The API server copies these from the node into a Binding. */}}
 {{- $topology := list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "kubernetes.io/hostname" }}
 {{- $status := list "conditions" "nominatedNodeName" "extendedResourceClaimStatus" "nodeAllocatableResourceClaimStatuses" }}

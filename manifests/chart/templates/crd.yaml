@@ -6,5 +6,7 @@
 ---
 {{ .Files.Get "files/berth.dev_imageevidence.yaml" | trimPrefix "---\n" }}
 ---
+{{ .Files.Get "files/berth.dev_podmoves.yaml" | trimPrefix "---\n" }}
+---
 {{ .Files.Get "files/berth.dev_namespacedschedulepolicies.yaml" | trimPrefix "---\n" | replace "\n  annotations:\n" "\n  annotations:\n    helm.sh/resource-policy: keep\n" }}
 {{- end }}

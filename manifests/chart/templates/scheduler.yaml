@@ -19,6 +19,7 @@ rules:
 - {apiGroups: [berth.dev], resources: [schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies/status, namespacedschedulepolicies/status], verbs: [update]}
 - {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch, create, update, delete]}
+- {apiGroups: [berth.dev], resources: [podmoves], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
 {{- if .Values.scheduler.readLogs }}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}

@@ -1,4 +1,4 @@
-{{- /* A pod that is being moved has no controller, and nothing would return it once the scheduler is gone. */ -}}
+{{- /* A pod that is being moved is out of its ReplicaSet, and nothing would return it once the scheduler is gone. */ -}}
 {{- define "berth.hookMetadata" -}}
 {{ include "berth.metadata" (list . "undo-moves") }}
 annotations:

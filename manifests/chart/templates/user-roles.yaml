@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-- {apiGroups: [berth.dev], resources: [namespacedschedulepolicies, imageevidence], verbs: [get, list, watch]}
+- {apiGroups: [berth.dev], resources: [namespacedschedulepolicies, imageevidence, podmoves], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

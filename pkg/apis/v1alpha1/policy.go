@@ -215,6 +215,10 @@ type Rebalance struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	MaxSurge *int32 `json:"maxSurge,omitempty"`
+	// Move the pods of StatefulSets too: by eviction, one at a time, and only where their volumes can follow.
+	StatefulSets bool `json:"statefulSets,omitempty"`
+	// Move pods though they have an emptyDir on disk, whose content is then lost.
+	DiscardEmptyDirs bool `json:"discardEmptyDirs,omitempty"`
 	// How long a member cluster that is not Ready keeps its share. The default is 5m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the resources SchedulePolicy, NamespacedSchedulePolicy and ImageEvidence.
+// Package v1alpha1 holds the resources SchedulePolicy, NamespacedSchedulePolicy, PodMove and ImageEvidence.
 //
 // +groupName=berth.dev
 // +kubebuilder:object:generate=true
@@ -16,7 +16,7 @@ var SchemeGroupVersion = schema.GroupVersion{Group: "berth.dev", Version: "v1alp
 // AddToScheme registers this package's types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion, &SchedulePolicy{}, &SchedulePolicyList{}, &NamespacedSchedulePolicy{}, &NamespacedSchedulePolicyList{},
-		&ImageEvidence{}, &ImageEvidenceList{})
+		&ImageEvidence{}, &ImageEvidenceList{}, &PodMove{}, &PodMoveList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

@@ -109,3 +109,9 @@ func (c cachedImage) judge(node *v1.Node) (reason.Reason, bool) {
 func (i Image) NeverPulled() bool {
 	return i.pullPolicy == v1.PullNever
 }
+
+// PullInDoubt reports whether a node may have to pull the image from a registry that did not answer when it was last asked.
+func (i Image) PullInDoubt(node *v1.Node) bool {
+	down := i.stale || slices.Contains([]registry.Failure{registry.Unreachable, registry.Timeout, registry.ServerError, registry.RateLimited}, i.Failure)
+	return down && !i.NeverPulled() && (i.pullPolicy == v1.PullAlways || !i.HeldBy(node))
+}

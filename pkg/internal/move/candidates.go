@@ -7,10 +7,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/kubernetes/pkg/apis/scheduling"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
@@ -21,8 +20,7 @@ const (
 	mendsZones
 )
 
-// candidates returns the best old pod on each node that holds surplus pods, the best first.
-// The pods of a ReplicaSet differ to a dry run only in where they are.
+// candidates returns the best surplus pod of each kind, the best first.
 func (d *decider) candidates() []*v1.Pod {
 	type candidate struct {
 		pod *v1.Pod
@@ -48,10 +46,10 @@ func (d *decider) candidates() []*v1.Pod {
 	slices.SortFunc(d.Spared, func(a, b Cause) int { return cmp.Compare(a.Subject, b.Subject) })
 	slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(slices.Compare(a.order[:], b.order[:]), byName(a.pod, b.pod)) })
 	var best []*v1.Pod
-	nodes := sets.New[string]()
+	kinds := sets.New[string]()
 	for _, c := range all {
-		if !nodes.Has(c.pod.Spec.NodeName) {
-			nodes.Insert(c.pod.Spec.NodeName)
+		if !kinds.Has(d.kindOf(c.pod)) {
+			kinds.Insert(d.kindOf(c.pod))
 			best = append(best, c.pod)
 		}
 	}
@@ -83,23 +81,24 @@ func (g *Group) eachSurplusPod(consider func(pod *v1.Pod, mends, position int)) 
 	}
 }
 
-// spare returns why a pod must not be moved.
-func (g *Group) spare(pod *v1.Pod) (Cause, bool) {
-	because := func(kind Kind, detail string) (Cause, bool) {
-		return Cause{Kind: kind, Subject: pod.Name, Detail: detail}, true
+// kindOf is the same for pods that are alike to a dry run. Those of a ReplicaSet differ only in where they are.
+func (g *Group) kindOf(pod *v1.Pod) string {
+	if g.Stateful != nil {
+		return pod.Name
 	}
-	if cause, kept := Keeps(pod, nil, g.Rule); kept {
-		return cause, true
-	}
+	return pod.Spec.NodeName
+}
+
+// nearness is 0 for a pod outside its home's domain, 1 for one outside its zone, and otherwise 2. To move a pod that
+// is at home, and keep one that is not, would leave the autoscaler to move that one too.
+func (g *Group) nearness(pod *v1.Pod) int {
+	h, node := home.Of(pod), g.nodeOf(pod)
+	domain, _, ok := g.Layout.HomeIn(h)
 	switch {
-	case pod.Spec.SchedulerName != g.Representative.Spec.SchedulerName:
-		return because(OtherScheduler, pod.Spec.SchedulerName)
-	case isCordoned(g.nodeOf(pod)):
-		return because(OnCordonedNode, pod.Spec.NodeName)
-	case ptr.Deref(pod.Spec.Priority, 0) >= scheduling.SystemCriticalPriority:
-		return because(SystemCritical, pod.Spec.PriorityClassName)
-	case slices.ContainsFunc(pod.Spec.ResourceClaims, func(c v1.PodResourceClaim) bool { return c.ResourceClaimTemplateName != nil }):
-		return because(OwnsDevices, "")
+	case !ok || h.Holds(node):
+		return 2
+	case g.placeOf(node).domain == domain:
+		return 1
 	}
-	return Cause{}, false
+	return 0
 }

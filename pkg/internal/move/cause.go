@@ -31,6 +31,8 @@ const (
 	RuleChanged
 	SurgeLowered
 	Returned
+	NoRecord
+	Throttled
 	Settling
 	Scaling
 	RollingOut
@@ -53,13 +55,13 @@ const (
 	Disabled
 	ModeNever
 	OptedOut
+	UnknownMark
 	Held
 	NoRule
 	Paused
 	Observing
 
 	NoReplicaSet
-	NoHash
 	OwnerUnreadable
 	LastPod
 	Marked
@@ -68,6 +70,8 @@ const (
 	OnCordonedNode
 	SystemCritical
 	OwnsDevices
+	ExclusiveVolume
+	RegistryDown
 	ImageMissing
 	ImageNotOnNode
 	ImageUnproven
@@ -84,6 +88,7 @@ const (
 	Overdue
 	OldPodStays
 	UndoRefused
+	NotRecorded
 	RequestDenied
 )
 
@@ -96,7 +101,9 @@ var wording = [...]struct{ reason, message string }{
 	AwaitingToken:   {v1alpha1.ReasonRebalancing, "pods are being moved"},
 	RuleChanged:     {v1alpha1.ReasonRebalancing, "the split was edited"},
 	SurgeLowered:    {v1alpha1.ReasonRebalancing, "maxSurge was lowered"},
-	Returned:        {v1alpha1.ReasonRebalancing, "the pod was returned to a controller"},
+	Returned:        {v1alpha1.ReasonRebalancing, "the pod is with its controller"},
+	NoRecord:        {v1alpha1.ReasonRebalancing, "no PodMove is under way for the pod"},
+	Throttled:       {v1alpha1.ReasonRebalancing, "the eviction of pod {subject} was put off, and will be tried again: {detail}"},
 	Settling:        {v1alpha1.ReasonSettling, "waiting for the drift and its destination to last settleTime"},
 	Scaling:         {v1alpha1.ReasonSettling, "the workload is being scaled"},
 	RollingOut:      {v1alpha1.ReasonRollingOut, "the workload is in mid-rollout"},
@@ -116,24 +123,26 @@ var wording = [...]struct{ reason, message string }{
 	BreaksConstraint: {v1alpha1.ReasonNoRoom, "every move would leave a hard topology spread or a required affinity broken"},
 	BadDestination:   {v1alpha1.ReasonNoRoom, "a new pod could land on node {subject}, which is cordoned or not Ready"},
 
-	Disabled:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off in the configuration file"},
-	ModeNever: {v1alpha1.ReasonRebalanceOff, "rebalancing is off: the policy's rebalance.mode is not Automatic"},
-	OptedOut:  {v1alpha1.ReasonRebalanceOff, "rebalancing is off: {subject} has " + apis.AnnotationRebalance + ": never"},
-	Held:      {v1alpha1.ReasonRebalanceOff, "rebalancing is off since berth undo-moves was run"},
-	NoRule:    {v1alpha1.ReasonRebalanceOff, "no rule splits the pods"},
-	Paused:    {v1alpha1.ReasonPaused, "moves are paused; berth resume allows them"},
-	Observing: {v1alpha1.ReasonObserving, "pod {subject} would be moved now, but the policy's rebalance.mode is Observe"},
+	Disabled:    {v1alpha1.ReasonRebalanceOff, "rebalancing is off in the configuration file"},
+	ModeNever:   {v1alpha1.ReasonRebalanceOff, "rebalancing is off: the policy's rebalance.mode is not Automatic"},
+	OptedOut:    {v1alpha1.ReasonRebalanceOff, "rebalancing is off: {subject} has " + apis.AnnotationRebalance + ": never"},
+	UnknownMark: {v1alpha1.ReasonRebalanceOff, "{subject} is not moved, since it has " + apis.AnnotationRebalance + `: {detail}, and the only known value is "never"; write that, or remove the annotation`},
+	Held:        {v1alpha1.ReasonRebalanceOff, "rebalancing is off since berth undo-moves was run"},
+	NoRule:      {v1alpha1.ReasonRebalanceOff, "no rule splits the pods"},
+	Paused:      {v1alpha1.ReasonPaused, "moves are paused; berth resume allows them"},
+	Observing:   {v1alpha1.ReasonObserving, "pod {subject} would be moved now, but the policy's rebalance.mode is Observe"},
 
-	NoReplicaSet:    {v1alpha1.ReasonNotMovable, "only the pods of a live ReplicaSet are moved"},
-	NoHash:          {v1alpha1.ReasonNotMovable, "the ReplicaSet does not select on pod-template-hash, so it cannot surge; " + evictFirst},
+	NoReplicaSet:    {v1alpha1.ReasonNotMovable, "only the pods of a live ReplicaSet are moved, and with rebalance.statefulSets those of a StatefulSet"},
 	OwnerUnreadable: {v1alpha1.ReasonNotMovable, "its owner {subject} cannot be read (grant that with the chart's scheduler.readOwners): {detail}"},
 	LastPod:         {v1alpha1.ReasonNotMovable, "the move would evict the last available pod; only a Deployment that may surge can move that"},
 	Marked:          {v1alpha1.ReasonNotMovable, "pod {subject} is marked {detail}"},
-	LocalData:       {v1alpha1.ReasonNotMovable, "pod {subject} has data in the emptyDir volume {detail}; if that may be lost, list it in the annotation " + SafeToEvictVolumes},
+	LocalData:       {v1alpha1.ReasonNotMovable, "pod {subject} has data in the emptyDir volume {detail}; if that may be lost, set rebalance.discardEmptyDirs in the policy, or list it in the annotation " + SafeToEvictVolumes},
 	OtherScheduler:  {v1alpha1.ReasonNotMovable, "pod {subject} belongs to the scheduler {detail}"},
 	OnCordonedNode:  {v1alpha1.ReasonNotMovable, "pod {subject} is on the cordoned node {detail}"},
 	SystemCritical:  {v1alpha1.ReasonNotMovable, "pod {subject} has the system-critical priority {detail}"},
 	OwnsDevices:     {v1alpha1.ReasonNotMovable, "pod {subject} has devices from a ResourceClaimTemplate, which no dry run can place"},
+	ExclusiveVolume: {v1alpha1.ReasonNotMovable, "pod {subject} has the PersistentVolumeClaim {detail}, which a pod on another node could not mount beside it"},
+	RegistryDown:    {v1alpha1.ReasonNotMovable, "the registry of image {subject} does not answer, so a pod that is evicted first might not start on node {detail}"},
 	ImageMissing:    {v1alpha1.ReasonNotMovable, "image {subject} was not found in its registry, so a new pod could not pull it"},
 	ImageNotOnNode:  {v1alpha1.ReasonNotMovable, "image {subject} has the pull policy Never, and node {detail} does not list it"},
 	ImageUnproven:   {v1alpha1.ReasonNoRoom, "the platforms of image {subject} are unknown, and no pod of the group is ready on {detail}"},
@@ -150,6 +159,7 @@ var wording = [...]struct{ reason, message string }{
 	Overdue:                  {v1alpha1.ReasonBackingOff, "a move did not finish within progressDeadlineSeconds: {detail}"},
 	OldPodStays:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be evicted within progressDeadlineSeconds: {detail}"},
 	UndoRefused:              {v1alpha1.ReasonBackingOff, "pod {subject} could not be returned to its ReplicaSet: {detail}"},
+	NotRecorded:              {v1alpha1.ReasonBackingOff, "no pod is moved, since its PodMove cannot be stored (are this release's CRDs and roles installed?): {detail}"},
 	RequestDenied:            {v1alpha1.ReasonBackingOff, "the API server refused to move pod {subject}: {detail}"},
 }
 

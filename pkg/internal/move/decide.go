@@ -6,11 +6,9 @@
 package move
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
@@ -79,7 +77,7 @@ func Decide(g *Group, memory Memory, now time.Time) Decision {
 	d.timeNoRoom()
 	d.askForRoom()
 	d.expireLayout()
-	if len(d.moves)+len(d.Actions) == 0 && d.Cause.Reason() != v1alpha1.ReasonRebalancing {
+	if !d.Busy() && d.Cause.Reason() != v1alpha1.ReasonRebalancing {
 		d.renumber()
 	}
 	d.Cause = d.blame(d.Cause)
@@ -88,8 +86,9 @@ func Decide(g *Group, memory Memory, now time.Time) Decision {
 
 func newDecider(g *Group, memory Memory, now time.Time) *decider {
 	d := &decider{Group: g, Decision: Decision{Timer: Timer{Now: now}, Memory: memory, Subject: g}}
+	d.Memory.Backoff = g.backoff()
 	if g.Pool == nil {
-		d.moves = MovesOf(g.Members, g.Set, memory, now)
+		d.moves = MovesOf(g.Members, g.Owner, now)
 	}
 	for _, pod := range g.Pods {
 		if !d.available(pod) {
@@ -140,8 +139,7 @@ func (d *decider) steer() Cause {
 // arrive is for a group whose counts are right.
 func (d *decider) arrive() Cause {
 	s := &d.Memory
-	// Until the pods are available, it is too early to call the moves that led here a success.
-	unproven := d.Set != nil && len(d.unavailable) > 0 && !s.DriftSince.IsZero() && (s.Due() || s.Backoff.Failures > 0)
+	unproven := d.unproven()
 	switch {
 	case len(d.moves) > 0:
 		return Cause{Kind: Moving}
@@ -156,7 +154,7 @@ func (d *decider) arrive() Cause {
 	case unproven:
 		return d.whyUnavailable()
 	}
-	*s = Memory{Rule: s.Rule, Repairs: Repairs{Count: s.Repairs.Count, Last: s.Repairs.Last}}
+	*s = Memory{Rule: s.Rule}
 	if d.hasUnschedulable() {
 		return Cause{Kind: AtMaximum}
 	}
@@ -165,7 +163,7 @@ func (d *decider) arrive() Cause {
 
 // leaveAlone returns why none of the group's pods may be moved, whichever it were.
 func (d *decider) leaveAlone() (Cause, bool) {
-	if d.RollingOut {
+	if d.rollingOut() {
 		return Cause{Kind: RollingOut}, true
 	}
 	if len(d.surplus()) == 0 && len(d.unevenCells()) == 0 && !d.Before(d.Memory.Backoff.Until) {
@@ -180,21 +178,20 @@ func (d *decider) leaveAlone() (Cause, bool) {
 	switch {
 	case d.Pool != nil:
 		return Cause{Kind: Scaling}, d.Uncreated() < 0
-	case d.Set == nil || d.Set.DeletionTimestamp != nil:
+	case !d.Remakes() || d.controller().GetDeletionTimestamp() != nil || (d.Stateful != nil && !d.Rule.StatefulSets):
 		return Cause{Kind: NoReplicaSet}, true
-	case d.Uncreated() < 0 || d.Workload.Replicas != d.replicas():
+	case d.missing() < 0 || d.Workload.Replicas != d.replicas():
 		return Cause{Kind: Scaling}, true
-	case d.surge() > 0 && d.Set.Spec.Selector.MatchLabels[appsv1.DefaultDeploymentUniqueLabelKey] == "":
-		return Cause{Kind: NoHash}, true
 	}
 	return Cause{}, false
 }
 
-// noPodToSpare returns why the group's health allows no further move now.
+// noPodToSpare returns why the group's health allows no further move now. A surge costs no availability, and so
+// stops only where new pods themselves fail. To evict first needs every pod available.
 func (d *decider) noPodToSpare(candidates []*v1.Pod) (Cause, bool) {
 	starting := 0
 	for _, m := range d.moves {
-		if m.Replacement == nil || m.Replacement.Spec.NodeName == "" || (m.Old != nil && !d.available(m.Old)) {
+		if !m.Placed() {
 			return Cause{Kind: Moving}, true // The counts that the next move must start from are not known yet.
 		}
 		if !d.available(m.Replacement) {
@@ -202,14 +199,14 @@ func (d *decider) noPodToSpare(candidates []*v1.Pod) (Cause, bool) {
 		}
 	}
 	switch {
-	case len(d.moves)+d.terminating() >= cmp.Or(d.surge(), d.Rule.MaxUnavailable):
+	case len(d.moves)+d.terminating() >= d.limit():
 		return Cause{Kind: Moving}, true
-	case len(d.unavailable) > starting || d.Uncreated() > 0:
+	case d.missing() > 0 || len(d.Pending) > 0 || (d.Surges() && d.newPodsFail()) || (!d.Surges() && len(d.unavailable) > starting):
 		if cause, forbids := d.budgetForbids(candidates[0]); forbids && !d.hasUnschedulable() {
 			return cause, true
 		}
 		return d.whyUnavailable(), true
-	case d.surge() == 0 && len(d.Pods)-len(d.unavailable) <= 1:
+	case !d.Surges() && len(d.Pods)-len(d.unavailable) <= 1:
 		return Cause{Kind: LastPod}, true
 	}
 	return Cause{}, false
@@ -228,5 +225,10 @@ func (d *decider) terminating() int {
 
 // Starts reports whether the decision starts a move.
 func (d *Decision) Starts() bool {
-	return slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Detach || a.Verb == EvictFirst })
+	return slices.ContainsFunc(d.Actions, Action.Starts)
+}
+
+// Busy reports whether the group has a move under way, or anything else to do.
+func (d *Decision) Busy() bool {
+	return len(d.moves)+len(d.Actions) > 0
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +15,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 	"k8s.io/utils/ptr"
 
@@ -41,10 +46,52 @@ func withVolume(medium v1.StorageMedium, also ...func(*world)) func(*world) {
 	return func(w *world) {
 		w.eachPod(func(pod *v1.Pod) {
 			pod.Spec.Volumes = []v1.Volume{{Name: "config"}, {Name: "cache", VolumeSource: v1.VolumeSource{EmptyDir: &v1.EmptyDirVolumeSource{Medium: medium}}}}
+			w.set.Spec.Template.Spec.Volumes = pod.Spec.Volumes
 		})
 		for _, change := range also {
 			change(w)
 		}
+	}
+}
+
+func claiming(modes ...v1.PersistentVolumeAccessMode) func(*world) {
+	return func(w *world) {
+		claims := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+		if err := claims.Add(&v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data"}, Spec: v1.PersistentVolumeClaimSpec{AccessModes: modes}}); err != nil {
+			w.t.Fatal(err)
+		}
+		w.group.Claims = corelisters.NewPersistentVolumeClaimLister(claims).PersistentVolumeClaims("shop")
+		w.eachPod(func(pod *v1.Pod) {
+			pod.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+		})
+	}
+}
+
+// evicting makes the Deployment one that cannot surge.
+func evicting(change func(*world)) func(*world) {
+	return func(w *world) {
+		w.surge(0)
+		change(w)
+	}
+}
+
+// failing has the youngest pods crash, as they do just after they were made.
+func failing(pods int) func(*world) {
+	return func(w *world) {
+		w.now = w.now.Add(time.Second)
+		for _, pod := range w.pods[len(w.pods)-pods:] {
+			w.crash(pod)
+			pod.CreationTimestamp, pod.Status.ContainerStatuses = metav1.NewTime(w.now), []v1.ContainerStatus{{RestartCount: 1}}
+		}
+	}
+}
+
+// saying gives the workload a budget that the extra pod of a surge has opened.
+func saying(spec policyv1.PodDisruptionBudgetSpec) func(*world) {
+	return func(w *world) {
+		budgetOf(nil, 1, 0)(w)
+		spec.Selector = &metav1.LabelSelector{}
+		w.group.Budgets[0].Spec = spec
 	}
 }
 
@@ -91,23 +138,32 @@ func TestWhatStopsAMove(t *testing.T) {
 		"a hold that runs out":    {func(w *world) { w.group.HeldUntil = w.now.Add(time.Second) }, OnTarget, ""},
 		"a ReplicaSet's deletion": {func(w *world) { w.set.DeletionTimestamp = &metav1.Time{} }, NoReplicaSet, ""},
 		"scaling":                 {func(w *world) { w.deployment.Spec.Replicas = ptr.To[int32](9) }, Scaling, ""},
-		"no hash to take off":     {func(w *world) { w.set.Spec.Selector.MatchLabels = nil }, NoHash, "maxSurge: 0"},
+		"a mistyped mark":         {func(w *world) { w.deployment.Annotations = map[string]string{apis.AnnotationRebalance: "nevr"} }, UnknownMark, `"nevr", and the only known value is "never"`},
+		"a mistyped mark on pods": {marked(apis.AnnotationRebalance, "false"), UnknownMark, `pod web-00`},
+		"an empty mark":           {marked(apis.AnnotationRebalance, " "), OnTarget, ""},
 		"no turn":                 {func(w *world) { w.noToken = true }, AwaitingToken, ""},
 
-		"Berth's mark":              {marked(apis.AnnotationRebalance, "never"), Marked, "berth.dev/rebalance: never"},
-		"do-not-disrupt":            {marked("karpenter.sh/do-not-disrupt", "4h"), Marked, "do-not-disrupt: 4h"},
-		"do-not-disrupt false":      {marked("karpenter.sh/do-not-disrupt", "false"), OnTarget, ""},
-		"do-not-evict":              {marked("karpenter.sh/do-not-evict", "true"), Marked, "do-not-evict"},
-		"not safe to evict":         {marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), Marked, "safe-to-evict: false"},
-		"safe on completion":        {marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "on-completion"), Marked, "safe-to-evict: on-completion"},
-		"an emptyDir on disk":       {withVolume(""), LocalData, "volume cache"},
-		"an emptyDir in memory":     {withVolume(v1.StorageMediumMemory), OnTarget, ""},
-		"an emptyDir, safe":         {withVolume("", marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "true")), OnTarget, ""},
-		"an emptyDir, listed":       {withVolume("", marked(SafeToEvictVolumes, "tmp, cache,logs")), OnTarget, ""},
-		"another emptyDir listed":   {withVolume("", marked(SafeToEvictVolumes, "tmp")), LocalData, "volume cache"},
-		"a cordoned source":         {func(w *world) { w.node("a1").Spec.Unschedulable = true }, OnCordonedNode, "a1"},
-		"a source that is draining": {tainted("a1", "karpenter.sh/disrupted"), OnCordonedNode, "a1"},
-		"another scheduler":         {func(w *world) { w.eachPod(func(p *v1.Pod) { p.Spec.SchedulerName = "other" }) }, OtherScheduler, "other"},
+		"Berth's mark":                 {marked(apis.AnnotationRebalance, "never"), Marked, "berth.dev/rebalance: never"},
+		"do-not-disrupt":               {marked("karpenter.sh/do-not-disrupt", "4h"), Marked, "do-not-disrupt: 4h"},
+		"do-not-disrupt false":         {marked("karpenter.sh/do-not-disrupt", "false"), OnTarget, ""},
+		"do-not-evict":                 {marked("karpenter.sh/do-not-evict", "true"), Marked, "do-not-evict"},
+		"not safe to evict":            {marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), Marked, "safe-to-evict: false"},
+		"safe on completion":           {marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "on-completion"), Marked, "safe-to-evict: on-completion"},
+		"an emptyDir on disk":          {withVolume(""), LocalData, "volume cache"},
+		"an injected emptyDir":         {withVolume("", func(w *world) { w.set.Spec.Template.Spec.Volumes = nil }), OnTarget, ""},
+		"emptyDirs are discarded":      {withVolume("", func(w *world) { w.rule.DiscardEmptyDirs = true }), OnTarget, ""},
+		"a ReadWriteOnce claim":        {claiming(v1.ReadWriteOnce), ExclusiveVolume, "PersistentVolumeClaim data"},
+		"a ReadWriteOncePod claim":     {claiming(v1.ReadWriteOncePod), ExclusiveVolume, ""},
+		"a claim that one node writes": {claiming(v1.ReadWriteOnce, v1.ReadOnlyMany), ExclusiveVolume, ""},
+		"a ReadWriteMany claim":        {claiming(v1.ReadWriteOnce, v1.ReadWriteMany), OnTarget, ""},
+		"a ReadOnlyMany claim":         {claiming(v1.ReadOnlyMany), OnTarget, ""},
+		"an emptyDir in memory":        {withVolume(v1.StorageMediumMemory), OnTarget, ""},
+		"an emptyDir, safe":            {withVolume("", marked("cluster-autoscaler.kubernetes.io/safe-to-evict", "true")), OnTarget, ""},
+		"an emptyDir, listed":          {withVolume("", marked(SafeToEvictVolumes, "tmp, cache,logs")), OnTarget, ""},
+		"another emptyDir listed":      {withVolume("", marked(SafeToEvictVolumes, "tmp")), LocalData, "volume cache"},
+		"a cordoned source":            {func(w *world) { w.node("a1").Spec.Unschedulable = true }, OnCordonedNode, "a1"},
+		"a source that is draining":    {tainted("a1", "karpenter.sh/disrupted"), OnCordonedNode, "a1"},
+		"another scheduler":            {func(w *world) { w.eachPod(func(p *v1.Pod) { p.Spec.SchedulerName = "other" }) }, OtherScheduler, "other"},
 		"system-critical": {
 			func(w *world) {
 				w.eachPod(func(p *v1.Pod) { p.Spec.Priority = ptr.To(scheduling.SystemCriticalPriority) })
@@ -121,20 +177,32 @@ func TestWhatStopsAMove(t *testing.T) {
 			}, OwnsDevices, "",
 		},
 
-		"a peer is not ready":              {func(w *world) { w.crash(w.newest()) }, Unavailable, "web-004 is not available: it is not ready"},
-		"a peer is only just ready":        {func(w *world) { w.set.Spec.MinReadySeconds = 7200 }, Unavailable, "minReadySeconds"},
-		"peers read Ready, on a dead node": {func(w *world) { w.setReady("a1", false) }, Unavailable, "node a1 is not Ready"},
-		"peers on an unreachable node":     {tainted("a1", v1.TaintNodeUnreachable), Unavailable, "node a1 is not Ready"},
-		"a peer fails its pull": {func(w *world) {
+		"a peer is not ready":                           {func(w *world) { w.crash(w.live(in("b"))[0]) }, OnTarget, ""},
+		"the pods to move are not ready":                {func(w *world) { w.crash(w.live(in("a"))[0]); w.crash(w.live(in("a"))[1]) }, OnTarget, ""},
+		"the pods to move are on a dead node":           {tainted("a1", v1.TaintNodeUnreachable), OnTarget, ""},
+		"the youngest pod fails":                        {failing(1), OnTarget, ""},
+		"the two youngest fail":                         {failing(2), Unavailable, "web-003"},
+		"evicting, and a peer is not ready":             {evicting(func(w *world) { w.crash(w.newest()) }), Unavailable, "web-004 is not available: it is not ready"},
+		"evicting, and a peer is only just ready":       {evicting(func(w *world) { w.set.Spec.MinReadySeconds = 7200 }), Unavailable, "minReadySeconds"},
+		"evicting, and peers read Ready on a dead node": {evicting(func(w *world) { w.setReady("a1", false) }), Unavailable, "node a1 is not Ready"},
+		"evicting, and peers on an unreachable node":    {evicting(tainted("a1", v1.TaintNodeUnreachable)), Unavailable, "node a1 is not Ready"},
+		"evicting, and a peer fails its pull": {evicting(func(w *world) {
 			w.crash(w.newest())
 			w.newest().Status.InitContainerStatuses = []v1.ContainerStatus{{}, {State: v1.ContainerState{Waiting: &v1.ContainerStateWaiting{Reason: "ErrImagePull"}}}}
-		}, Unavailable, ": ErrImagePull"},
+		}), Unavailable, ": ErrImagePull"},
 		"a peer is refused": {func(w *world) { w.terminate(w.live(in("b"))[0]); w.refusal = "violates PodSecurity" }, Missing, "missing: violates"},
 		"a peer is unschedulable, under a budget": {func(w *world) {
 			w.terminate(w.live(in("b"))[0])
 			w.minAvailable, w.room = 4, map[string]int{"a1": 0, "b1": 0, "c1": 0}
 		}, NoRoom, ""},
-		"a peer is not ready, under a budget": {func(w *world) { w.crash(w.newest()); w.minAvailable = 3 }, BudgetClosed, ""},
+		"a budget that a sick peer has broken": {func(w *world) { w.crash(w.newest()); w.minAvailable = 4 }, BudgetClosed, ""},
+		"a budget that a sick peer has spent":  {func(w *world) { w.crash(w.newest()); w.minAvailable = 3 }, OnTarget, ""},
+		"a budget that the surge opens":        {func(w *world) { w.minAvailable = 4 }, OnTarget, ""},
+		"the same, evicting":                   {evicting(func(w *world) { w.minAvailable = 4 }), BudgetClosed, ""},
+		"maxUnavailable: 0":                    {saying(policyv1.PodDisruptionBudgetSpec{MaxUnavailable: ptr.To(intstr.FromInt32(0))}), BudgetClosed, ""},
+		"maxUnavailable: 0%":                   {saying(policyv1.PodDisruptionBudgetSpec{MaxUnavailable: ptr.To(intstr.FromString("0%"))}), BudgetClosed, ""},
+		"maxUnavailable: 1%":                   {saying(policyv1.PodDisruptionBudgetSpec{MaxUnavailable: ptr.To(intstr.FromString("1%"))}), OnTarget, ""},
+		"minAvailable: 100%":                   {saying(policyv1.PodDisruptionBudgetSpec{MinAvailable: ptr.To(intstr.FromString("100%"))}), BudgetClosed, ""},
 
 		"a closed budget":       {budgetOf(nil, 0, 0), BudgetClosed, "guard"},
 		"an open budget":        {budgetOf(nil, 1, 0), OnTarget, ""},
@@ -143,15 +211,15 @@ func TestWhatStopsAMove(t *testing.T) {
 		"a budget that cannot be read": {func(w *world) {
 			budgetOf(map[string]string{"not a key": ""}, 0, 0)(w)
 		}, OnTarget, ""},
-		"room with the victim and without": {func(w *world) { w.alterSimulation = func(t *Simulation) { t.WithoutOld = t.Node } }, OnTarget, ""},
-		"a full destination":               {func(w *world) { w.room["b1"] = 2 }, NoRoom, ""},
-		"no node at all":                   {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node = nil } }, NoRoom, ""},
-		"a cordoned destination":           {tolerating(func(w *world) { w.node("b1").Spec.Unschedulable = true }), BadDestination, "b1"},
-		"a hard spread":                    {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Unsound = true } }, BreaksConstraint, ""},
+		"room with the old pod and without": {func(w *world) { w.alterSimulation = func(t *Simulation) { t.WithoutOld = t.Node } }, OnTarget, ""},
+		"a full destination":                {func(w *world) { w.room["b1"] = 2 }, NoRoom, ""},
+		"no node at all":                    {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node = nil } }, NoRoom, ""},
+		"a cordoned destination":            {tolerating(func(w *world) { w.node("b1").Spec.Unschedulable = true }), BadDestination, "b1"},
+		"a hard spread":                     {func(w *world) { w.alterSimulation = func(t *Simulation) { t.Unsound = true } }, BreaksConstraint, ""},
 		"anti-affinity": {
 			func(w *world) { w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutOld = nil, t.Node } }, OldPodInTheWay, "maxSurge: 0",
 		},
-		"it would spill while its victim terminates": {func(w *world) {
+		"it would spill while its old pod terminates": {func(w *world) {
 			w.surge(0)
 			w.alterSimulation = func(t *Simulation) { t.Node, t.WithoutOld = w.node("c1"), t.Node }
 		}, NoRoom, ""},
@@ -169,7 +237,6 @@ func TestWhatStopsAMove(t *testing.T) {
 func TestOtherGroupsThatAreLeftAlone(t *testing.T) {
 	w := newWorld(t, 1)
 	w.surge(0)
-	w.set.Spec.Selector.MatchLabels = nil
 	w.edit("c")
 	w.run(time.Hour)
 	w.expect(LastPod, "")
@@ -188,6 +255,7 @@ func TestOtherGroupsThatAreLeftAlone(t *testing.T) {
 	}
 
 	w = newWorld(t, 4)
+	w.surge(0)
 	w.pods[0].Spec.NodeName = "deleted"
 	if d := Decide(w.observe(), w.memory, w.now); d.Cause.Kind != Unavailable {
 		t.Errorf("with a pod on a node that is gone: %+v", d)
@@ -239,9 +307,13 @@ func TestImages(t *testing.T) {
 	server := images.Start(images.Open, false)
 	defer server.Close()
 	present, _ := server.Push("app:1", images.Index("linux/amd64", "linux/arm64"))
-	deleted, unknown := server.Host+"/app:0", "elsewhere.test/app:1"
+	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
+	defer broken.Close()
+	brokenHost := broken.Listener.Addr().String()
+	deleted, unknown, down := server.Host+"/app:0", "elsewhere.test/app:1", brokenHost+"/app:1"
 	checker, err := image.NewChecker(&config.ImagePlatformArgs{
-		LookupTimeout: config.Duration{Duration: time.Minute}, Registries: []config.Registry{{Host: server.Host, PlainHTTP: true}}, AllowedRegistries: []string{server.Host},
+		LookupTimeout: config.Duration{Duration: 3 * time.Second}, AllowedRegistries: []string{server.Host, brokenHost},
+		Registries: []config.Registry{{Host: server.Host, PlainHTTP: true}, {Host: brokenHost, PlainHTTP: true}},
 	}, registry.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -256,6 +328,9 @@ func TestImages(t *testing.T) {
 		"known":                      {image: present, otherCPU: true},
 		"deleted":                    {image: deleted, surging: ImageMissing, evicting: ImageMissing},
 		"deleted, and on the node":   {image: deleted, held: true, evicting: ImageMissing},
+		"its registry is down":       {image: down, evicting: RegistryDown},
+		"down, and on the node":      {image: down, policy: v1.PullIfNotPresent, held: true},
+		"down, and always pulled":    {image: down, policy: v1.PullAlways, held: true, evicting: RegistryDown},
 		"never pulled":               {image: present, policy: v1.PullNever, evicting: ImageNotOnNode},
 		"never pulled, on the node":  {image: present, policy: v1.PullNever, held: true},
 		"unknown":                    {image: unknown},
@@ -284,7 +359,7 @@ func TestImages(t *testing.T) {
 			if w.last.Cause.Kind != want || (want != OnTarget && w.story() != "") {
 				t.Errorf("%s, with a surge of %d: %q after %q", name, surge, w.last.Cause.Message(), w.story())
 			}
-			if want == ImageMissing {
+			if want == ImageMissing || want == RegistryDown {
 				w.group.Facts.Images = nil
 				w.run(factsMaxAge)
 				w.expect(OnTarget, times(4, []string{"EvictFirst", "Detach Finish"}[surge]))
@@ -387,7 +462,7 @@ func TestNoRoomOnlyAfterEveryNodeWasTried(t *testing.T) {
 }
 
 func TestAGroupThatWaitsMakesNoDryRuns(t *testing.T) {
-	for _, wait := range []func(*world){func(w *world) { w.noToken = true }, func(w *world) { w.minAvailable = 4 }} {
+	for _, wait := range []func(*world){func(w *world) { w.noToken = true }, func(w *world) { w.minAvailable = 5 }} {
 		w := newWorld(t, 4)
 		wait(w)
 		w.edit("a=1,b=3")

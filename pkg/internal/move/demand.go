@@ -107,7 +107,7 @@ func (d *decider) needs() []Need {
 	var movable []*v1.Pod
 	leaving := sets.New[*v1.Pod]()
 	for _, action := range d.Actions {
-		if action.Verb == Detach || action.Verb == EvictFirst {
+		if action.Starts() {
 			leaving.Insert(action.Pod)
 		}
 	}
@@ -138,7 +138,7 @@ func (d *decider) needs() []Need {
 func (g *Group) mayMoveAny(pod *v1.Pod) bool {
 	set := g.OwnerOf(pod).Set
 	return set != nil && (g.Pool == nil || !slices.ContainsFunc(g.Pool.Sets, func(m spread.Members) bool {
-		return m.Key.UID == set.UID && HasOptedOut(m.Workload.Annotations)
+		return m.Key.UID == set.UID && hasOptedOut(m.Workload.Annotations)
 	}))
 }
 
@@ -172,7 +172,7 @@ func (d *decider) lacks() (lacks map[place]int, astray []*v1.Pod) {
 	}
 	for _, m := range d.Unplaced() {
 		if m.Replacement == nil || home.Of(m.Replacement).Key == "" {
-			coming(d.placeNamed(m.To, m.ToZone))
+			coming(d.placeNamed(m.Spec.To, m.Spec.ToZone))
 		}
 	}
 	maps.DeleteFunc(lacks, func(_ place, pods int) bool { return pods <= 0 })
@@ -189,13 +189,7 @@ func (g *Group) firstCell(domain int) int {
 
 // Unplaced returns the moves whose replacements have no node yet, with one that the decision starts.
 func (d *Decision) Unplaced() []Move {
-	moves := slices.DeleteFunc(slices.Clone(d.moves), func(m Move) bool { return m.Replacement != nil && m.Replacement.Spec.NodeName != "" })
-	for _, action := range d.Actions {
-		if action.Verb == Detach || action.Verb == EvictFirst {
-			moves = append(moves, Move{Move: action.Move})
-		}
-	}
-	return moves
+	return slices.DeleteFunc(slices.Clone(d.moves), Move.Placed)
 }
 
 // awaited names the homes in which placeholders or the group's own pods wait for a node.

@@ -80,7 +80,7 @@ func TestNoRoomIsAskedForPodsThatWouldNotMove(t *testing.T) {
 		"the mode is Never":  {func(w *world) { w.editRule(func(r *spread.Rule) { r.Automatic = false }) }, 0},
 		"moves are held":     {func(w *world) { w.group.HeldUntil = w.now.Add(time.Hour) }, 0},
 		"moves are paused":   {func(w *world) { w.group.Paused = true }, 0},
-		"a closed budget":    {func(w *world) { w.minAvailable = 6 }, 0},
+		"a closed budget":    {func(w *world) { w.minAvailable = 7 }, 0},
 		"all are marked":     {mark(6), 0},
 		"one can move":       {mark(5), 1},
 		"room is there":      {func(w *world) { delete(w.room, "b1") }, 0},
@@ -150,7 +150,7 @@ func TestTheThirdRepairIsPinned(t *testing.T) {
 		w.landOn, w.done = "", nil
 		w.run(10 * time.Minute)
 		w.expect(OnTarget, "Detach Finish")
-		pinned = append(pinned, w.done[slices.IndexFunc(w.done, func(a Action) bool { return a.Verb == Detach })].Move.Pinned)
+		pinned = append(pinned, w.done[slices.IndexFunc(w.done, func(a Action) bool { return a.Verb == Detach })].Move.Spec.Pinned)
 	}
 	if !slices.Equal(pinned, []bool{false, false, true, true, false}) {
 		t.Errorf("pinned: %v", pinned)

@@ -2,112 +2,33 @@ package move
 
 import (
 	"cmp"
-	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
 // timeout is how long a replacement may be refused or unschedulable, as it is while a quota or a volume catches up.
 const timeout = 5 * time.Second
 
-// Move is a move under way.
-type Move struct {
-	spread.Move
-	// Old is nil if it was evicted first, and Replacement while the ReplicaSet has made none.
-	Old, Replacement *v1.Pod
-}
-
-// MovesOf returns a group's moves under way, the latest first. The set may be nil.
-func MovesOf(members spread.Members, set *appsv1.ReplicaSet, memory Memory, now time.Time) []Move {
-	var moves []Move
-	for _, record := range memory.Evictions {
-		moves = append(moves, Move{Move: record})
-	}
-	for _, pod := range members.Detached {
-		if record, _ := spread.MoveOf(pod); spread.IsLive(pod) {
-			moves = append(moves, Move{Move: record, Old: pod})
-		}
-	}
-	slices.SortFunc(moves, func(a, b Move) int {
-		return cmp.Or(b.Newest.Compare(a.Newest.Time), cmp.Compare(len(b.Peers), len(a.Peers)), cmp.Compare(a.Move.Victim, b.Move.Victim))
-	})
-	// Of several new pods, the one that is furthest from serving is taken for the replacement: it is the one to wait
-	// for, and the one to give up. A demoted pod is another move's.
-	rank := func(pod *v1.Pod) int {
-		switch cost, _ := spread.CostOf(pod); {
-		case cost == spread.LeastCost:
-			return 3
-		case !podutil.IsPodReady(pod):
-			return min(len(pod.Spec.NodeName), 1) - 1
-		case now.Before(availableAt(pod, set)):
-			return 1
-		}
-		return 2
-	}
-	for i := range moves {
-		for _, pod := range members.Pods {
-			if !moves[i].Precedes(pod) || slices.ContainsFunc(moves[:i], func(m Move) bool { return m.Replacement == pod }) {
-				continue
-			}
-			if best := moves[i].Replacement; best == nil || cmp.Or(cmp.Compare(rank(pod), rank(best)), byName(pod, best)) < 0 {
-				moves[i].Replacement = pod
-			}
-		}
-	}
-	return moves
-}
-
-// start begins a move that a simulation has found to gain.
-func (d *decider) start(simulation Simulation) {
-	record := spread.Move{
-		Victim: simulation.Old.UID, ReplicaSet: d.Set.Name, ReplicaSetUID: d.Set.UID, Hash: simulation.Old.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
-		Node: simulation.Node.Name, Since: d.Now, Replicas: d.replicas(), Rule: d.ruleDigest(), Pinned: d.countRepair(),
-	}
-	record.From, record.FromZone = d.nameOf(d.placeOf(d.nodeOf(simulation.Old)))
-	record.To, record.ToZone = d.nameOf(d.placeOf(simulation.Node))
-	// Other victims count too, since they may return.
-	for _, pod := range slices.Concat(d.Pods, d.Detached) {
-		if record.Newest.Before(&pod.CreationTimestamp) {
-			record.Newest, record.Peers = pod.CreationTimestamp, nil
-		}
-		if record.Newest.Equal(&pod.CreationTimestamp) {
-			record.Peers = append(record.Peers, pod.Name)
-		}
-	}
-	verb := Detach
-	if !d.Surges() {
-		verb, d.Memory.Evictions = EvictFirst, append(slices.Clip(d.Memory.Evictions), record)
-	}
-	d.Actions = append(d.Actions, Action{Verb: verb, Pod: simulation.Old, Move: record})
-	d.Memory.Search = Search{}
-}
-
-func (g *Group) ruleDigest() string {
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(g.Rule.Identity)))
-}
-
-// followMoves takes the next step of each move under way. It returns the group's cause if any goes on or is undone.
+// followMoves takes the next step of each move under way. It returns the group's cause if any goes on or ends.
 func (d *decider) followMoves() (cause Cause) {
 	var goingOn []Move
-	d.Memory.Evictions = nil
 	for _, m := range d.moves {
-		var over bool
 		var why Cause
+		var over bool
 		if m.Old == nil {
-			over = d.followEviction(m)
+			why, over = d.followReplacement(m)
 		} else {
 			why, over = d.followSurge(m)
 		}
-		if !over {
+		if over {
+			d.AgainAt(d.Now)
+		} else {
 			goingOn = append(goingOn, m)
 		}
 		cause = cmp.Or(cause, why)
@@ -122,102 +43,144 @@ func (d *decider) followMoves() (cause Cause) {
 	return cause
 }
 
-// followEviction reports whether a move that evicted first is over. There is nothing to undo.
-func (d *decider) followEviction(m Move) bool {
-	if _, cut := d.cutShort(m); cut {
-		return true
-	}
-	if cause, failed := d.failure(m); failed {
-		d.Memory.backOff(cause, d.Now)
-		return true
-	}
-	if m.Replacement != nil && d.available(m.Replacement) {
-		return true
-	}
-	if cause, late := d.overdue(m); late {
-		d.Memory.backOff(cause, d.Now)
-		return true
-	}
-	d.Memory.Evictions = append(d.Memory.Evictions, m.Move)
-	return false
-}
-
-// followSurge finishes or undoes a move whose victim still runs, or lets it go on.
-func (d *decider) followSurge(m Move) (_ Cause, over bool) {
-	if cause, cut := d.cutShort(m); cut {
-		d.undo(m, cause)
-		return Cause{}, true
+// followReplacement is for a move whose old pod is gone, so that there is nothing to undo.
+func (d *decider) followReplacement(m Move) (_ Cause, over bool) {
+	end := func(phase v1alpha1.MovePhase, cause Cause, backoff Backoff) (Cause, bool) {
+		d.Actions = append(d.Actions, m.closed(phase, cause, backoff, d.Now))
+		return backoff.Cause(), true
 	}
 	replaced := m.Replacement != nil && d.available(m.Replacement)
+	cause, cut := d.cutShort(m)
+	failed := false
+	if !cut {
+		if cause, failed = d.failure(m); failed && d.isScaled(m, cause) {
+			cause, cut, failed = Cause{Kind: Scaling}, true, false
+		}
+	}
+	switch {
+	case !failed && (replaced || (!cut && m.Replacement == nil && d.missing() <= 0)):
+		return end(v1alpha1.MoveSucceeded, Cause{}, Backoff{})
+	case cut:
+		return end(v1alpha1.MoveInterrupted, cause, Backoff{})
+	case !failed:
+		cause, failed = d.overdue(m)
+	}
+	if failed {
+		return end(v1alpha1.MoveFailed, cause, d.backOff(cause))
+	}
+	return Cause{}, false
+}
+
+// followSurge finishes or undoes a move whose old pod still runs, or lets it go on.
+func (d *decider) followSurge(m Move) (_ Cause, over bool) {
+	cause, cut := d.cutShort(m)
+	if cut {
+		return d.undo(m, cause, Backoff{}), true
+	}
 	cause, failed := d.failure(m)
-	// A victim that has died meanwhile is not worth going back to.
-	if replaced && (!d.available(m.Old) || (!failed && d.wholeWithout(m.Old))) {
+	switch dead := !d.available(m.Old); {
+	case d.missing() < 0: // The ReplicaSet is about to remove a pod, which may be the replacement.
+		failed = false
+	case m.Replacement == nil && d.missing() == 0:
+		return d.followScaleDown(m)
+	case d.tookOver(m) && (!failed || dead): // An old pod that has died is not worth going back to.
 		blocked, forbids := d.mayNotEvict(m.Old)
 		if !forbids {
-			if !slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Finish }) {
-				d.Actions = append(d.Actions, Action{Verb: Finish, Pod: m.Old, Move: m.Move})
-			}
+			d.finish(m)
 			return Cause{}, false
 		}
 		if d.Before(d.deadline(m)) {
 			return blocked, false
 		}
 		cause, failed = Cause{Kind: OldPodStays, Subject: m.Old.Name, Detail: blocked.Message()}, true
+	case failed && d.isScaled(m, cause):
+		return d.undo(m, Cause{Kind: Scaling}, Backoff{}), true
 	}
 	if !failed {
 		cause, failed = d.overdue(m)
 	}
 	if failed {
-		d.Memory.backOff(cause, d.Now)
-		d.undo(m, cause)
-		return d.Memory.Backoff.Cause(), true
+		return d.undo(m, cause, d.backOff(cause)), true
 	}
 	return Cause{}, false
 }
 
-// wholeWithout reports whether the group has all its replicas available, with the other victims standing in.
-func (d *decider) wholeWithout(victim *v1.Pod) bool {
-	available := len(d.Pods) - len(d.unavailable)
-	for _, m := range d.moves {
-		if m.Old != nil && m.Old != victim && awaitsReturn(m.Old) && d.available(m.Old) {
-			available++
+// followScaleDown is for a ReplicaSet that has dropped the replacement, and is complete without the old pod.
+// To evict that is progress if its place has enough pods. Otherwise the ReplicaSet gets it back, and chooses.
+func (d *decider) followScaleDown(m Move) (_ Cause, over bool) {
+	_, forbids := d.mayNotEvict(m.Old)
+	standIns := 0
+	for _, other := range d.moves {
+		if other.Old != m.Old && other.detached() && d.available(other.Old) {
+			standIns++
 		}
 	}
-	return available >= d.replicas()
+	switch {
+	case forbids || d.lacksPod(d.placeOf(d.nodeOf(m.Old))):
+	case len(d.unavailable) <= standIns || !d.available(m.Old):
+		d.finish(m)
+		return Cause{}, false
+	case !slices.ContainsFunc(d.unavailable, func(pod *v1.Pod) bool { return !d.isStarting(pod) }) && d.Before(d.deadline(m)):
+		return Cause{}, false
+	}
+	return d.undo(m, Cause{Kind: Scaling}, Backoff{}), true
 }
 
-func (d *decider) mayNotEvict(pod *v1.Pod) (Cause, bool) {
-	if d.Before(d.Memory.Retry.Until) {
-		return d.Memory.Retry.Cause, true
+// tookOver reports whether the group would serve as well without a move's old pod as it would have with no move.
+// Peers that were there before have no say in that, and nor have the pods of a scale-up.
+func (d *decider) tookOver(m Move) bool {
+	excused := m.added()
+	for _, other := range d.moves {
+		if other.Replacement == nil && other.detached() {
+			excused++
+		}
 	}
-	if !podutil.IsPodReady(pod) {
-		return Cause{}, false // A budget may let it go though it allows no disruption, which only the API server can tell.
-	}
-	return d.budgetForbids(pod)
+	return m.Replacement != nil && d.available(m.Replacement) && d.missing() <= excused
 }
 
-// cutShort returns what has overtaken a move. That is no failure, and does not rest the group.
+// finish evicts one old pod in a decision, so that a budget has seen each before the next.
+func (d *decider) finish(m Move) {
+	if !slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == Finish }) {
+		d.Actions = append(d.Actions, Action{Verb: Finish, Pod: m.Old, Move: m})
+	}
+}
+
+func (d *decider) backOff(cause Cause) Backoff {
+	d.Memory.Backoff = d.Memory.Backoff.After(cause.Message(), d.Rule, d.Now)
+	return d.Memory.Backoff
+}
+
+// isScaled reports whether a replacement is misplaced only for a target that has changed with the workload's size.
+func (d *decider) isScaled(m Move, failure Cause) bool {
+	return failure.Kind == ReplacementMisplaced && d.replicas() != int(m.Spec.Replicas)
+}
+
+// cutShort returns what has overtaken a move. That is no failure, and no back-off follows.
 func (d *decider) cutShort(m Move) (Cause, bool) {
 	if cause, off := d.Off(d.Rule, d.Workload, &d.Timer); off {
 		return cause, true
 	}
 	switch {
-	case d.Set == nil || d.Set.DeletionTimestamp != nil || d.Set.UID != m.ReplicaSetUID:
+	case m.Old != nil && !m.detached():
+		return Cause{Kind: Returned}, true
+	case m.Name == "":
+		return Cause{Kind: NoRecord}, true
+	case !d.Remakes() || d.controller().GetDeletionTimestamp() != nil || d.controller().GetUID() != m.Spec.Controller.UID:
 		return Cause{Kind: NoReplicaSet}, true
-	case d.RollingOut:
+	case d.rollingOut():
 		return Cause{Kind: RollingOut}, true
-	case d.replicas() != m.Replicas || d.Workload.Replicas != m.Replicas:
-		return Cause{Kind: Scaling}, true
-	case d.ruleDigest() != m.Rule:
+	case d.ruleDigest() != m.Spec.Rule:
 		return Cause{Kind: RuleChanged}, true
 	case m.Old == nil:
 		return Cause{}, false
-	case !awaitsReturn(m.Old):
-		return Cause{Kind: Returned}, true
-	case len(d.moves)-len(d.Memory.Evictions) > d.surge():
+	case len(slices.DeleteFunc(slices.Clone(d.moves), func(other Move) bool { return !other.detached() })) > d.surge():
 		return Cause{Kind: SurgeLowered}, true
 	}
-	return d.spare(m.Old)
+	if cause, never := d.budgetThat(neverAllows, m.Old); never {
+		return cause, true
+	}
+	// A drain of the old pod's node is best served by the replacement that is already starting.
+	return d.holds(m.Old)
 }
 
 // failure returns why a move cannot succeed, however long it is given.
@@ -225,7 +188,7 @@ func (d *decider) failure(m Move) (Cause, bool) {
 	pod := m.Replacement
 	if pod == nil {
 		refusal := d.creationFailure()
-		if refusal == nil || d.Before(m.Since.Add(timeout)) {
+		if refusal == nil || d.Before(m.Status.StartTime.Add(timeout)) {
 			return Cause{}, false
 		}
 		// The condition has no field that tells a quota from other refusals.
@@ -238,31 +201,35 @@ func (d *decider) failure(m Move) (Cause, bool) {
 	switch refusal := unschedulable(pod); {
 	case refusal != nil && d.Rule.Preempt && pod.Status.NominatedNodeName != "":
 		return Cause{}, false // It waits for the pods that it has preempted.
-	case refusal != nil && m.Old != nil: // After an eviction it may only be waiting for its victim's room.
+	case refusal != nil && m.Old != nil: // After an eviction it may only be waiting for the old pod's room.
 		return Cause{Kind: ReplacementUnschedulable, Subject: pod.Name, Detail: refusal.Message}, !d.Before(refusal.LastTransitionTime.Add(timeout))
 	case node == nil:
 		return Cause{}, false
 	case !isReady(node) || isCordoned(node):
 		return Cause{Kind: ReplacementOnBadNode, Subject: pod.Name, Detail: node.Name}, true
-	case m.Old != nil && node.Name != m.Node && DependsOnPeers(pod) && d.Breaks(d.Group, m):
+	case m.Old != nil && node.Name != m.Spec.ToNode && DependsOnPeers(pod) && d.Breaks(d.Group, m):
 		return Cause{Kind: ReplacementUnsound, Subject: pod.Name, Detail: node.Name}, true
 	}
 	return Cause{Kind: ReplacementMisplaced, Subject: pod.Name, Detail: node.Name}, !d.mayGain(m)
 }
 
-// mayGain reports whether some pod that is new since a move began is better placed than the victim was, or may yet be.
+// mayGain reports whether some pod that is new since a move began is better placed than the old pod was, or may yet be.
 func (d *decider) mayGain(m Move) bool {
-	from := d.placeNamed(m.From, m.FromZone)
-	if m.FromZone != "" && from.cell == split.NoCell && m.From == m.To {
-		return true // The victim's zone is lost, and any place is better.
+	from := d.placeNamed(m.Spec.From, m.Spec.FromZone)
+	if m.Spec.FromZone != "" && from.cell == split.NoCell && m.Spec.From == m.Spec.To {
+		return true // The old pod's zone is lost, and any place is better.
 	}
-	return d.Uncreated() > 0 || slices.ContainsFunc(d.Pods, func(pod *v1.Pod) bool {
+	// Once the old pod is gone, all that counts is that the replacement is where it was meant to be.
+	if m.Old == nil && d.placeOf(d.nodeOf(m.Replacement)) == d.placeNamed(m.Spec.To, m.Spec.ToZone) {
+		return true
+	}
+	return d.missing() > 0 || slices.ContainsFunc(d.Pods, func(pod *v1.Pod) bool {
 		return m.Precedes(pod) && (d.nodeOf(pod) == nil || d.effect(d.placeOf(d.nodeOf(pod)), from) > 0)
 	})
 }
 
 func (d *decider) deadline(m Move) time.Time {
-	return m.Since.Add(d.progressDeadline())
+	return m.Status.StartTime.Add(d.progressDeadline())
 }
 
 // overdue says what a move was still waiting for when its time ran out.

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -20,7 +21,7 @@ import (
 const undone = "Detach Demote Restore"
 
 // midMove returns 4 pods on their way from 2/2 to 1/3, with a replacement that takes 30 s to start.
-func midMove(t *testing.T) (w *world, victim *v1.Pod) {
+func midMove(t *testing.T) (w *world, old *v1.Pod) {
 	w = newWorld(t, 4)
 	w.startAfter = 30 * time.Second
 	w.edit("a=1,b=3")
@@ -81,7 +82,7 @@ func TestHowManyMoveAtOnce(t *testing.T) {
 	}
 }
 
-func TestATerminatingVictimStillTakesTheSurge(t *testing.T) {
+func TestATerminatingOldPodStillTakesTheSurge(t *testing.T) {
 	w := newWorld(t, 4)
 	w.grace = 30 * time.Second
 	w.edit("b")
@@ -136,7 +137,7 @@ func TestAFailedSurgeIsUndone(t *testing.T) {
 			tc.fault(w)
 			if tc.after > 0 {
 				w.run(tc.after - time.Second)
-				if len(w.done) != 1 || w.memory.Backoff.Failures > 0 {
+				if len(w.done) != 1 || w.backoff().Failures > 0 {
 					t.Fatalf("given up too soon: %s", w.story())
 				}
 			}
@@ -158,7 +159,7 @@ func TestAMoveWithNoReplacementAtAllEndsAtItsDeadline(t *testing.T) {
 	w.expect(Overdue, "Detach", "no replacement was created")
 }
 
-func TestAFailedEvictionCostsOnePodAndRests(t *testing.T) {
+func TestAFailedEvictionCostsOnePodAndBacksOff(t *testing.T) {
 	for name, tc := range map[string]struct {
 		fault func(*world)
 		kind  Kind
@@ -189,13 +190,14 @@ func TestAFailedEvictionCostsOnePodAndRests(t *testing.T) {
 	}
 }
 
-func TestRestsDouble(t *testing.T) {
+func TestBackoffsDoubleThroughChangesOfLeader(t *testing.T) {
 	w := newWorld(t, 4)
 	w.landOn = "a1"
 	w.editRule(func(r *spread.Rule) { r.SettleTime = 0 })
 	w.edit("b")
 	for i, wait := range []time.Duration{0, 30 * time.Second, time.Minute, 2 * time.Minute} {
 		if wait > 0 {
+			w.restart()
 			w.run(wait - time.Second)
 			w.expect(ReplacementMisplaced, times(i, undone))
 		}
@@ -203,8 +205,8 @@ func TestRestsDouble(t *testing.T) {
 		w.expect(ReplacementMisplaced, times(i+1, undone))
 	}
 	w.run(7 * 24 * time.Hour)
-	if w.memory.Backoff.Until.Sub(w.now) > maxBackoff || w.memory.Backoff.Failures < 15 {
-		t.Errorf("the rest is %v", w.memory.Backoff.Failures)
+	if w.backoff().Until.Sub(w.now) > maxBackoff || w.backoff().Failures < 15 {
+		t.Errorf("the back-off is %v", w.backoff().Failures)
 	}
 	w.done, w.landOn = nil, ""
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 0 })
@@ -212,7 +214,7 @@ func TestRestsDouble(t *testing.T) {
 	w.expect(OnTarget, times(2, "EvictFirst"))
 }
 
-func TestMovesThatFailTogetherRestOnce(t *testing.T) {
+func TestMovesThatFailTogetherBackOffOnce(t *testing.T) {
 	w := newWorld(t, 4)
 	w.broken = true
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
@@ -220,87 +222,87 @@ func TestMovesThatFailTogetherRestOnce(t *testing.T) {
 	w.run(time.Minute)
 	w.expect(Overdue, "Detach Detach Demote Restore Demote Restore")
 	w.expectNothingLost(4)
-	if w.memory.Backoff.Failures != 1 {
-		t.Errorf("the rest is %v", w.memory.Backoff.Failures)
+	if w.backoff().Failures != 1 {
+		t.Errorf("the back-off is %v", w.backoff().Failures)
 	}
 }
 
 func TestAMoveIsCutShort(t *testing.T) {
 	for name, tc := range map[string]struct {
-		event func(w *world, victim *v1.Pod)
+		event func(w *world, old *v1.Pod)
 		kind  Kind
 		verbs string
 	}{
-		"scaled down":                {func(w *world, _ *v1.Pod) { w.scale(3) }, Scaling, "Demote Restore"},
-		"scaled up":                  {func(w *world, _ *v1.Pod) { w.scale(6) }, Scaling, "Restore"},
-		"only the Deployment so far": {func(w *world, _ *v1.Pod) { w.deployment.Spec.Replicas = ptr.To[int32](9) }, Scaling, "Demote Restore"},
-		"only the ReplicaSet":        {func(w *world, _ *v1.Pod) { w.set.Spec.Replicas = ptr.To[int32](3) }, Scaling, "Demote Restore"},
-		"a rollout":                  {func(w *world, _ *v1.Pod) { w.group.RollingOut = true }, RollingOut, "Demote Restore"},
-		"a deletion":                 {func(w *world, _ *v1.Pod) { w.set.DeletionTimestamp = &metav1.Time{} }, NoReplicaSet, "Demote Restore"},
-		"a ReplicaSet made anew":     {func(w *world, _ *v1.Pod) { w.set.UID = "new" }, NoReplicaSet, "Demote Restore"},
-		"a drain":                    {func(w *world, _ *v1.Pod) { w.node("a1").Spec.Unschedulable = true }, OnCordonedNode, "Demote Restore"},
-		"the switch":                 {func(w *world, _ *v1.Pod) { w.group.Disabled = true }, Disabled, "Demote Restore"},
-		"a hold":                     {func(w *world, _ *v1.Pod) { w.group.HeldUntil = w.now.Add(time.Hour) }, Held, "Demote Restore"},
-		"another edit":               {func(w *world, _ *v1.Pod) { w.edit("a=1,b=9") }, RuleChanged, "Demote Restore"},
-		"no more surge":              {func(w *world, _ *v1.Pod) { w.surge(0) }, SurgeLowered, "Demote Restore"},
-		"a mark on the victim":       {func(_ *world, victim *v1.Pod) { victim.Annotations[apis.AnnotationRebalance] = "never" }, Marked, "Demote Restore"},
-		"its label was put back":     {func(_ *world, victim *v1.Pod) { victim.Labels[hashLabel] = "h0" }, Returned, "Restore"},
-		"another controller has it":  {func(w *world, victim *v1.Pod) { w.adopt(victim); delete(victim.Labels, hashLabel) }, Returned, "Restore"},
+		"a rollout":               {func(w *world, _ *v1.Pod) { w.group.RollingOut = true }, RollingOut, "Demote Restore"},
+		"a deletion":              {func(w *world, _ *v1.Pod) { w.set.DeletionTimestamp = &metav1.Time{} }, NoReplicaSet, "Demote Restore"},
+		"a ReplicaSet made anew":  {func(w *world, _ *v1.Pod) { w.set.UID = "new" }, NoReplicaSet, "Demote Restore"},
+		"its PodMove was deleted": {func(w *world, _ *v1.Pod) { w.history = nil }, NoRecord, "Restore"},
+		"a budget that says no": {func(w *world, _ *v1.Pod) {
+			saying(policyv1.PodDisruptionBudgetSpec{MaxUnavailable: ptr.To(intstr.FromInt32(0))})(w)
+		}, BudgetClosed, "Demote Restore"},
+		"the switch":                {func(w *world, _ *v1.Pod) { w.group.Disabled = true }, Disabled, "Demote Restore"},
+		"a hold":                    {func(w *world, _ *v1.Pod) { w.group.HeldUntil = w.now.Add(time.Hour) }, Held, "Demote Restore"},
+		"another edit":              {func(w *world, _ *v1.Pod) { w.edit("a=1,b=9") }, RuleChanged, "Demote Restore"},
+		"no more surge":             {func(w *world, _ *v1.Pod) { w.surge(0) }, SurgeLowered, "Demote Restore"},
+		"a mark on the old pod":     {func(_ *world, old *v1.Pod) { old.Annotations[apis.AnnotationRebalance] = "never" }, Marked, "Demote Restore"},
+		"another controller has it": {func(w *world, old *v1.Pod) { w.adopt(old) }, Returned, "Restore"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, victim := midMove(t)
-			tc.event(w, victim)
+			w, old := midMove(t)
+			tc.event(w, old)
 			d := w.decide()
 			w.act(d.Actions)
-			if last := d.Actions[len(d.Actions)-1]; w.story() != "Detach "+tc.verbs || last.Cause.Kind != tc.kind || last.Pod != victim || d.Memory.Backoff.Failures > 0 || !d.Memory.Due() {
+			last := d.Actions[len(d.Actions)-1]
+			if w.story() != "Detach "+tc.verbs || !owned(old) || w.backoff().Failures > 0 || !d.Memory.Due() ||
+				(tc.kind != NoRecord && (last.Cause.Kind != tc.kind || w.phases() != "Undone")) {
 				t.Errorf("%s for %q; the memory is %+v", w.story(), last.Cause.Message(), d.Memory)
 			}
 		})
 	}
 }
 
-func TestAVictimWhoseReplicaSetIsGoneIsEvicted(t *testing.T) {
-	w, victim := midMove(t)
+func TestAnOldPodWhoseReplicaSetIsGoneIsEvicted(t *testing.T) {
+	w, old := midMove(t)
 	g := w.observe()
 	g.Set = nil
-	if actions := Decide(g, w.memory, w.now).Actions; len(actions) != 1 || actions[0].Verb != Remove || actions[0].Pod != victim {
+	if actions := Decide(g, w.memory, w.now).Actions; len(actions) != 2 || actions[0].Verb != Remove || actions[0].Pod != old {
 		t.Errorf("%+v", actions)
 	}
 	w.startsAt[w.newest().Name] = w.now
 	w.scale(5)
 	w.startAfter = 0
 	w.settle()
-	victim.Labels[hashLabel] = "h0"
-	if actions := Undo(w.members(), nil, true, Cause{}, w.now); len(actions) != 1 || actions[0].Verb != Restore {
-		t.Errorf("for one that was returned by hand: %+v", actions)
+	old.OwnerReferences = nil
+	if actions := Undo(w.members(), Owner{}, true, Cause{}, w.now); len(actions) != 1 || actions[0].Verb != Restore {
+		t.Errorf("for a copy of it, which has no owner: %+v", actions)
 	}
 }
 
-func TestAnEvictionThatIsOvertakenDoesNotRest(t *testing.T) {
+func TestAnEvictionThatIsOvertakenDoesNotBackOff(t *testing.T) {
 	w := newWorld(t, 4)
 	w.surge(0)
 	w.broken = true
 	w.edit("b")
 	w.run(time.Second)
-	w.scale(5)
+	w.edit("a=1,b=9")
 	w.run(time.Hour)
 	w.expect(Unavailable, "EvictFirst")
-	if w.memory.Backoff.Failures > 0 {
-		t.Error("it rested")
+	if w.backoff().Failures > 0 || w.phases() != "Interrupted" {
+		t.Errorf("it backs off after %s", w.phases())
 	}
 }
 
-// The ReplicaSet would remove the victim or a bystander, since the replacement is ready.
+// The ReplicaSet would remove the old pod or a bystander, since the replacement is ready.
 func TestUndoingKeepsEveryOldPod(t *testing.T) {
 	for name, tc := range map[string]struct {
-		setup func(w *world, victim *v1.Pod)
+		setup func(w *world, old *v1.Pod)
 		story string
 	}{
 		"by cost":              {func(*world, *v1.Pod) {}, undone},
 		"costs are off":        {func(w *world, _ *v1.Pod) { w.group.SetDeletionCost = false }, "Detach Discard Restore"},
 		"the cost is a user's": {func(w *world, _ *v1.Pod) { w.newest().Annotations[v1.PodDeletionCost] = "7" }, "Detach Discard Restore"},
 		"an old pod has the least cost": {
-			func(_ *world, victim *v1.Pod) { victim.Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32) }, "Detach Discard Restore",
+			func(_ *world, old *v1.Pod) { old.Annotations[v1.PodDeletionCost] = fmt.Sprint(math.MinInt32) }, "Detach Discard Restore",
 		},
 		"it was demoted before": {
 			func(w *world, _ *v1.Pod) {
@@ -309,10 +311,10 @@ func TestUndoingKeepsEveryOldPod(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, victim := midMove(t)
+			w, old := midMove(t)
 			w.set.Spec.MinReadySeconds = 20
 			w.run(30 * time.Second)
-			tc.setup(w, victim)
+			tc.setup(w, old)
 			w.restart()
 			w.group.Disabled = true
 			w.run(0)
@@ -337,44 +339,39 @@ func TestWhichNewPodIsTheReplacement(t *testing.T) {
 		func(pod *v1.Pod) { pod.Status = v1.PodStatus{} },
 		func(pod *v1.Pod) { pod.Status, pod.Spec.NodeName = v1.PodStatus{}, "" },
 	} {
-		pod := members.Pods[0].DeepCopy() // Created in the same second as the old ones.
+		pod := members.Pods[0].DeepCopy() // Created in the same second as the old pod.
 		pod.Name = fmt.Sprint("web-new-", i)
 		spoil(pod)
 		members.Pods = append(members.Pods, pod)
-		if got := MovesOf(members, w.set, Memory{}, w.now)[0].Replacement; got != pod {
+		if got := MovesOf(members, w.observe().Owner, w.now)[0].Replacement; got != pod {
 			t.Errorf("of %d new pods it took %s", i+1, got.Name)
 		}
 	}
 }
 
 func TestWhatHappensToOtherPodsDuringAMove(t *testing.T) {
-	t.Run("the victim stays while a peer is down", func(t *testing.T) {
+	t.Run("a peer that goes down does not keep the old pod", func(t *testing.T) {
 		w, _ := midMove(t)
-		w.crash(w.live(owned)[0])
-		w.run(40 * time.Second)
-		w.expect(Moving, "Detach")
-		w.run(20 * time.Second)
-		// The ReplicaSet gives up the pod that is down before the one that was demoted.
-		if last := w.done[2]; w.story() != undone || !strings.Contains(last.Cause.Message(), "is not available: it is not ready") || len(w.live(w.serves)) != 4 {
-			t.Errorf("%s: %s", w.story(), last.Cause.Message())
-		}
-	})
-	t.Run("a victim that has died goes", func(t *testing.T) {
-		w, victim := midMove(t)
-		w.crash(victim)
 		w.crash(w.live(owned)[0])
 		w.run(30 * time.Second)
-		w.expect(Unavailable, "Detach Finish")
+		w.expect(OnTarget, "Detach Finish")
 	})
-	t.Run("no other move starts while a victim is down", func(t *testing.T) {
-		w, _ := midMove(t)
-		w.edit("b")
-		w.run(0)
-		w.done = nil
-		w.crash(w.live(detached)[0])
-		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
-		w.run(0)
-		w.expect(Moving, "")
+	t.Run("a drain of the old pod's node does not stop the replacement", func(t *testing.T) {
+		w, old := midMove(t)
+		w.node("a1").Spec.Unschedulable = true
+		w.run(time.Second)
+		w.terminate(old)
+		w.run(30 * time.Second)
+		if w.expect(OnTarget, "Detach"); w.phases() != "Succeeded" {
+			t.Error(w.phases())
+		}
+	})
+	t.Run("an old pod that has died goes", func(t *testing.T) {
+		w, old := midMove(t)
+		w.crash(old)
+		w.crash(w.live(owned)[0])
+		w.run(30 * time.Second)
+		w.expect(OnTarget, "Detach Finish")
 	})
 	t.Run("a peer's successor is no misplaced replacement", func(t *testing.T) {
 		w, _ := midMove(t)
@@ -393,7 +390,7 @@ func TestWhatHappensToOtherPodsDuringAMove(t *testing.T) {
 		w.run(0)
 		w.expect(OnTarget, "Detach Finish")
 	})
-	t.Run("one victim goes at a time", func(t *testing.T) {
+	t.Run("one old pod goes at a time", func(t *testing.T) {
 		w := newWorld(t, 4)
 		w.startAfter, w.minAvailable = time.Second, 3
 		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
@@ -418,6 +415,8 @@ func TestRefusedStarts(t *testing.T) {
 		{EvictFirst, ByBudget, EvictionRefused, RetryInterval},
 		{Detach, Denied, RequestDenied, 5 * time.Minute},
 		{EvictFirst, Denied, RequestDenied, 5 * time.Minute},
+		{EvictFirst, ByThrottling, Throttled, RetryInterval},
+		{Detach, OfRecord, NotRecorded, recordInterval},
 		{EvictFirst, Transient, Moving, 0},
 	} {
 		w := newWorld(t, 4)
@@ -434,14 +433,14 @@ func TestRefusedStarts(t *testing.T) {
 		w.expect(OnTarget, map[Verb]string{Detach: "Detach Finish", EvictFirst: "EvictFirst"}[tc.verb])
 	}
 	for _, verb := range []Verb{Restore, Remove, Renumber} {
-		if memory, waits := (Memory{}).Refused(Action{Verb: verb, Pod: &v1.Pod{}}, Denied, "no", time.Time{}); waits || memory.Backoff.Failures > 0 {
-			t.Errorf("a refused %s gives %+v", verb, memory)
+		if instead, waits := (&Memory{}).Refused(Action{Verb: verb, Pod: &v1.Pod{}}, Denied, "no", time.Time{}); waits || len(instead) > 0 {
+			t.Errorf("a refused %s gives %+v", verb, instead)
 		}
 	}
 }
 
 // twoMoves returns 4 pods on their way from 2/2 to 0/4, with two replacements that do not start by themselves.
-func twoMoves(t *testing.T) (w *world, victims, replacements []*v1.Pod) {
+func twoMoves(t *testing.T) (w *world, olds, replacements []*v1.Pod) {
 	w = newWorld(t, 4)
 	w.broken = true
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
@@ -457,25 +456,9 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.startsAt[replacements[0].Name] = w.now
 		w.run(0)
 		w.expect(Moving, "Detach Detach Finish")
-		if move := w.done[2].Move; move.From != "a" || move.To != "b" {
+		if move := w.done[2].Move.Spec; move.From != "a" || move.To != "b" {
 			t.Errorf("%+v", move)
 		}
-	})
-	t.Run("a victim that is down stands in for nobody", func(t *testing.T) {
-		w, victims, replacements := twoMoves(t)
-		w.crash(victims[1])
-		w.startsAt[replacements[0].Name] = w.now
-		w.run(0)
-		w.expect(Moving, "Detach Detach")
-	})
-	t.Run("nor does one that is back in its ReplicaSet", func(t *testing.T) {
-		w, victims, replacements := twoMoves(t)
-		w.startsAt[replacements[0].Name] = w.now
-		w.settle()
-		w.crash(w.live(in("b"))[0])
-		w.adopt(victims[1])
-		w.act(w.decide().Actions)
-		w.expect(Moving, "Detach Detach Restore")
 	})
 	t.Run("one of them evicted first", func(t *testing.T) {
 		w := newWorld(t, 4)
@@ -486,7 +469,7 @@ func TestTwoMovesAtOnce(t *testing.T) {
 		w.broken = false
 		w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 		w.run(0)
-		w.expect(Moving, "EvictFirst Detach")
+		w.expect(Moving, "EvictFirst Detach Finish")
 	})
 	t.Run("the one that is blocked gives the cause", func(t *testing.T) {
 		for i := range 2 {
@@ -496,9 +479,10 @@ func TestTwoMovesAtOnce(t *testing.T) {
 			w.expect(BudgetClosed, "Detach Detach")
 		}
 	})
-	t.Run("scaled up by one, the ReplicaSet keeps one replacement", func(t *testing.T) {
+	t.Run("scaled up by one and paused, the ReplicaSet keeps one replacement", func(t *testing.T) {
 		w, _, _ := twoMoves(t)
 		w.scale(5)
+		w.group.Paused = true
 		w.act(w.decide().Actions)
 		w.expect(Moving, "Detach Detach Restore Demote Restore")
 	})
@@ -545,7 +529,7 @@ func TestDriftThatEvictsFirstIsFollowedToItsEnd(t *testing.T) {
 	w.expect(OnTarget, times(2, "EvictFirst"))
 }
 
-// With the victim back the pods are 2/1 for a moment, which is on target for three.
+// With the old pod back the pods are 2/1 for a moment, which is on target for three.
 func TestAPodTooManyIsNoArrival(t *testing.T) {
 	for _, onto := range []string{"a=1,b=1", "a=1,c=1"} {
 		w := newWorld(t, 0)
@@ -568,18 +552,18 @@ func TestAPodTooManyIsNoArrival(t *testing.T) {
 	}
 }
 
-func TestABudgetDoesNotKeepAVictimThatIsNotReady(t *testing.T) {
-	w, victim := midMove(t)
+func TestABudgetDoesNotKeepAOldPodThatIsNotReady(t *testing.T) {
+	w, old := midMove(t)
 	w.minAvailable = 4
-	w.crash(victim)
+	w.crash(old)
 	w.run(30 * time.Second)
 	w.expect(OnTarget, "Detach Finish")
 }
 
-func TestAVictimThatHasEndedIsNoMove(t *testing.T) {
-	w, victim := midMove(t)
-	victim.Status.Phase = v1.PodFailed
-	if actions := Undo(w.members(), w.set, true, Cause{}, w.now); len(actions) > 0 {
+func TestAnOldPodThatHasEndedIsNoMove(t *testing.T) {
+	w, old := midMove(t)
+	old.Status.Phase = v1.PodFailed
+	if actions := Undo(w.members(), w.observe().Owner, true, Cause{}, w.now); len(actions) != 1 || actions[0].Verb != Close {
 		t.Errorf("it leads to %s", actions[0].Verb)
 	}
 }

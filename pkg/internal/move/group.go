@@ -1,18 +1,17 @@
 package move
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -27,6 +26,8 @@ type Group struct {
 	Owners []Owner
 	// Budgets holds those of the group's namespace.
 	Budgets []*policyv1.PodDisruptionBudget
+	// Claims finds those of the group's namespace.
+	Claims corelisters.PersistentVolumeClaimNamespaceLister
 	Switches
 	// LeaderSince is when this rebalancer started.
 	LeaderSince time.Time
@@ -46,32 +47,6 @@ type Group struct {
 	Breaks func(g *Group, m Move) bool
 	// TakeToken reports whether the limit on the cluster's moves lets this group start one.
 	TakeToken func() bool
-}
-
-// Owner is what was observed of the controller of some pods.
-type Owner struct {
-	// Set is the ReplicaSet that makes the pods, or nil.
-	Set *appsv1.ReplicaSet
-	// RollingOut is true if the set's owner has another that is not empty.
-	RollingOut bool
-	Facts      Facts
-}
-
-// Facts is what only a registry or a request to the API server can tell. It is looked up aside, when asked for.
-type Facts struct {
-	// At is zero before the first look-up.
-	At        time.Time
-	Confirmed bool
-	// CacheKey is that of the group's representative at the time.
-	CacheKey string
-	Images   image.Images
-	// OwnerAnnotations and OwnerError are for an owner of the ReplicaSet that no informer has.
-	OwnerAnnotations map[string]string
-	OwnerError       string
-}
-
-func (g *Group) replicas() int {
-	return int(ptr.Deref(g.Set.Spec.Replicas, 1))
 }
 
 func (g *Group) deployment() *appsv1.Deployment {
@@ -104,14 +79,29 @@ func (g *Group) nodeOf(pod *v1.Pod) *v1.Node {
 	return g.Topology.Node(pod.Spec.NodeName)
 }
 
-// budgetForbids spares the API server an eviction that it would refuse. The API server has the last word.
-func (g *Group) budgetForbids(pod *v1.Pod) (Cause, bool) {
-	for _, budget := range g.Budgets {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		closed := budget.Status.DisruptionsAllowed < 1 || budget.Status.ObservedGeneration < budget.Generation
-		if err == nil && closed && selector.Matches(labels.Set(pod.Labels)) {
-			return Cause{Kind: BudgetClosed, Subject: budget.Name}, true
-		}
+// missing is how many pods the controller has yet to create. It is negative during a scale-down.
+func (g *Group) missing() int {
+	if !g.Remakes() {
+		return 0
 	}
-	return Cause{}, false
+	return g.replicas() - len(g.Pods)
+}
+
+// rollingOut reports whether the controller is changing its pods. A StatefulSet that holds an update back would apply it to a pod that is moved.
+func (g *Group) rollingOut() bool {
+	if set := g.Stateful; set != nil && g.Rule.StatefulSets {
+		return set.Status.ObservedGeneration < set.Generation ||
+			slices.ContainsFunc(g.Pods, func(pod *v1.Pod) bool {
+				return pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+			})
+	}
+	return g.RollingOut
+}
+
+// limit is how many moves may be under way.
+func (g *Group) limit() int {
+	if g.Stateful != nil {
+		return 1
+	}
+	return cmp.Or(g.surge(), g.Rule.MaxUnavailable)
 }

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	nodeutil "k8s.io/kubernetes/pkg/controller/util/node"
 
@@ -17,22 +16,44 @@ import (
 
 // available reports whether a pod has been ready for minReadySeconds, and is on a Ready node.
 func (d *decider) available(pod *v1.Pod) bool {
-	if !podutil.IsPodReady(pod) || !isReady(d.nodeOf(pod)) {
-		return false
-	}
-	if d.Set == nil || podutil.IsPodAvailable(pod, d.Set.Spec.MinReadySeconds, metav1.NewTime(d.Now)) {
-		return true
-	}
-	d.Before(availableAt(pod, d.Set))
-	return false
+	return podutil.IsPodReady(pod) && isReady(d.nodeOf(pod)) && !d.Before(d.availableAt(pod))
 }
 
 // availableAt is for a ready pod.
-func availableAt(pod *v1.Pod, set *appsv1.ReplicaSet) time.Time {
-	if set == nil {
+func (o Owner) availableAt(pod *v1.Pod) time.Time {
+	if o.minReady() == 0 {
 		return time.Time{}
 	}
-	return podutil.GetPodReadyCondition(pod.Status).LastTransitionTime.Add(time.Duration(set.Spec.MinReadySeconds) * time.Second)
+	return podutil.GetPodReadyCondition(pod.Status).LastTransitionTime.Add(o.minReady())
+}
+
+// isYoung reports whether a pod is young enough to be still on its way up.
+func (d *decider) isYoung(pod *v1.Pod) bool {
+	return d.Before(pod.CreationTimestamp.Add(d.progressDeadline()))
+}
+
+// isStarting is for a pod that is not available.
+func (d *decider) isStarting(pod *v1.Pod) bool {
+	return !isFailing(pod) && unschedulable(pod) == nil && d.isYoung(pod)
+}
+
+// isFailing reports whether a container has crashed, or cannot be pulled or created.
+func isFailing(pod *v1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c v1.ContainerStatus) bool {
+		waiting := c.State.Waiting
+		return (c.RestartCount > 0 && !c.Ready) || (waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason))
+	})
+}
+
+// newPodsFail reports whether the youngest pods show that a replacement would not run. One that fails among others may be alone in that.
+func (d *decider) newPodsFail() bool {
+	failing := slices.DeleteFunc(slices.Clone(d.unavailable), func(pod *v1.Pod) bool { return !isFailing(pod) })
+	if len(failing) == 0 || len(failing) < min(len(d.Pods), 2) {
+		return false
+	}
+	slices.SortFunc(failing, byAge)
+	older := failing[max(len(failing)-2, 0)]
+	return !slices.ContainsFunc(d.Pods, func(pod *v1.Pod) bool { return byAge(pod, older) >= 0 && d.available(pod) }) && d.isYoung(older)
 }
 
 // ReadySince returns when a node last became Ready, or zero if it is not.
@@ -87,6 +108,9 @@ func (d *decider) whyUnavailable() Cause {
 		return Cause{Kind: NoRoom}
 	case len(d.unavailable) > 0:
 		pod := slices.MinFunc(d.unavailable, byName)
+		if len(d.Pending) > 0 {
+			pod = slices.MinFunc(d.Pending, byName)
+		}
 		return Cause{Kind: Unavailable, Subject: pod.Name, Detail: d.ailment(pod)}
 	case d.creationFailure() != nil:
 		return Cause{Kind: Missing, Detail: d.creationFailure().Message}
@@ -118,4 +142,9 @@ func (d *decider) ailment(pod *v1.Pod) string {
 
 func byName(a, b *v1.Pod) int {
 	return cmp.Compare(a.Name, b.Name)
+}
+
+// byAge puts the older pod first.
+func byAge(a, b *v1.Pod) int {
+	return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 }

@@ -96,7 +96,7 @@ func TestWhatMakesAGroupDue(t *testing.T) {
 
 func TestAnEditStaysDue(t *testing.T) {
 	for name, block := range map[string]func(*world, bool){
-		"a budget":   func(w *world, on bool) { w.minAvailable = map[bool]int{true: 4}[on] },
+		"a budget":   func(w *world, on bool) { w.minAvailable = map[bool]int{true: 5}[on] },
 		"the switch": func(w *world, on bool) { w.group.Disabled = on },
 	} {
 		w := newWorld(t, 4)
@@ -138,7 +138,7 @@ func TestOnTargetOnlyOnceTheMovedPodsAreAvailable(t *testing.T) {
 	w.expect(Moving, "EvictFirst")
 	w.restart()
 	w.run(5 * time.Second)
-	w.expect(Unavailable, "EvictFirst")
+	w.expect(Moving, "EvictFirst")
 	w.run(time.Second)
 	w.expect(OnTarget, "EvictFirst")
 

@@ -26,6 +26,8 @@ type model struct {
 	rand *rand.Rand
 	// forMove holds the pods that were made for a move and have never been available.
 	forMove sets.Set[*v1.Pod]
+	// sick holds the pods that have crashed, and do not come back.
+	sick sets.Set[*v1.Pod]
 }
 
 func pick[T any](m *model, choices ...T) T {
@@ -33,7 +35,7 @@ func pick[T any](m *model, choices ...T) T {
 }
 
 func newModel(t *testing.T, seed uint64, moreNodes ...string) *model {
-	m := &model{rand: rand.New(rand.NewPCG(seed, 0)), forMove: sets.New[*v1.Pod]()}
+	m := &model{rand: rand.New(rand.NewPCG(seed, 0)), forMove: sets.New[*v1.Pod](), sick: sets.New[*v1.Pod]()}
 	m.world = newWorld(seeded{t, seed}, 1+m.rand.Int32N(8), moreNodes...)
 	m.set.Spec.MinReadySeconds, m.grace, m.check = pick[int32](m, 0, 0, 7), pick(m, 0, 10*time.Second), m.promises
 	m.group.SetDeletionCost = pick(m, true, true, true, false)
@@ -62,19 +64,34 @@ func (m *model) promises(d Decision) func() {
 	has := func(verb Verb) bool {
 		return slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb == verb })
 	}
-	surge := min(m.rule.MaxSurge, m.deployment.Spec.Strategy.RollingUpdate.MaxSurge.IntValue())
-	if (has(Detach) || has(EvictFirst) || (has(Finish) && podutil.IsPodReady(d.Actions[len(d.Actions)-1].Pod))) && m.minAvailable > 0 && len(m.live(podutil.IsPodReady)) <= m.minAvailable {
-		m.t.Fatalf("a closed budget allowed %v", d.Actions[0].Verb)
+	surge, ready := 0, len(m.live(podutil.IsPodReady))
+	if m.deployment != nil {
+		surge = min(m.rule.MaxSurge, m.deployment.Spec.Strategy.RollingUpdate.MaxSurge.IntValue())
+	}
+	// A finish need not wait for pods that the move has no part in: sick ones from before it, and those of a scale-up.
+	excused := 0
+	for _, a := range d.Actions {
+		evicts := a.Verb == EvictFirst || (a.Verb == Finish && podutil.IsPodReady(a.Pod))
+		if m.minAvailable > 0 && ((evicts && ready <= m.minAvailable) || (a.Verb == Detach && ready < m.minAvailable)) {
+			m.t.Fatalf("a closed budget allowed %v", a.Verb)
+		}
+		if a.Verb == Finish {
+			excused = max(replicas-int(a.Move.Spec.Replicas), 0) + len(m.live(func(pod *v1.Pod) bool {
+				return !m.serves(pod) && (detached(pod) || !pod.CreationTimestamp.After(a.Move.Status.StartTime.Time) && !m.forMove.Has(pod))
+			}))
+		}
 	}
 	if (has(Detach) && surge == 0) || (has(EvictFirst) && surge > 0) {
 		m.t.Fatalf("%v with a surge of %d", d.Actions[0].Verb, surge)
 	}
 	return func() {
 		m.reconcile()
-		floor := min(before, replicas)
+		floor := min(before, replicas-excused)
 		switch {
 		case has(EvictFirst):
-			floor = max(replicas-m.rule.MaxUnavailable, 1)
+			if floor = max(replicas-m.rule.MaxUnavailable, 1); m.stateful != nil {
+				floor = max(replicas-1, 1)
+			}
 		case has(Detach):
 			m.forMove.Insert(m.pods[created:]...)
 			if pods := len(m.live()); pods > replicas+surge {
@@ -101,6 +118,9 @@ func (m *model) reweigh() {
 
 // rollOut replaces the ReplicaSet, and deletes the old one. The rebalancer may not be there to see it begin.
 func (m *model) rollOut() {
+	if m.stateful != nil {
+		return
+	}
 	m.group.RollingOut = true
 	if pick(m, true, false) {
 		m.run(time.Second)
@@ -108,7 +128,7 @@ func (m *model) rollOut() {
 	for _, pod := range m.live(owned) {
 		m.terminate(pod)
 	}
-	m.act(Undo(spread.Members{Detached: m.members().Detached}, nil, true, Cause{}, m.now))
+	m.act(Undo(spread.Members{Detached: m.members().Detached}, Owner{History: m.history}, true, Cause{}, m.now))
 	m.pods = nil
 	minReady := m.set.Spec.MinReadySeconds
 	m.newSet(*m.set.Spec.Replicas)
@@ -131,10 +151,30 @@ func (m *model) happen() {
 		func() { m.group.Disabled = !m.group.Disabled },
 		func() { m.somePod(m.terminate) },
 		func() { m.somePod(m.crash) },
+		func() { m.somePod(m.sicken) },
+		m.resize, m.resize,
 	)()
 }
 
-// mend ends every fault.
+// sicken crashes a pod for good. Only a surge can go on beside such a pod, so other workloads have none.
+func (m *model) sicken(pod *v1.Pod) {
+	if m.crash(pod); m.observe().Surges() && pod.Spec.NodeName != "" {
+		m.sick.Insert(pod)
+	}
+}
+
+// resize is a pod autoscaler that cannot make up its mind.
+func (m *model) resize() {
+	size, step := *m.set.Spec.Replicas, 1+m.rand.Int32N(2)
+	for range 1 + m.rand.IntN(4) {
+		m.scale(min(size+step, 9))
+		m.run(pick(m, time.Second, 15*time.Second))
+		m.scale(size)
+		m.run(pick(m, time.Second, 15*time.Second))
+	}
+}
+
+// mend ends every fault but the sick pods.
 func (m *model) mend() {
 	m.broken, m.refusal, m.landOn, m.minAvailable, m.room, m.group.Disabled = false, "", "", 0, map[string]int{}, false
 	for _, node := range m.nodes {
@@ -142,15 +182,25 @@ func (m *model) mend() {
 		m.setReady(node.Name, true)
 	}
 	for _, pod := range m.live() {
-		if pod.Spec.NodeName != "" && !podutil.IsPodReady(pod) {
+		if pod.Spec.NodeName != "" && !podutil.IsPodReady(pod) && !m.sick.Has(pod) {
 			m.startsAt[pod.Name] = m.now
 		}
 	}
 }
 
 func TestRandomHistories(t *testing.T) {
-	playHistories(t, func(seed uint64) *model { return newModel(t, seed, "a2", "b2") }, func(*model) {})
+	playHistories(t, func(seed uint64) *model { return newModel(t, seed, "a2", "b2") }, func(*model) {}, allVerbs...)
 }
+
+func TestRandomHistoriesOfStatefulSets(t *testing.T) {
+	playHistories(t, func(seed uint64) *model {
+		m := newModel(t, seed, "a2", "b2")
+		m.becomeStateful()
+		return m
+	}, func(*model) {}, EvictFirst)
+}
+
+var allVerbs = []Verb{Detach, EvictFirst, Finish, Demote, Discard, Restore, Remove, Close, Renumber}
 
 func TestRandomHistoriesOfTwoKeys(t *testing.T) {
 	grids := [][]string{{"a2", "b2", "c2"}, {"a2", "a3", "b2", "b3", "c2", "c3"}, {"a2", "a3", "b2"}}
@@ -166,14 +216,14 @@ func TestRandomHistoriesOfTwoKeys(t *testing.T) {
 		if !m.racksAreEven("", "a", "b", "c") {
 			m.t.Fatalf("it ends at %s of %v", m.byNode(), m.rule.Shares)
 		}
-		if m.group.SetDeletionCost {
+		if m.group.SetDeletionCost && len(m.live(m.sick.Has)) == 0 {
 			m.expectEvenScaleDown()
 		}
-	})
+	}, allVerbs...)
 }
 
-// playHistories calls atEnd with each model once it has come to rest.
-func playHistories(t *testing.T, start func(seed uint64) *model, atEnd func(*model)) {
+// playHistories wants every history to end on target once there is room and new pods are healthy. It then calls atEnd.
+func playHistories(t *testing.T, start func(seed uint64) *model, atEnd func(*model), verbs ...Verb) {
 	seen := map[Verb]int{}
 	for i := range *modelRuns {
 		m := start(*modelSeed + uint64(i))
@@ -186,10 +236,10 @@ func playHistories(t *testing.T, start func(seed uint64) *model, atEnd func(*mod
 
 		g, replicas := m.observe(), int(*m.set.Spec.Replicas)
 		lastPod := replicas == 1 && !g.Surges()
-		if len(m.pods) != replicas || len(m.live(owned, m.serves)) != replicas || len(g.Detached) > 0 {
+		if len(m.pods) != replicas || len(m.live(owned, m.serves))+len(m.live(m.sick.Has)) != replicas || len(g.Detached) > 0 || g.isMoving() {
 			m.t.Fatalf("%d pods are left for %d replicas, after %s", len(m.pods), replicas, m.story())
 		}
-		if (!g.OnTarget() || m.last.Cause.Kind != OnTarget) && (!lastPod || m.last.Cause.Kind != LastPod) {
+		if sick := m.last.Cause.Kind == Unavailable && len(m.live(m.sick.Has)) > 0; (!g.OnTarget() || (m.last.Cause.Kind != OnTarget && !sick)) && (!lastPod || m.last.Cause.Kind != LastPod) {
 			m.t.Fatalf("it ends at %s of %v: %s", m.counts(), m.rule.Shares, m.last.Cause.Message())
 		}
 		done := len(m.done)
@@ -204,7 +254,7 @@ func playHistories(t *testing.T, start func(seed uint64) *model, atEnd func(*mod
 		atEnd(m)
 	}
 	t.Log(seen)
-	for _, verb := range []Verb{Detach, EvictFirst, Finish, Demote, Discard, Restore, Remove, Renumber} {
+	for _, verb := range verbs {
 		if seen[verb] < *modelRuns/500 {
 			t.Errorf("only %d times %s: the histories hardly try it", seen[verb], verb)
 		}

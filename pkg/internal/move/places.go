@@ -124,3 +124,19 @@ func (g *Group) unevenCells() []int {
 func (g *Group) excess(cell int) int {
 	return g.Cells.Actual[cell] - g.Cells.Target[cell]
 }
+
+// lacksPod reports whether a place has fewer pods than its target.
+func (g *Group) lacksPod(p place) bool {
+	return (p.domain != outside && g.Actual[p.domain] < g.Target[p.domain]) || (p.cell != split.NoCell && g.excess(p.cell) < 0)
+}
+
+// bringsHome reports whether a node is in the domain of a StatefulSet pod's ordinal, and the pod is not. The scheduler sends it
+// there whatever the counts. That is a step on the way even if the domain is full, since it then holds a pod that belongs elsewhere.
+func (g *Group) bringsHome(pod *v1.Pod, node *v1.Node) bool {
+	slot := g.Workload.OwnSlot(pod)
+	if slot == 0 || g.Counts.IsPart() {
+		return false
+	}
+	own, _, ok := g.Layout.Owner(slot)
+	return ok && g.placeOf(node).domain == own && g.placeOf(g.nodeOf(pod)).domain != own
+}

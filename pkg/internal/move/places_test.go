@@ -62,7 +62,7 @@ func TestMovesBetweenZones(t *testing.T) {
 		"the weights outrank the zones": {
 			func(w *world) { w.room["a2"], w.room["b2"] = 0, 0; w.edit("a=3,b=1"); w.evenAcrossRacks() }, NoRoom, times(2, surge), "a1:6 b1:2",
 		},
-		"a replacement in the victim's zone is given up": {func(w *world) { w.room["b2"], w.landOn = 0, "a1"; w.evenAcrossRacks() }, ReplacementMisplaced, "Detach Demote Restore", "a1:4 b1:4"},
+		"a replacement in the old's zone is given up": {func(w *world) { w.room["b2"], w.landOn = 0, "a1"; w.evenAcrossRacks() }, ReplacementMisplaced, "Detach Demote Restore", "a1:4 b1:4"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := inOneRack(t, func(*world) {})

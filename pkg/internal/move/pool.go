@@ -21,54 +21,40 @@ func (g *Group) part(i int) *Group {
 	return &part
 }
 
-// OwnerOf returns what was observed of a pod's ReplicaSet. Its Set is nil if there is none.
+// OwnerOf returns what was observed of a pod's controller.
 func (g *Group) OwnerOf(pod *v1.Pod) Owner {
-	ref := spread.ControllerOf(pod)
-	for _, owner := range g.Owners {
-		if ref != nil && owner.Set != nil && owner.Set.UID == ref.UID {
-			return owner
+	if ref := spread.ControllerOf(pod); ref != nil && g.Pool != nil {
+		name := ref.Kind + "/" + ref.Name
+		if i, found := slices.BinarySearchFunc(g.Pool.Sets, name, func(set spread.Members, name string) int { return cmp.Compare(set.Key.Name, name) }); found {
+			return g.Owners[i]
 		}
 	}
 	return g.Owner
 }
 
-// Moving returns the groups that have moves under way: the ReplicaSets of a pool, or else the group itself.
-func (g *Group) Moving(memory Memory) []*Group {
-	if g.Pool == nil {
-		return []*Group{g}
-	}
-	var parts []*Group
-	for i, set := range g.Pool.Sets {
-		if len(memory.OfSet(set.Key.UID).Evictions) > 0 || slices.ContainsFunc(set.Detached, spread.IsLive) {
-			parts = append(parts, g.part(i))
-		}
-	}
-	return parts
-}
-
-// OfSet returns a pool's memory as one of its ReplicaSets sees it.
-func (s Memory) OfSet(set types.UID) Memory {
-	s.Search = s.Searches[set]
-	s.Evictions = slices.DeleteFunc(slices.Clone(s.Evictions), func(m spread.Move) bool { return m.ReplicaSetUID != set })
-	return s
+// partDecider returns one for the pool's ReplicaSet i.
+func (d *decider) partDecider(i int) *decider {
+	g, memory := d.part(i), d.Memory
+	memory.Search = memory.Searches[g.Key.UID]
+	part := newDecider(g, memory, d.Now)
+	part.simulated = d.simulated
+	return part
 }
 
 // stepPool carries on the moves under way, and otherwise decides for the pool as a whole.
 func (d *decider) stepPool() {
-	moving := d.Moving(d.Memory)
-	if len(moving) == 0 {
-		d.Memory.Evictions, d.Memory.UndoRefusal = nil, Cause{}
+	i := slices.IndexFunc(d.Owners, Owner.isMoving)
+	if i < 0 {
+		i = slices.IndexFunc(d.Pool.Sets, func(set spread.Members) bool { return slices.ContainsFunc(set.Detached, spread.IsLive) })
+	}
+	if i < 0 {
+		d.Memory.UndoRefusal = Cause{}
 		d.Cause = d.steer()
 		return
 	}
 	// Several have moves only if they began them before they were pooled. Those are undone, one ReplicaSet after another.
-	part := newDecider(moving[0], d.Memory.OfSet(moving[0].Key.UID), d.Now)
-	if part.Cause = part.followMoves(); len(part.moves)+len(part.Actions) == 0 {
-		d.adopt(part)
-		d.stepPool()
-		return
-	}
-	if len(part.Actions) == 0 && !d.OnTarget() && d.Uncreated() >= 0 {
+	part := d.partDecider(i)
+	if part.Cause = part.followMoves(); len(part.Actions) == 0 && !d.OnTarget() && d.Uncreated() >= 0 {
 		if next := part.steer(); next.Kind == AwaitingToken {
 			part.Cause = next
 		}
@@ -80,9 +66,7 @@ func (d *decider) stepPool() {
 func (d *decider) steerPool() Cause {
 	obstacle, subject := Cause{Kind: NoReplicaSet}, d.Group
 	for n, i := range d.setsWithSurplus() {
-		g := d.part(i)
-		part := newDecider(g, d.Memory.OfSet(g.Key.UID), d.Now)
-		part.simulated = d.simulated
+		part := d.partDecider(i)
 		part.Cause = part.steer()
 		d.adopt(part)
 		if reason := part.Cause.Reason(); part.LookUp != NoLookUp || part.Next.Equal(d.Now) || reason == v1alpha1.ReasonRebalancing ||
@@ -90,8 +74,8 @@ func (d *decider) steerPool() Cause {
 			return part.Cause
 		}
 		if n == 0 || telling(part.Cause) > telling(obstacle) {
-			obstacle, subject = part.Cause, g
-			obstacle.Workload = g.Workload.String()
+			obstacle, subject = part.Cause, part.Group
+			obstacle.Workload = part.Workload.String()
 		}
 	}
 	d.Subject = subject
@@ -129,7 +113,7 @@ func (d *decider) setsWithSurplus() []int {
 		}
 	}
 	order := slices.Concat(waiting, served)
-	if d.Memory.Backoff.Failures == 0 && d.Memory.Retry.Until.IsZero() {
+	if d.Memory.Retry.Until.IsZero() {
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(best[d.Pool.Sets[a].Key.UID], best[d.Pool.Sets[b].Key.UID]) })
 	}
 	return order
@@ -137,15 +121,13 @@ func (d *decider) setsWithSurplus() []int {
 
 // adopt makes a ReplicaSet's decision the pool's.
 func (d *decider) adopt(part *decider) {
-	set, before := part.Key, d.Memory
-	next, spared := d.Next, d.Spared
+	set, next, spared := part.Key, d.Next, d.Spared
 	d.Decision, d.simulated = part.Decision, part.simulated
 	d.Spared = slices.Concat(spared, part.Spared)
 	if !next.IsZero() {
 		d.AgainAt(next)
 	}
 	s := &d.Memory
-	s.Evictions = append(slices.DeleteFunc(slices.Clone(before.Evictions), func(m spread.Move) bool { return m.ReplicaSetUID == set.UID }), s.Evictions...)
 	if !d.ownsSearches {
 		s.Searches, d.ownsSearches = d.liveSearches(), true
 	}

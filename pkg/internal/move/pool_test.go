@@ -15,8 +15,8 @@ func TestEachMoveInAPoolAnswersToItsOwnWorkload(t *testing.T) {
 		hinder func(*world)
 		kind   Kind
 	}{
-		"a pod is down":       {func(w *world) { w.crash(w.live(in("b"))[0]) }, Unavailable},
-		"a closed budget":     {func(w *world) { w.minAvailable = 2 }, BudgetClosed},
+		"a pod is down":       {evicting(func(w *world) { w.crash(w.live(in("b"))[0]) }), Unavailable},
+		"a closed budget":     {func(w *world) { w.minAvailable = 3 }, BudgetClosed},
 		"a rollout":           {func(w *world) { w.group.RollingOut = true }, RollingOut},
 		"it has opted out":    {func(w *world) { w.deployment.Annotations = map[string]string{apis.AnnotationRebalance: "never"} }, OptedOut},
 		"its owner is hidden": {func(w *world) { w.group.Facts = Facts{At: w.now.Add(time.Hour), OwnerError: "no"} }, OwnerUnreadable},
@@ -39,8 +39,7 @@ func TestAWorkloadWhoseMovesFailDoesNotKeepAPoolsTurn(t *testing.T) {
 	p.workloads[0].broken = true
 	p.edit("b")
 	p.run(2 * time.Minute)
-	p.expect(Overdue, "Detach Demote Restore")
-	p.run(5 * time.Minute)
+	p.expect(Overdue, "Detach Demote Restore Detach Finish")
 	if got := p.moved(); got != "[0 1]" {
 		t.Errorf("the workloads moved %s pods, after %s", got, p.story())
 	}

@@ -28,7 +28,7 @@ func newPool(t testing.TB, random *rand.Rand, replicas ...int32) *pool {
 		w.created, w.nodes, w.room, w.startsAt, w.now = 100*(i+1), p.nodes, p.room, p.startsAt, p.now
 		w.newSet(n)
 		w.scale(n)
-		p.workloads = append(p.workloads, &model{world: w, rand: random, forMove: sets.New[*v1.Pod]()})
+		p.workloads = append(p.workloads, &model{world: w, rand: random, forMove: sets.New[*v1.Pod](), sick: sets.New[*v1.Pod]()})
 	}
 	p.run(time.Hour)
 	return p
@@ -53,7 +53,7 @@ func (p *pool) settle() {
 	for _, w := range p.workloads {
 		p.broken, p.startAfter = w.broken, w.startAfter
 		for _, pod := range w.live(func(pod *v1.Pod) bool { return pod.Spec.NodeName == "" }) {
-			if nodes := p.place(nil); len(nodes) > 0 {
+			if nodes := p.place(pod.Name, nil); len(nodes) > 0 {
 				p.bind(pod, nodes[0])
 			}
 		}
@@ -67,7 +67,7 @@ func (p *pool) observe() *Group {
 	members.Workload, members.Pool = spread.Workload{Kind: "Pods", Name: "web"}, &spread.Pool{}
 	for _, w := range p.workloads {
 		set, own := w.members(), w.observe()
-		set.Key, set.Workload.Name = spread.GroupKey{Name: w.set.Name, UID: w.set.UID}, w.set.Name
+		set.Key, set.Workload.Name = spread.GroupKey{Name: "ReplicaSet/" + w.set.Name, UID: w.set.UID}, w.set.Name
 		members.Pool.Uncreated, members.Pool.Excess = members.Pool.Uncreated+max(own.Uncreated(), 0), members.Pool.Excess+max(-own.Uncreated(), 0)
 		if len(set.Pods)+len(set.Detached) > 0 {
 			members.Pool.Sets, g.Owners = append(members.Pool.Sets, set), append(g.Owners, own.Owner)
@@ -95,7 +95,7 @@ func (p *pool) decide() Decision {
 		d := Decide(p.observe(), p.memory, p.now)
 		if p.memory = d.Memory; d.LookUp != NoLookUp {
 			p.subjectOf(d).group.Facts = Facts{At: p.now, Confirmed: d.LookUp == Confirmed}
-		} else if !d.Next.Equal(p.now) {
+		} else if !d.Next.Equal(p.now) || len(d.Actions) > 0 {
 			return d
 		}
 	}
@@ -110,7 +110,7 @@ func (p *pool) act(d Decision) {
 		return
 	}
 	w := p.subjectOf(d)
-	if slices.ContainsFunc(d.Actions, func(a Action) bool { return !slices.Contains(w.pods, a.Pod) }) {
+	if slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Verb != Close && !slices.Contains(w.pods, a.Pod) }) {
 		p.t.Fatalf("%v is for another workload's pod", d.Actions[0].Verb)
 	}
 	after := w.promises(d)

@@ -2,7 +2,6 @@ package move
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,9 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	corev1defaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
@@ -20,17 +21,21 @@ import (
 // injectedImage is what a template names where a sidecar injector is to choose the image.
 const injectedImage = "auto"
 
-// ReplacementOf models the next pod of a ReplicaSet. The template decides whatever it states, since a running pod
-// may have been resized or edited. Where it is silent a peer shows what admission adds: sidecars, default
-// requests, tolerations, a priority.
-func ReplacementOf(set *appsv1.ReplicaSet, peer *v1.Pod) *v1.Pod {
+// Replacement models the pod that the controller would make in place of a peer. The template decides whatever it states, since
+// a running pod may have been edited. Where it is silent the peer shows what admission adds: sidecars, tolerations, a priority.
+// Admission may also raise requests, as the Vertical Pod Autoscaler does, so those are the larger of the two. It needs Remakes to hold.
+func (o Owner) Replacement(peer *v1.Pod) *v1.Pod {
 	peer = home.Stripped(peer)
-	template, admitted := set.Spec.Template.DeepCopy(), peer.Spec.DeepCopy()
-	pod := &v1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: set.Namespace, Name: set.Name + "-next", UID: uuid.NewUUID(),
-		Labels: labels.Merge(peer.Labels, template.Labels), Annotations: labels.Merge(peer.Annotations, template.Annotations),
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind(workload.ReplicaSet))},
-	}}
+	controller := o.controller()
+	pod, admitted := controller.Pod(), peer.Spec.DeepCopy()
+	pod.Name, pod.UID = controller.GetName()+"-next", uuid.NewUUID()
+	pod.Labels, pod.Annotations = labels.Merge(peer.Labels, pod.Labels), labels.Merge(peer.Annotations, pod.Annotations)
+	delete(pod.Annotations, apis.AnnotationDetachedFrom)
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(controller, appsv1.SchemeGroupVersion.WithKind(controller.Kind))}
+	if o.Stateful != nil {
+		pod.Name = peer.Name
+		workload.MountClaims(pod, o.Stateful)
+	}
 	corev1defaults.SetObjectDefaults_Pod(pod)
 	spec := &pod.Spec
 	spec.InitContainers = withAdmitted(spec.InitContainers, admitted.InitContainers)
@@ -63,7 +68,7 @@ func ReplacementOf(set *appsv1.ReplicaSet, peer *v1.Pod) *v1.Pod {
 	return pod
 }
 
-// withAdmitted adds to a template's containers those that were injected, and the requests that were defaulted.
+// withAdmitted adds to a template's containers those that were injected, and the requests that were defaulted or raised.
 func withAdmitted(own, admitted []v1.Container) []v1.Container {
 	for _, container := range admitted {
 		i := slices.IndexFunc(own, func(c v1.Container) bool { return c.Name == container.Name })
@@ -72,9 +77,8 @@ func withAdmitted(own, admitted []v1.Container) []v1.Container {
 			own = append(own, container)
 		case own[i].Image == injectedImage:
 			own[i] = container
-		case container.Resources.Requests != nil:
-			maps.Copy(container.Resources.Requests, own[i].Resources.Requests)
-			own[i].Resources.Requests = container.Resources.Requests
+		default:
+			own[i].Resources.Requests = quota.Max(own[i].Resources.Requests, container.Resources.Requests)
 		}
 	}
 	return own
@@ -112,4 +116,19 @@ func DependsOnPeers(pod *v1.Pod) bool {
 	return len(requiredPodTerms(pod)) > 0 || slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
 		return c.WhenUnsatisfiable == v1.DoNotSchedule
 	})
+}
+
+// Model returns the pod that would replace one of the group's. The youngest pod shows best what admission does now.
+func (g *Group) Model(old *v1.Pod) *v1.Pod {
+	owner, peer := g.OwnerOf(old), g.Representative
+	if owner.Stateful != nil || g.Pool != nil {
+		peer = old
+	}
+	pod := owner.Replacement(peer)
+	if g.Pool == nil && owner.Set != nil && len(g.Pods) > 0 {
+		youngest := slices.MaxFunc(g.Pods, func(a, b *v1.Pod) int { return cmp.Or(byAge(a, b), byName(a, b)) }).Spec.DeepCopy()
+		pod.Spec.InitContainers = withAdmitted(pod.Spec.InitContainers, youngest.InitContainers)
+		pod.Spec.Containers = withAdmitted(pod.Spec.Containers, youngest.Containers)
+	}
+	return pod
 }

@@ -26,7 +26,7 @@ type Search struct {
 	// For and Room are what it holds for. For is a digest, since there are counts for each domain, and may be thousands.
 	For  [sha256.Size]byte
 	Room int64
-	// Tried holds the nodes whose candidates failed, and Obstacle the most telling of their causes.
+	// Tried holds the kinds of candidate that failed, and Obstacle the most telling of their causes.
 	Tried    []string
 	Obstacle Cause
 
@@ -42,7 +42,7 @@ type Search struct {
 // search looks for a candidate whose move gains, and starts that move when nothing holds it up.
 func (d *decider) search(candidates []*v1.Pod) Cause {
 	s := &d.Memory.Search
-	digest := sha256.Sum256(fmt.Append(nil, d.Actual, d.Target, d.Cells.Actual, d.Cells.Target, d.surge(), d.Set.Generation, len(candidates)))
+	digest := sha256.Sum256(fmt.Append(nil, d.Actual, d.Target, d.Cells.Actual, d.Cells.Target, d.surge(), d.controller().GetGeneration(), len(candidates)))
 	if s.For != digest {
 		*s = Search{For: digest, Room: d.Room}
 	}
@@ -78,7 +78,7 @@ func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 		return cause, true
 	}
 	tried := sets.New(s.Tried...)
-	candidates = slices.DeleteFunc(candidates, func(pod *v1.Pod) bool { return tried.Has(pod.Spec.NodeName) })
+	candidates = slices.DeleteFunc(candidates, func(pod *v1.Pod) bool { return tried.Has(d.kindOf(pod)) })
 	batch := candidates[:min(len(candidates), maxSimulations-d.simulated)]
 	if simulation, passed := d.firstToPass(batch); passed {
 		s.Tried, s.Until, s.Candidate, s.ReadySince = nil, d.Now.Add(searchMaxAge), simulation.Old.UID, d.readySince(simulation)
@@ -89,7 +89,7 @@ func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 		return Cause{}, false
 	}
 	s.Tried, s.Until = nil, d.Now.Add(searchMaxAge)
-	if s.Obstacle.Kind == ImageMissing { // No event tells of a push.
+	if s.Obstacle.Kind == ImageMissing || s.Obstacle.Kind == RegistryDown { // No event tells of a push, or of a recovery.
 		s.Until = d.Now.Add(factsMaxAge)
 	}
 	d.AgainAt(s.Until)
@@ -108,7 +108,7 @@ func (d *decider) firstToPass(candidates []*v1.Pod) (Simulation, bool) {
 		if !failed {
 			return simulation, true
 		}
-		s.Tried = append(slices.Clip(s.Tried), simulation.Old.Spec.NodeName)
+		s.Tried = append(slices.Clip(s.Tried), d.kindOf(simulation.Old))
 		if s.Obstacle.Kind == OnTarget || s.Obstacle.Kind == NoRoom {
 			s.Obstacle = cause
 		}
@@ -149,7 +149,10 @@ func (d *decider) heldUp(candidate *v1.Pod) (Cause, bool) {
 	if settled := d.Memory.SettlesAt(d.Rule, d.Memory.Search.ReadySince); d.Before(settled) {
 		return Cause{Kind: Settling, Until: settled}, true
 	}
-	if cause, forbids := d.mayNotEvict(candidate); forbids {
+	if d.Before(d.Memory.Retry.Until) {
+		return d.Memory.Retry.Cause, true
+	}
+	if cause, forbids := d.budgetForbids(candidate); forbids {
 		return cause, true
 	}
 	if d.Rule.Observe {

@@ -28,7 +28,8 @@ type Simulation struct {
 // Judge returns why a simulation's move must not be made.
 func (g *Group) Judge(simulation Simulation) (Cause, bool) {
 	gains := func(node *v1.Node) bool {
-		return g.effect(g.placeOf(g.nodeOf(simulation.Old)), g.placeOf(node)) < 0
+		effect := g.effect(g.placeOf(g.nodeOf(simulation.Old)), g.placeOf(node))
+		return effect < 0 || (effect == 0 && g.bringsHome(simulation.Old, node))
 	}
 	switch {
 	case !gains(simulation.Node) && g.Surges() && gains(simulation.WithoutOld):
@@ -77,6 +78,8 @@ func (g *Group) doubtImages(node *v1.Node) (Cause, bool) {
 		switch {
 		case img.Missing() && (!g.Surges() || !img.HeldBy(node)):
 			return Cause{Kind: ImageMissing, Subject: img.Name}, true
+		case !g.Surges() && img.PullInDoubt(node):
+			return Cause{Kind: RegistryDown, Subject: img.Name, Detail: node.Name}, true
 		case img.NeverPulled() && !g.Surges() && !img.HeldBy(node):
 			return Cause{Kind: ImageNotOnNode, Subject: img.Name, Detail: node.Name}, true
 		case (image.Images{img}).Doubt(kind).Failed:

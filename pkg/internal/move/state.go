@@ -61,6 +61,9 @@ func (b Backoff) After(why string, rule *spread.Rule, now time.Time) Backoff {
 
 // Cause returns the back-off as the reason for which nothing moves.
 func (b Backoff) Cause() Cause {
+	if b.Until.IsZero() {
+		return Cause{}
+	}
 	return Cause{Kind: BackingOff, Detail: b.Why, Until: b.Until}
 }
 

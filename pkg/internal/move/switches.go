@@ -1,8 +1,11 @@
 package move
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -31,7 +34,11 @@ func (s Switches) Off(rule *spread.Rule, w spread.Workload, t *Timer) (Cause, bo
 	return Cause{}, false
 }
 
-// optOut returns how a workload's annotations forbid moves, if they do.
-func optOut(workload string, annotations map[string]string) (Cause, bool) {
-	return Cause{Kind: OptedOut, Subject: workload}, HasOptedOut(annotations)
+// optOut returns how the annotations of a workload or a pod forbid moves, if they do.
+func optOut(subject string, annotations map[string]string) (Cause, bool) {
+	value := strings.TrimSpace(annotations[apis.AnnotationRebalance])
+	if value == "" || strings.EqualFold(value, "never") {
+		return Cause{Kind: OptedOut, Subject: subject}, value != ""
+	}
+	return Cause{Kind: UnknownMark, Subject: subject, Detail: fmt.Sprintf("%.64q", value)}, true
 }

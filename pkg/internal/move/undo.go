@@ -5,41 +5,56 @@ import (
 	"strconv"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// Undo returns the actions that end all of a group's moves with nothing lost. It needs no rule.
-// The set is the ReplicaSet that the victims left, or nil if it is gone.
-func Undo(members spread.Members, set *appsv1.ReplicaSet, withCost bool, cause Cause, now time.Time) []Action {
+// Undo returns the actions that end all moves of a controller's pods with nothing lost. It needs no rule.
+func Undo(members spread.Members, owner Owner, withCost bool, cause Cause, now time.Time) []Action {
 	var actions []Action
-	for _, m := range MovesOf(members, set, Memory{}, now) {
-		actions = undo(actions, m, members.Pods, set, withCost, cause)
+	for _, m := range MovesOf(members, owner, now) {
+		var phase v1alpha1.MovePhase
+		actions, phase = undo(actions, m, members.Pods, withCost)
+		actions = m.close(actions, phase, cause, Backoff{}, now)
 	}
 	return actions
 }
 
-func (d *decider) undo(m Move, cause Cause) {
-	d.Actions = undo(d.Actions, m, d.Pods, d.Set, d.SetDeletionCost, cause)
+// undo returns the cause of the back-off, if there is one.
+func (d *decider) undo(m Move, cause Cause, backoff Backoff) Cause {
+	actions, phase := undo(d.Actions, m, d.Pods, d.SetDeletionCost)
+	d.Actions = m.close(actions, phase, cause, backoff, d.Now)
+	return backoff.Cause()
 }
 
-// undo adds to the actions those that undo one move.
+// close adds the action that ends a move's record, if it has one.
+func (m Move) close(actions []Action, phase v1alpha1.MovePhase, cause Cause, backoff Backoff, now time.Time) []Action {
+	if m.Name == "" {
+		return actions
+	}
+	return append(actions, m.closed(phase, cause, backoff, now))
+}
+
+// undo adds to the actions those that undo one move, and returns how that ends.
 //
-// With the victim back the ReplicaSet has a pod too many, and among ready pods it goes by deletion cost alone.
+// With the old pod back the ReplicaSet has a pod too many, and among ready pods it goes by deletion cost alone.
 // So the replacement first gets the least cost. Where that cannot single it out, it is evicted instead, which a
 // budget can refuse and which makes the ReplicaSet create yet another.
-func undo(actions []Action, m Move, pods []*v1.Pod, set *appsv1.ReplicaSet, withCost bool, cause Cause) []Action {
+func undo(actions []Action, m Move, pods []*v1.Pod, withCost bool) ([]Action, v1alpha1.MovePhase) {
 	act := func(verb Verb, pod *v1.Pod, annotations map[string]string) {
-		actions = append(actions, Action{Verb: verb, Pod: pod, Move: m.Move, Cause: cause, Annotations: annotations})
+		actions = append(actions, Action{Verb: verb, Pod: pod, Move: m, Annotations: annotations})
 	}
-	if set == nil && awaitsReturn(m.Old) {
+	switch {
+	case m.Old == nil:
+		return actions, v1alpha1.MoveInterrupted
+	case spread.DetachedFrom(m.Old) == nil:
+		return actions, v1alpha1.MoveUndone
+	case m.Owner.Set == nil && m.detached() && len(m.Old.OwnerReferences) > 0: // With no owner at all it is a copy, or was orphaned on purpose.
 		act(Remove, m.Old, nil)
-		return actions
+		return actions, v1alpha1.MoveInterrupted
 	}
 	size := len(pods)
 	for _, earlier := range actions {
@@ -47,7 +62,7 @@ func undo(actions []Action, m Move, pods []*v1.Pod, set *appsv1.ReplicaSet, with
 			size++
 		}
 	}
-	if m.Replacement != nil && awaitsReturn(m.Old) && size >= int(ptr.Deref(set.Spec.Replicas, 1)) {
+	if m.Replacement != nil && m.detached() && m.Owner.Set != nil && size >= m.Owner.replicas() {
 		_, usersCost := spread.CostOf(m.Replacement)
 		tied := slices.ContainsFunc(append(slices.Clip(pods), m.Old), func(pod *v1.Pod) bool {
 			cost, _ := spread.CostOf(pod)
@@ -60,10 +75,5 @@ func undo(actions []Action, m Move, pods []*v1.Pod, set *appsv1.ReplicaSet, with
 		}
 	}
 	act(Restore, m.Old, nil)
-	return actions
-}
-
-// awaitsReturn is false for a victim that someone has returned, or that another controller has adopted.
-func awaitsReturn(victim *v1.Pod) bool {
-	return metav1.GetControllerOfNoCopy(victim) == nil && victim.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == ""
+	return actions, v1alpha1.MoveUndone
 }

@@ -2,7 +2,6 @@ package move
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -24,6 +23,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
@@ -43,6 +43,9 @@ type world struct {
 	set  *appsv1.ReplicaSet
 	// deployment is nil for a bare ReplicaSet.
 	deployment *appsv1.Deployment
+	// stateful makes the pods if it is not nil. It has the set's replicas.
+	stateful   *appsv1.StatefulSet
+	history    []*v1alpha1.PodMove
 	rule       *spread.Rule
 	autoscaled bool
 	// minAvailable is a budget's, if it is above 0.
@@ -97,6 +100,7 @@ func newWorld(t testing.TB, replicas int32, moreNodes ...string) *world {
 
 func (w *world) newSet(replicas int32) {
 	hash := fmt.Sprint("h", w.created)
+	w.history = nil
 	w.set = &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Name: "web-" + hash, UID: types.UID(hash)},
 		Spec:       appsv1.ReplicaSetSpec{Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: map[string]string{hashLabel: hash}}},
@@ -106,7 +110,7 @@ func (w *world) newSet(replicas int32) {
 func (w *world) editRule(change func(*spread.Rule)) {
 	rule := *w.rule
 	change(&rule)
-	rule.Identity = fmt.Sprint(rule.TopologyKey, rule.Shares, rule.Automatic, rule.Observe, rule.EvenAcross)
+	rule.Identity = fmt.Sprint(rule.TopologyKey, rule.Shares, rule.StatefulSets, rule.DiscardEmptyDirs, rule.Automatic, rule.Observe, rule.EvenAcross)
 	w.rule, w.changed = &rule, true
 }
 
@@ -175,9 +179,9 @@ func in(zone string) func(*v1.Pod) bool {
 	return func(pod *v1.Pod) bool { return strings.HasPrefix(pod.Spec.NodeName, zone) }
 }
 
-func owned(pod *v1.Pod) bool { return len(pod.OwnerReferences) > 0 }
+func owned(pod *v1.Pod) bool { return !detached(pod) }
 
-func detached(pod *v1.Pod) bool { return !owned(pod) }
+func detached(pod *v1.Pod) bool { return spread.IsDetached(pod) }
 
 func (w *world) serves(pod *v1.Pod) bool {
 	return w.isUp(pod.Spec.NodeName) && podutil.IsPodAvailable(pod, w.set.Spec.MinReadySeconds, metav1.NewTime(w.now))
@@ -187,6 +191,10 @@ func (w *world) newest() *v1.Pod { return w.pods[len(w.pods)-1] }
 
 // reconcile is the ReplicaSet controller.
 func (w *world) reconcile() {
+	if w.stateful != nil {
+		w.reconcileStateful()
+		return
+	}
 	pods, want := w.live(owned), int(*w.set.Spec.Replicas)
 	if len(pods) > want {
 		sort.Sort(controller.ActivePodsWithRanks{Pods: pods, Rank: make([]int, len(pods))})
@@ -202,30 +210,57 @@ func (w *world) reconcile() {
 		}
 	}
 	for i := len(pods); i < want && !refused; i++ {
-		w.created++
-		name := fmt.Sprintf("web-%03d", w.created)
-		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{
-			Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(w.now), Labels: map[string]string{}, Annotations: map[string]string{},
-		}}
-		pod.Status.Phase = v1.PodPending
-		if w.gated {
-			pod.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "wait"}}
-		}
-		w.adopt(pod)
-		w.pods, w.changed = append(w.pods, pod), true
+		w.create(fmt.Sprintf("web-%03d", w.created+1))
 	}
 }
 
+// reconcileStateful is the StatefulSet controller, with the policy Parallel.
+func (w *world) reconcileStateful() {
+	for ordinal := range 10 {
+		name := fmt.Sprint("web-", ordinal)
+		i := slices.IndexFunc(w.pods, func(pod *v1.Pod) bool { return pod.Name == name })
+		switch wanted := ordinal < int(*w.set.Spec.Replicas); {
+		case wanted && i < 0 && w.refusal == "":
+			w.create(name)
+		case !wanted && i >= 0 && w.pods[i].DeletionTimestamp == nil:
+			w.terminate(w.pods[i])
+		}
+	}
+}
+
+// becomeStateful replaces the Deployment with a StatefulSet whose pods the rule moves.
+func (w *world) becomeStateful() {
+	w.pods, w.deployment, w.memory = nil, nil, Memory{}
+	w.stateful = &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: w.set.UID}}
+	w.editRule(func(r *spread.Rule) { r.StatefulSets = true })
+	w.run(time.Hour)
+}
+
+func (w *world) create(name string) {
+	w.created++
+	pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Name: name, UID: types.UID(fmt.Sprint(name, "/", w.created)), CreationTimestamp: metav1.NewTime(w.now), Labels: map[string]string{}, Annotations: map[string]string{},
+	}}
+	pod.Status.Phase = v1.PodPending
+	if w.gated {
+		pod.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "wait"}}
+	}
+	w.adopt(pod)
+	w.pods, w.changed = append(w.pods, pod), true
+}
+
 func (w *world) adopt(pod *v1.Pod) {
-	pod.Labels[hashLabel], pod.OwnerReferences = string(w.set.UID), []metav1.OwnerReference{{UID: w.set.UID, Controller: ptr.To(true)}}
+	pod.Labels[hashLabel], pod.OwnerReferences = string(w.set.UID), []metav1.OwnerReference{{Kind: "ReplicaSet", Name: w.set.Name, UID: w.set.UID, Controller: ptr.To(true)}}
 }
 
 // place is the scheduler: it returns the nodes with room, the emptiest of the domain with the lowest next slot first.
-// The leaving pod takes room and no slot.
-func (w *world) place(leaving *v1.Pod) []*v1.Node {
+// The leaving pod takes room and no slot, and a StatefulSet's pod of the name goes to its ordinal's domain first.
+func (w *world) place(name string, leaving *v1.Pod) []*v1.Node {
 	layout, inZone, onNode := split.New("web", w.rule.Shares), map[string]int{}, map[string]int{}
 	for _, pod := range w.pods {
-		onNode[pod.Spec.NodeName]++
+		if pod != leaving || w.stateful == nil {
+			onNode[pod.Spec.NodeName]++
+		}
 		if pod != leaving && pod.DeletionTimestamp == nil && owned(pod) && pod.Spec.NodeName != "" {
 			inZone[pod.Spec.NodeName[:1]]++
 		}
@@ -233,6 +268,11 @@ func (w *world) place(leaving *v1.Pod) []*v1.Node {
 	rackRank := w.rackRanks(leaving)
 	rank := func(node *v1.Node) int {
 		if d, listed := layout.Index(node.Name[:1]); listed {
+			if w.stateful != nil {
+				if own, _, ok := layout.Owner(int(name[len(name)-1]-'0') + 1); ok && own == d {
+					return 0
+				}
+			}
 			if slot, ok := layout.Slot(d, inZone[node.Name[:1]]); ok {
 				return slot
 			}
@@ -308,7 +348,7 @@ func (w *world) settle() {
 	w.reconcile()
 	for _, pod := range w.live() {
 		if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 {
-			if nodes := w.place(nil); w.landOn != "" {
+			if nodes := w.place(pod.Name, nil); w.landOn != "" {
 				w.bind(pod, w.node(w.landOn))
 			} else if len(nodes) > 0 {
 				w.bind(pod, nodes[0])
@@ -329,9 +369,13 @@ func (w *world) members() spread.Members {
 	if d := w.deployment; d != nil {
 		workload.Kind, workload.Object, workload.Annotations, workload.Replicas = "Deployment", d, d.Annotations, int(*d.Spec.Replicas)
 	}
+	if s := w.stateful; s != nil {
+		s.Spec.Replicas, s.Spec.MinReadySeconds = w.set.Spec.Replicas, w.set.Spec.MinReadySeconds
+		workload.Kind, workload.Object, workload.ReplicaSet = "StatefulSet", s, nil
+	}
 	members := spread.Members{Group: &spread.Group{Choice: spread.Choice{Rule: w.rule}, Workload: workload, Autoscaled: w.autoscaled}, Pods: w.live(owned), Representative: &v1.Pod{}}
 	for _, pod := range w.pods {
-		if pod.Annotations[apis.AnnotationMove] != "" {
+		if spread.DetachedFrom(pod) != nil {
 			members.Detached = append(members.Detached, pod)
 		}
 	}
@@ -340,12 +384,15 @@ func (w *world) members() spread.Members {
 
 func (w *world) observe() *Group {
 	g := w.group
-	g.Topology, g.Set = spread.NewTopology(w.nodes), w.set
+	g.Topology, g.History = spread.NewTopology(w.nodes), w.history
 	g.Counts = spread.Count(w.members(), g.Topology, w.usable)
-	if w.minAvailable > 0 {
+	g.Set, g.Stateful = g.Workload.ReplicaSet, w.stateful
+	if healthy := int32(len(w.live(podutil.IsPodReady))); w.minAvailable > 0 {
 		g.Budgets = append(slices.Clip(g.Budgets), &policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
-			Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(len(w.live(podutil.IsPodReady)) - w.minAvailable)},
+			Status: policyv1.PodDisruptionBudgetStatus{
+				DisruptionsAllowed: healthy - int32(w.minAvailable), CurrentHealthy: healthy, DesiredHealthy: int32(w.minAvailable), ExpectedPods: int32(len(w.pods)),
+			},
 		})
 	}
 	return &g
@@ -357,7 +404,7 @@ func (w *world) decide() Decision {
 		d := Decide(w.observe(), w.memory, w.now)
 		if w.memory = d.Memory; d.LookUp != NoLookUp {
 			w.group.Facts.At, w.group.Facts.Confirmed, w.lookUp = w.now, d.LookUp == Confirmed, append(w.lookUp, d.LookUp)
-		} else if !d.Next.Equal(w.now) {
+		} else if !d.Next.Equal(w.now) || len(d.Actions) > 0 {
 			return d
 		}
 	}
@@ -367,7 +414,7 @@ func (w *world) decide() Decision {
 
 func (w *world) simulate(g *Group, candidates []*v1.Pod) (all []Simulation) {
 	for _, old := range candidates {
-		simulation := Simulation{Old: old, Rivals: w.place(old)}
+		simulation := Simulation{Old: old, Rivals: w.place(old.Name, old)}
 		if len(simulation.Rivals) > 0 {
 			simulation.Node = simulation.Rivals[0]
 		}
@@ -386,24 +433,51 @@ func (w *world) simulate(g *Group, candidates []*v1.Pod) (all []Simulation) {
 func (w *world) act(actions []Action) {
 	for _, action := range actions {
 		if refusal, refused := w.refuse[action.Verb]; refused {
-			w.memory, w.changed = w.memory.Refused(action, refusal, "no", w.now)
+			instead, waits := w.memory.Refused(action, refusal, "no", w.now)
+			w.changed = waits
+			w.act(instead)
 			return
+		}
+		if action.Starts() || action.Verb == Close {
+			w.store(action.Move.DeepCopy())
 		}
 		switch pod := action.Pod; action.Verb {
 		case Detach:
-			record, _ := json.Marshal(action.Move)
-			pod.Annotations[apis.AnnotationMove], pod.OwnerReferences = string(record), nil
-			delete(pod.Labels, hashLabel)
+			pod.Annotations[apis.AnnotationDetachedFrom] = w.set.Name + "/" + string(w.set.UID)
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Controller: ptr.To(true)}}
 		case Restore:
+			delete(pod.Annotations, apis.AnnotationDetachedFrom)
 			delete(pod.Annotations, apis.AnnotationMove)
 			w.adopt(pod)
 		case Demote, Renumber:
 			annotate(pod, action.Annotations)
 		case EvictFirst, Finish, Discard, Remove:
 			w.terminate(pod)
+		case Close:
 		}
 		w.done, w.changed = append(w.done, action), true
 	}
+}
+
+func (w *world) store(record *v1alpha1.PodMove) {
+	w.history = slices.Clone(w.history)
+	if record.Name == "" {
+		record.Name, w.history = fmt.Sprint(len(w.history)), append(w.history, record)
+	}
+	w.history[slices.IndexFunc(w.history, func(m *v1alpha1.PodMove) bool { return m.Name == record.Name })] = record
+}
+
+// phases lists those of the history.
+func (w *world) phases() string {
+	var phases []string
+	for _, m := range w.history {
+		phases = append(phases, string(m.Status.Phase))
+	}
+	return strings.Join(phases, " ")
+}
+
+func (w *world) backoff() Backoff {
+	return w.observe().backoff()
 }
 
 // run lets time pass. The rebalancer decides only when something has changed or when it asked to.
@@ -455,17 +529,17 @@ func (w *world) nextEvent(next time.Time) time.Time {
 // restart is a new leader, which finds only what was stored.
 func (w *world) restart() {
 	w.set.Status.Conditions = slices.DeleteFunc(w.set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == spread.ConditionEditDue })
-	if w.memory.Due() {
+	if w.memory.Due() && w.stateful == nil {
 		w.set.Status.Conditions = append(w.set.Status.Conditions, appsv1.ReplicaSetCondition{Type: spread.ConditionEditDue})
 	}
 	w.memory, w.last, w.group.Facts.At, w.changed = Memory{}, Decision{}, time.Time{}, true
 }
 
-// story lists the actions so far, but for renumbering.
+// story lists the actions so far, but for renumbering and records.
 func (w *world) story() string {
 	var verbs []string
 	for _, action := range w.done {
-		if action.Verb != Renumber {
+		if action.Verb != Renumber && action.Verb != Close {
 			verbs = append(verbs, string(action.Verb))
 		}
 	}

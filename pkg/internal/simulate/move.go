@@ -3,11 +3,8 @@ package simulate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"maps"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -15,21 +12,23 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // TryMoves dry-runs the move of each candidate until one passes. The simulator is left as it was, unless that fails.
 func (s *Simulator) TryMoves(ctx context.Context, g *move.Group, candidates []*v1.Pod) ([]move.Simulation, error) {
 	var all []move.Simulation
-	// Unless peers matter, the candidates of one place are all alike.
+	// Unless peers matter, the candidates of a ReplicaSet in one place are all alike.
 	alike := map[string]move.Simulation{}
-	model := s.Admitted(move.ReplacementOf(g.Set, g.Representative), g.Facts.Images)
+	model := s.Admitted(g.Model(candidates[0]), g.Facts.Images)
 	for _, old := range candidates {
 		place := ""
 		if node := g.Topology.Node(old.Spec.NodeName); node != nil {
 			place, _ = g.Rule.PlaceOf(node)
 		}
 		simulation, tried := alike[place]
+		if g.Stateful != nil {
+			model, tried = s.Admitted(g.Model(old), g.Facts.Images), false
+		}
 		if !tried || move.DependsOnPeers(model) {
 			var err error
 			if simulation, err = s.tryMove(ctx, g, model, old); err != nil {
@@ -49,14 +48,14 @@ func (s *Simulator) TryMoves(ctx context.Context, g *move.Group, candidates []*v
 func (s *Simulator) tryMove(ctx context.Context, g *move.Group, model, old *v1.Pod) (move.Simulation, error) {
 	simulation := move.Simulation{Old: old}
 	err := s.without(ctx, old, func() error {
-		leaving := leavingOf(old, g.Surges())
-		addErr := s.Add(leaving)
-		beside, err := s.Place(ctx, model, g.Facts.Images)
-		if err := errors.Join(addErr, err, s.Remove(ctx, leaving)); err != nil {
+		beside, err := s.placeBeside(ctx, g, model, old)
+		if err != nil {
 			return err
 		}
 		simulation.Node, simulation.Rivals = s.current(beside)
-		if _, failed := g.Judge(simulation); failed {
+		if _, failed := g.Judge(simulation); failed && g.Stateful != nil {
+			return nil
+		} else if failed {
 			klog.FromContext(ctx).V(5).Info("A replacement does not fit beside the old pod", "pod", old.Name, "reasons", beside.Reasons)
 			alone, err := s.Place(ctx, model, g.Facts.Images)
 			simulation.WithoutOld = alone.Node
@@ -72,17 +71,20 @@ func (s *Simulator) tryMove(ctx context.Context, g *move.Group, model, old *v1.P
 	return simulation, err
 }
 
-// leavingOf returns an old pod as it is while its replacement is scheduled: out of the split, but still taking its room.
-func leavingOf(old *v1.Pod, surges bool) *v1.Pod {
+// placeBeside places a replacement while the old pod is out of the split, but still takes its room. A StatefulSet waits for it to go.
+func (s *Simulator) placeBeside(ctx context.Context, g *move.Group, model, old *v1.Pod) (Placement, error) {
 	leaving := *old
-	if !surges {
+	switch {
+	case g.Stateful != nil:
+		return s.Place(ctx, model, g.Facts.Images)
+	case g.Surges():
+		leaving.OwnerReferences, leaving.Annotations = nil, map[string]string{apis.AnnotationDetachedFrom: g.Set.Name + "/" + string(g.Set.UID)}
+	default:
 		leaving.DeletionTimestamp = &old.CreationTimestamp
-		return &leaving
 	}
-	record, _ := json.Marshal(spread.Move{Victim: old.UID})
-	leaving.OwnerReferences, leaving.Annotations, leaving.Labels = nil, map[string]string{apis.AnnotationMove: string(record)}, maps.Clone(old.Labels)
-	delete(leaving.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	return &leaving
+	addErr := s.Add(&leaving)
+	placement, err := s.Place(ctx, model, g.Facts.Images)
+	return placement, errors.Join(addErr, err, s.Remove(ctx, &leaving))
 }
 
 // current returns a placement's nodes as the cache has them. The copy passes over changes to the images that they hold.
@@ -114,7 +116,7 @@ func (s *Simulator) breaks(ctx context.Context, g *move.Group, model *v1.Pod, no
 func (s *Simulator) Breaks(ctx context.Context, g *move.Group, m move.Move) (breaks bool, _ error) {
 	err := s.without(ctx, m.Old, func() error {
 		return s.without(ctx, m.Replacement, func() (err error) {
-			breaks, err = s.breaks(ctx, g, move.ReplacementOf(g.Set, m.Replacement), m.Replacement.Spec.NodeName)
+			breaks, err = s.breaks(ctx, g, g.Replacement(m.Replacement), m.Replacement.Spec.NodeName)
 			return err
 		})
 	})

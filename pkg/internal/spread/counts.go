@@ -140,3 +140,8 @@ func Worst[E any](entries []E, most int, miss func(E) int32) []E {
 	sorted := slices.SortedStableFunc(slices.Values(entries), func(a, b E) int { return cmp.Compare(miss(b), miss(a)) })
 	return slices.Clone(sorted[:most])
 }
+
+// IsPart reports whether the counts are those of one controller in a pool.
+func (t *Counts) IsPart() bool {
+	return t.whole != nil
+}

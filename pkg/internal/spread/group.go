@@ -85,9 +85,9 @@ func (w Workload) OwnSlot(pod *v1.Pod) int {
 	return ordinal - w.firstOrdinal + 1
 }
 
-// IsCounted reports whether a pod takes part in its group's split. The victim of a move leaves its slot to its replacement.
+// IsCounted reports whether a pod takes part in its group's split. A detached pod leaves its slot to its replacement.
 func IsCounted(pod *v1.Pod) bool {
-	return IsLive(pod) && !isDetached(pod)
+	return IsLive(pod) && !IsDetached(pod)
 }
 
 // IsLive reports whether a pod is neither terminating nor finished.
@@ -270,7 +270,7 @@ func (r *Resolver) KeyOf(pod *v1.Pod) (GroupKey, bool) {
 	return key, key != GroupKey{}
 }
 
-// keyOf is also for the victim of a move. It is zero for a pod of no group.
+// keyOf is also for a detached pod. It is zero for a pod of no group.
 func (r *Resolver) keyOf(pod *v1.Pod) GroupKey {
 	ref := ControllerOf(pod)
 	if !isReplicaGroup(ref) || r.currentTable().mayPool(pod.Namespace, pod.Labels) {

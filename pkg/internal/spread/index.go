@@ -48,8 +48,7 @@ func (x *Index) Update(before, after *v1.Pod) []GroupKey {
 }
 
 func (x *Index) add(pod *v1.Pod) (key GroupKey) {
-	_, moving := MoveOf(pod)
-	if (!moving && !IsCounted(pod)) || workload.Finished(pod) || neverSplit(pod) {
+	if (DetachedFrom(pod) == nil && !IsCounted(pod)) || workload.Finished(pod) || neverSplit(pod) {
 		return key
 	}
 	if key = x.resolver.keyOf(pod); key.Pool || !isReplicaGroup(ControllerOf(pod)) {

@@ -20,7 +20,7 @@ func TestTheIndexFollowsAPodThroughAMove(t *testing.T) {
 	index := spread.NewIndex(f.Open(t, f.Cluster(f.Running(web), f.Objects{f.Policy("web", "a=100")})).Resolver)
 	placed := f.Replica(web, 0, f.On("a1"))
 	set := metav1.GetControllerOf(placed)
-	record, _ := json.Marshal(spread.Move{Victim: placed.UID, ReplicaSet: set.Name, ReplicaSetUID: set.UID})
+	record, _ := json.Marshal(spread.AnnotatedMove{Pod: placed.UID, ReplicaSet: set.Name, ReplicaSetUID: set.UID})
 	released := f.With(placed.DeepCopy(), f.Annotation(apis.AnnotationMove, string(record)))
 	returned := released.DeepCopy()
 	released.OwnerReferences = nil

@@ -16,7 +16,7 @@ type Members struct {
 	*Group
 	// Pods holds those that count, Pending ones included.
 	Pods []*v1.Pod
-	// Detached holds those with the record of a move, terminating ones included.
+	// Detached holds those that say they have left their ReplicaSet, terminating ones included.
 	Detached []*v1.Pod
 	// Representative is the pod that the rule was found for, without its home.
 	Representative *v1.Pod
@@ -44,7 +44,7 @@ func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members 
 		if IsCounted(pod) {
 			m.Pods = append(m.Pods, pod)
 		}
-		if _, moving := MoveOf(pod); moving {
+		if DetachedFrom(pod) != nil {
 			m.Detached = append(m.Detached, pod)
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
 // Pool is what a group that takes in whole workloads has besides its pods.
@@ -16,7 +14,7 @@ import (
 // Each workload counts with the replicas that it wants, and a Deployment with the pods of its newest revision alone.
 // So a rollout leaves slots free and fills them again, and never makes another workload's pod a surplus.
 type Pool struct {
-	// Sets holds the pods of each ReplicaSet as a group of their own, in order of name. Those of old revisions are among them.
+	// Sets holds the pods of each ReplicaSet and StatefulSet as a group of their own, in order of name. Those of old revisions are among them.
 	Sets []Members
 	// Uncreated is how many pods the workloads have yet to create, and Excess how many they have yet to remove.
 	Uncreated, Excess int
@@ -27,7 +25,7 @@ func (r *Resolver) pooled(m Members, wanted func(*v1.Pod) bool) Members {
 	m.Pool = &Pool{}
 	bySet := map[GroupKey][]*v1.Pod{}
 	for _, pod := range slices.Concat(m.Pods, slices.DeleteFunc(slices.Clone(m.Detached), IsCounted)) {
-		if ref := ControllerOf(pod); isApps(ref, workload.ReplicaSet) {
+		if ref := ControllerOf(pod); isReplicaGroup(ref) {
 			bySet[keyOfController(pod, ref)] = append(bySet[keyOfController(pod, ref)], pod)
 		}
 	}

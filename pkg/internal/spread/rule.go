@@ -59,6 +59,8 @@ type Rule struct {
 	MaxUnavailable     int
 	MaxSurge           int
 	FailoverAfter      time.Duration
+	// StatefulSets and DiscardEmptyDirs let pods move that would be left alone.
+	StatefulSets, DiscardEmptyDirs bool
 
 	// Identity changes when an edit may call for moves. Moves and the hub store its digest, so its text is a stored format.
 	Identity string
@@ -163,6 +165,12 @@ func (r *Rule) identify() {
 	if r.Preempt {
 		r.Identity += " preempting"
 	}
+	if r.StatefulSets {
+		r.Identity += " moving StatefulSets"
+	}
+	if r.DiscardEmptyDirs {
+		r.Identity += " discarding emptyDirs"
+	}
 	if r.AcrossWorkloads {
 		r.Identity += " pooled by " + r.GroupBy
 	}
@@ -192,17 +200,19 @@ func ruleOf(policy *v1alpha1.SchedulePolicy) *Rule {
 	spec := &policy.Spec
 	rebalance := ptr.Deref(spec.Rebalance, v1alpha1.Rebalance{})
 	rule := &Rule{
-		Policy:         PolicyKey(policy),
-		Generation:     policy.Generation,
-		TopologyKey:    string(spec.SpreadConstraints.TopologyKey),
-		EvenAcross:     string(spec.SpreadConstraints.EvenAcross),
-		Strict:         spec.SpreadConstraints.WhenUnsatisfiable == v1alpha1.DoNotSchedule,
-		Preempt:        spec.SpreadConstraints.Preempt,
-		SettleTime:     ptr.Deref(rebalance.SettleTime, metav1.Duration{Duration: defaultSettleTime}).Duration,
-		MaxUnavailable: int(ptr.Deref(rebalance.MaxUnavailable, defaultMaxUnavailable)),
-		MaxSurge:       int(ptr.Deref(rebalance.MaxSurge, defaultMaxSurge)),
-		Observe:        rebalance.Mode == v1alpha1.RebalanceObserve,
-		FailoverAfter:  ptr.Deref(rebalance.FailoverAfter, metav1.Duration{Duration: defaultFailoverAfter}).Duration,
+		Policy:           PolicyKey(policy),
+		Generation:       policy.Generation,
+		TopologyKey:      string(spec.SpreadConstraints.TopologyKey),
+		EvenAcross:       string(spec.SpreadConstraints.EvenAcross),
+		Strict:           spec.SpreadConstraints.WhenUnsatisfiable == v1alpha1.DoNotSchedule,
+		Preempt:          spec.SpreadConstraints.Preempt,
+		SettleTime:       ptr.Deref(rebalance.SettleTime, metav1.Duration{Duration: defaultSettleTime}).Duration,
+		MaxUnavailable:   int(ptr.Deref(rebalance.MaxUnavailable, defaultMaxUnavailable)),
+		MaxSurge:         int(ptr.Deref(rebalance.MaxSurge, defaultMaxSurge)),
+		StatefulSets:     rebalance.StatefulSets,
+		DiscardEmptyDirs: rebalance.DiscardEmptyDirs,
+		Observe:          rebalance.Mode == v1alpha1.RebalanceObserve,
+		FailoverAfter:    ptr.Deref(rebalance.FailoverAfter, metav1.Duration{Duration: defaultFailoverAfter}).Duration,
 	}
 	if spec.GroupBy != nil {
 		rule.GroupBy, rule.AcrossWorkloads = string(spec.GroupBy.LabelKey), spec.GroupBy.AcrossWorkloads

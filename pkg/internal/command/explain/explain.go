@@ -209,8 +209,8 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 	if pod.Spec.SchedulingGroup != nil {
 		say("It is in a PodGroup, which may hold it back until enough of its pods fit. What follows is about this pod alone.")
 	}
-	if move, moving := spread.MoveOf(pod); moving {
-		say("It is being moved to %s, and has left ReplicaSet %s until its replacement is available.", move.Destination(), move.ReplicaSet)
+	if spread.IsDetached(pod) {
+		say("It is being moved, and has left ReplicaSet %s until its replacement is available.", spread.DetachedFrom(pod).Name)
 	}
 	if node := sim.Node(pod.Spec.NodeName); node != nil {
 		if outage, down := outageOf(node.Node()); down {

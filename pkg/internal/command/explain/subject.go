@@ -124,8 +124,8 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 	pending := len(slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }))
 	s.remarks = []string{fmt.Sprintf("%s has %s: %d placed, %d Pending.", w, phrase.Count(len(pods), "pod"), len(pods)-pending, pending)}
 	for _, pod := range pods {
-		if move, moving := spread.MoveOf(pod); moving {
-			s.remarks = append(s.remarks, fmt.Sprintf("One of them, %s, is being moved to %s.", pod.Name, move.To))
+		if spread.IsDetached(pod) {
+			s.remarks = append(s.remarks, fmt.Sprintf("One of them, %s, is being moved.", pod.Name))
 		}
 	}
 	return s

@@ -54,7 +54,12 @@ func (w *world) preview(ctx context.Context, sim *simulate.Simulator, rulings []
 // wouldMove reports whether a pod is of those that the rebalancer moves.
 func wouldMove(sim *simulate.Simulator, rule *spread.Rule, pod *v1.Pod) bool {
 	owner := sim.Resolver.WorkloadOf(pod)
-	return sim.Rebalances(pod) && rule.Automatic && owner.ReplicaSet != nil && !move.HasOptedOut(owner.Annotations) && move.MarkOf(pod) == "" && move.LocalVolumeOf(pod) == ""
+	if owner.ReplicaSet == nil {
+		return false
+	}
+	_, off := move.Switches{Disabled: !sim.Rebalances(pod)}.Off(rule, owner, &move.Timer{})
+	_, kept := move.Keeps(pod, &owner.ReplicaSet.Spec.Template.Spec, rule)
+	return rule.Automatic && !off && !kept
 }
 
 // excess returns how many pods a node's domain and cell have over their targets. A node of no domain always has too many.

@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
@@ -45,8 +43,7 @@ func TestWhoseReasonIsGiven(t *testing.T) {
 			objects[i] = f.With(set, cmp.Or(tc.set, "{}"))
 			if tc.moving {
 				victim := f.Replica(web, 2, f.On("a1"))
-				record, _ := json.Marshal(spread.Move{Victim: victim.UID, ReplicaSet: set.Name, ReplicaSetUID: set.UID})
-				victim.OwnerReferences, victim.Annotations = nil, map[string]string{apis.AnnotationMove: string(record)}
+				victim.OwnerReferences, victim.Annotations = nil, map[string]string{apis.AnnotationDetachedFrom: set.Name + "/" + string(set.UID)}
 				objects = append(objects, victim)
 			}
 		}

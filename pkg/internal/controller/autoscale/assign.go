@@ -104,11 +104,11 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 			break
 		}
 	}
-	if move, replaces := a.takeMove(group.Key, pod); replaces {
-		if to, listed := homes.layout.Index(move.To); listed {
-			d, cell, ok = to, homes.layout.Cell(to, move.ToZone), true
+	if m, replaces := a.takeMove(group.Key, pod); replaces {
+		if to, listed := homes.layout.Index(m.Spec.To); listed {
+			d, cell, ok = to, homes.layout.Cell(to, m.Spec.ToZone), true
 		}
-		if move.Pinned {
+		if m.Spec.Pinned {
 			g.pin = home.ForRepair
 		}
 	}

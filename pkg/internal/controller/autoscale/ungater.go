@@ -25,6 +25,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
@@ -84,7 +85,7 @@ type waiter struct {
 }
 
 type expectedMove struct {
-	spread.Move
+	move.Move
 	taken bool
 }
 
@@ -140,28 +141,30 @@ func (u *Ungater) PodChanged(before, after *v1.Pod) {
 }
 
 // Expect replaces a group's moves whose replacements have no node. It must be told of a move before that starts.
-func (u *Ungater) Expect(key spread.GroupKey, moves []spread.Move) {
+func (u *Ungater) Expect(key spread.GroupKey, moves []move.Move) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	former := u.moves[key]
 	delete(u.moves, key)
-	for _, move := range moves {
-		taken := slices.ContainsFunc(former, func(m expectedMove) bool { return m.taken && m.Victim == move.Victim && m.Since.Equal(move.Since) })
-		u.moves[key] = append(u.moves[key], expectedMove{move, taken})
+	for _, next := range moves {
+		taken := slices.ContainsFunc(former, func(m expectedMove) bool {
+			return m.taken && m.Spec.Pod == next.Spec.Pod && m.Status.StartTime.Sub(next.Status.StartTime.Time).Abs() < time.Millisecond
+		})
+		u.moves[key] = append(u.moves[key], expectedMove{next, taken})
 	}
 }
 
 // takeMove returns the move that a new pod is the replacement of, if there is one.
-func (u *Ungater) takeMove(key spread.GroupKey, pod *v1.Pod) (spread.Move, bool) {
+func (u *Ungater) takeMove(key spread.GroupKey, pod *v1.Pod) (move.Move, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for i, m := range u.moves[key] {
-		if !m.taken && m.Precedes(pod) && metav1.IsControlledBy(pod, &metav1.ObjectMeta{UID: m.ReplicaSetUID}) {
+		if !m.taken && m.Precedes(pod) && metav1.IsControlledBy(pod, &metav1.ObjectMeta{UID: m.Spec.Controller.UID}) {
 			u.moves[key][i].taken = true
 			return m.Move, true
 		}
 	}
-	return spread.Move{}, false
+	return move.Move{}, false
 }
 
 // Run works until the context ends. The index must hold every pod.

@@ -24,6 +24,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
@@ -201,7 +202,7 @@ func TestAReplacementGetsItsMovesDestination(t *testing.T) {
 	objects := web(2, home.Unpinned, nil)
 	set, _ := objects[1].(*appsv1.ReplicaSet)
 	l := lead(t, seventyThirty(), objects)
-	l.Expect(spread.KeyOfOwner("ReplicaSet", set), []spread.Move{{ReplicaSetUID: set.UID, To: "b", Pinned: true}})
+	l.Expect(spread.KeyOfOwner("ReplicaSet", set), []move.Move{{PodMove: &v1alpha1.PodMove{Spec: v1alpha1.PodMoveSpec{Controller: v1alpha1.Reference{UID: set.UID}, To: "b", Pinned: true}}}})
 	l.work(0)
 	l.expect("a:1 b-repair:1")
 }

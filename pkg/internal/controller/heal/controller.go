@@ -23,6 +23,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
@@ -51,6 +52,7 @@ type Options struct {
 
 	Client  kubernetes.Interface
 	Records evidence.Client
+	Moves   history.Client
 	Events  events.EventRecorder
 	Clock   clock.WithTicker
 }

@@ -13,6 +13,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -72,7 +73,24 @@ func (c *Controller) replace(ctx context.Context, pod *v1.Pod) (err error) {
 	ref := metav1.GetControllerOfNoCopy(pod)
 	owner := &v1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: pod.Namespace, Name: ref.Name, UID: ref.UID}
 	c.Events.Eventf(owner, pod, v1.EventTypeWarning, "WrongPlatformDeleted", "Healing", "%.1000s", fmt.Sprintf("%s. Deleted pod %s, so that the next goes elsewhere", what, pod.Name))
+	c.record(ctx, pod, failed.Finding.Platform, what)
 	return nil
+}
+
+// record adds a deletion to the history. No pod is left failing for want of that.
+func (c *Controller) record(ctx context.Context, pod *v1.Pod, platform, why string) {
+	ref, now := metav1.GetControllerOfNoCopy(pod), metav1.NewMicroTime(c.Clock.Now())
+	kind, name := workload.OwnerOf(pod, ref)
+	_, err := c.Moves(pod.Namespace).Create(ctx, history.Named(&v1alpha1.PodMove{
+		Spec: v1alpha1.PodMoveSpec{
+			Pod: v1alpha1.Reference{Kind: workload.Pod, Name: pod.Name, UID: pod.UID}, Controller: v1alpha1.Reference{Kind: ref.Kind, Name: ref.Name, UID: ref.UID},
+			Workload: kind + "/" + name, Cause: v1alpha1.MoveForWrongPlatform, Method: v1alpha1.MoveByDeletion, From: platform, FromNode: pod.Spec.NodeName,
+		},
+		Status: v1alpha1.PodMoveStatus{Phase: v1alpha1.MoveSucceeded, Message: why, StartTime: now, CompletionTime: now},
+	}), metav1.CreateOptions{})
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot store the PodMove of a deleted pod")
+	}
 }
 
 // failureOf returns a pod's images, and the one that fails in it and to which its node's platform is closed.

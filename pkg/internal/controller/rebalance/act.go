@@ -14,45 +14,73 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// actor makes the requests that one group's actions stand for.
+// actor makes the requests that actions stand for.
 type actor struct {
-	client kubernetes.Interface
-	// workload is needed only to start a move. set may be nil.
-	workload spread.Workload
-	set      *appsv1.ReplicaSet
+	client  kubernetes.Interface
+	history *history.Store
 }
 
 func (a actor) do(ctx context.Context, action move.Action) error {
 	pod := action.Pod
 	switch action.Verb {
-	case move.Detach:
-		// A budget counts a detached pod and its replacement, so a closed one would let the real eviction through.
-		if err := a.evict(ctx, pod, metav1.DryRunAll); err != nil {
-			return err
-		}
-		return a.patch(ctx, pod, a.detach(pod, action.Move))
+	case move.Detach, move.EvictFirst:
+		return a.start(ctx, action)
 	case move.Restore:
-		return a.patch(ctx, pod, a.restore(pod, action.Move))
+		return a.patch(ctx, pod, restore(pod, action.Move.Owner.Set))
 	case move.Renumber: // The version makes it fail if someone has set a deletion cost meanwhile.
 		return a.patch(ctx, pod, metadataPatch{ResourceVersion: pod.ResourceVersion, Annotations: nullIfEmpty(action.Annotations)})
 	case move.Demote:
 		return unlessMoot(a.patch(ctx, pod, metadataPatch{Annotations: nullIfEmpty(action.Annotations)}))
 	case move.Discard:
 		return unlessMoot(a.evict(ctx, pod))
-	case move.EvictFirst, move.Finish, move.Remove:
+	case move.Close:
+		if err := a.history.Close(ctx, action.Move.PodMove); err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot store what came of a move yet", "pod", action.Move.Spec.Pod.Name)
+		}
+		return nil
+	case move.Finish, move.Remove:
 	}
 	return a.evict(ctx, pod)
 }
 
-// unlessMoot lets a victim return though its replacement is gone or cannot be touched. The ReplicaSet then chooses.
+// errNotRecorded is the failure to store a PodMove.
+type errNotRecorded struct{ cause error }
+
+func (e errNotRecorded) Error() string { return e.cause.Error() }
+
+// start asks whether the pod may be evicted at all, stores the move, and only then touches the pod.
+func (a actor) start(ctx context.Context, action move.Action) error {
+	pod, surges := action.Pod, action.Verb == move.Detach
+	// A surge may open a budget that is closed now.
+	if err := a.evict(ctx, pod, metav1.DryRunAll); err != nil && (!surges || refusalOf(err) != move.ByBudget) {
+		return err
+	}
+	stored, err := a.history.Start(ctx, action.Move.PodMove)
+	if err != nil {
+		return errNotRecorded{err}
+	}
+	if surges {
+		err = a.patch(ctx, pod, detach(pod, action.Move.Owner.Set))
+	} else {
+		err = a.evict(ctx, pod)
+	}
+	if err != nil && !mayHaveWorked(err) {
+		_ = a.history.Delete(ctx, stored) // If it stays, the next decision closes it.
+	}
+	return err
+}
+
+// unlessMoot lets an old pod return though its replacement is gone or cannot be touched. The ReplicaSet then chooses.
 func unlessMoot(err error) error {
 	if err != nil && mayHaveWorked(err) {
 		return err
@@ -60,35 +88,33 @@ func unlessMoot(err error) error {
 	return nil
 }
 
-// detach takes a pod out of its ReplicaSet. The Deployment becomes an owner, so that deleting it deletes the pod.
-func (a actor) detach(pod *v1.Pod, m spread.Move) metadataPatch {
-	record, _ := json.Marshal(m)
-	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool {
-		return ref.UID == a.set.UID || ref.UID == metav1.GetControllerOfNoCopy(a.set).UID
-	})
-	deployment := metav1.GetControllerOf(a.set)
-	deployment.Controller, deployment.BlockOwnerDeletion = nil, nil
+// detach makes a pod's Deployment its controller, in place of its ReplicaSet. To block an owner's deletion, as the
+// ReplicaSet's own reference does, would take a right to its finalizers.
+func detach(pod *v1.Pod, set *appsv1.ReplicaSet) metadataPatch {
+	deployment := metav1.GetControllerOf(set)
+	deployment.BlockOwnerDeletion = nil
+	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool { return ref.UID == set.UID || ref.UID == deployment.UID })
 	return metadataPatch{
 		ResourceVersion: pod.ResourceVersion, OwnerReferences: ptr.To(append(owners, *deployment)),
-		Labels:      nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "", apis.LabelMoving: m.Hash}),
-		Annotations: nullIfEmpty(map[string]string{apis.AnnotationMove: string(record)}),
+		Annotations: nullIfEmpty(map[string]string{apis.AnnotationDetachedFrom: set.Name + "/" + string(set.UID)}),
 	}
 }
 
-// restore undoes detach. It does not leave the adoption to the ReplicaSet, before which the pod would have no owner.
-func (a actor) restore(pod *v1.Pod, m spread.Move) metadataPatch {
-	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool {
-		return ref.Kind == workload.Deployment && !ptr.Deref(ref.Controller, false)
-	})
-	if a.set != nil && metav1.GetControllerOfNoCopy(pod) == nil {
-		// To block the owner's deletion, as the ReplicaSet's own reference does, would take a right to its finalizers.
-		owners = append(owners, metav1.OwnerReference{APIVersion: "apps/v1", Kind: workload.ReplicaSet, Name: a.set.Name, UID: a.set.UID, Controller: ptr.To(true)})
+// restore undoes detach. It does not leave the adoption to the ReplicaSet, before which the pod would have no owner. The set may be nil.
+func restore(pod *v1.Pod, set *appsv1.ReplicaSet) metadataPatch {
+	patch := metadataPatch{ResourceVersion: pod.ResourceVersion, Annotations: nullIfEmpty(map[string]string{apis.AnnotationDetachedFrom: "", apis.AnnotationMove: ""})}
+	if stored, ok := spread.AnnotatedMoveOf(pod); ok {
+		patch.Labels = nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: stored.Hash, apis.LabelMoving: ""})
 	}
-	return metadataPatch{
-		ResourceVersion: pod.ResourceVersion, OwnerReferences: &owners,
-		Labels:      nullIfEmpty(map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: m.Hash, apis.LabelMoving: ""}),
-		Annotations: nullIfEmpty(map[string]string{apis.AnnotationMove: ""}),
+	if set == nil {
+		return patch
 	}
+	owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(ref metav1.OwnerReference) bool { return ref.Kind == workload.Deployment })
+	if spread.IsDetached(pod) {
+		owners = append(owners, metav1.OwnerReference{APIVersion: "apps/v1", Kind: workload.ReplicaSet, Name: set.Name, UID: set.UID, Controller: ptr.To(true)})
+	}
+	patch.OwnerReferences = &owners
+	return patch
 }
 
 // metadataPatch is the metadata of a JSON merge patch.
@@ -136,8 +162,12 @@ func (a actor) evict(ctx context.Context, pod *v1.Pod, dryRun ...string) error {
 
 func refusalOf(err error) move.Refusal {
 	switch {
-	case apierrors.IsTooManyRequests(err):
+	case errors.As(err, new(errNotRecorded)):
+		return move.OfRecord
+	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
 		return move.ByBudget
+	case apierrors.IsTooManyRequests(err):
+		return move.ByThrottling
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err), mayHaveWorked(err):
 		return move.Transient
 	}
@@ -147,5 +177,8 @@ func refusalOf(err error) move.Refusal {
 // mayHaveWorked reports whether a request failed with no word from the API server on what became of it.
 func mayHaveWorked(err error) bool {
 	var answer apierrors.APIStatus
+	if errors.As(err, new(errNotRecorded)) {
+		return false
+	}
 	return !errors.As(err, &answer) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsServiceUnavailable(err)
 }

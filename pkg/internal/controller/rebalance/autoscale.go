@@ -37,11 +37,9 @@ func (c *Controller) newUngater() *autoscale.Ungater {
 // showAutoscalers comes before a decision's actions, so that a move's placeholder is gone and its destination known when
 // the replacement appears. It returns the cause to report, and when to try again or zero.
 func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g *move.Group, d move.Decision) (move.Cause, time.Time) {
-	var moves []spread.Move
+	var moves []move.Move
 	if g.Autoscaled {
-		for _, m := range d.Unplaced() {
-			moves = append(moves, m.Move)
-		}
+		moves = d.Unplaced()
 	}
 	c.ungater.Expect(key, moves)
 
@@ -52,7 +50,7 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 		if owner := g.OwnerOf(need.Like); owner.Set != nil {
 			if _, modelled := bySet[owner.Set.UID]; !modelled {
 				platforms, _ := owner.Facts.Images.Common()
-				bySet[owner.Set.UID] = autoscale.Room{Model: c.Simulator.AdmittedElsewhere(move.ReplacementOf(owner.Set, need.Like), owner.Facts.Images), Platforms: platforms}
+				bySet[owner.Set.UID] = autoscale.Room{Model: c.Simulator.AdmittedElsewhere(g.Model(need.Like), owner.Facts.Images), Platforms: platforms}
 			}
 			room = bySet[owner.Set.UID]
 		}
@@ -97,5 +95,6 @@ func (c *Controller) sweep(ctx context.Context) {
 		if err := c.placeholders.Sweep(ctx); err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot delete placeholders")
 		}
+		c.sweepHistory(ctx)
 	}
 }

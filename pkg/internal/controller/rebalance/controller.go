@@ -1,11 +1,12 @@
 // Package rebalance keeps running groups on their split. It must run on the leader alone.
 //
 // Events file pods in an index of groups and put the groups that they touch in a work queue. For each, a worker
-// observes a plain value, hands it to package decision, and acts on the answer.
+// observes a plain value, hands it to package move, and acts on the answer.
 package rebalance
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
@@ -21,9 +23,12 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/autoscale"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
@@ -55,6 +60,7 @@ type Options struct {
 	// GateClient is for gated pods alone, which must wait for nothing else.
 	Client, GateClient kubernetes.Interface
 
+	Moves  history.Client
 	Owners OwnerReader
 	Status *status.Updater
 	Events events.EventRecorder
@@ -66,6 +72,7 @@ type Controller struct {
 	Options
 	index   *spread.Index
 	queue   workqueue.TypedDelayingInterface[spread.GroupKey]
+	history *history.Store
 	planner *planner
 	pacer   *throttle.Pacer[spread.GroupKey]
 	nodes   *topologies
@@ -110,6 +117,7 @@ func New(opts Options) (*Controller, error) {
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
 		pools: map[string][]spread.GroupKey{},
 	}
+	c.history = history.New(opts.Moves, opts.Clock)
 	c.planner = newPlanner(opts.Simulator, core.Pods().Lister(), c.nodes)
 	c.ungater, c.placeholders = c.newUngater(), autoscale.NewPlaceholders(opts.Client, opts.Namespace)
 	perMinute := int32(math.MaxInt32)
@@ -155,21 +163,20 @@ func (c *Controller) Run(ctx context.Context) {
 // start fills the index, and reserves the room of the moves that an earlier leader began.
 func (c *Controller) start(ctx context.Context) error {
 	c.since = c.Clock.Now()
-	if err := c.watchCluster(ctx); err != nil {
+	if err := errors.Join(c.history.Watch(ctx, c.enqueueFor), c.watchCluster(ctx)); err != nil {
 		return err
 	}
 	for _, key := range c.index.Keys() {
-		if members := c.index.Members(key, c.splits); members.Group != nil && len(members.Detached) > 0 {
-			parts := []spread.Members{members}
-			if members.Pool != nil {
-				parts = members.Pool.Sets
-			}
-			var reservations []*v1.Pod
-			for _, part := range parts {
-				reservations = append(reservations, reservationsOf(part, c.setOf(part.Key), move.MovesOf(part, c.setOf(part.Key), move.Memory{}, c.since))...)
-			}
-			c.reserve(key, reservations)
+		members := c.index.Members(key, c.splits)
+		if members.Group == nil {
+			continue
 		}
+		var reservations []*v1.Pod
+		for _, part := range ptr.Deref(members.Pool, spread.Pool{Sets: []spread.Members{members}}).Sets {
+			moves := move.MovesOf(part, c.ownerOf(part.Key, part), c.since)
+			reservations = append(reservations, reservationsOf(slices.DeleteFunc(moves, move.Move.Placed), part.Representative)...)
+		}
+		c.reserve(key, reservations)
 	}
 	c.followRules()
 	return nil
@@ -284,4 +291,23 @@ func (c *Controller) LabelFault(rule *spread.Rule) spread.LabelFault {
 	topology := c.nodes.borrow()
 	defer c.nodes.giveBack(topology)
 	return topology.LabelFault(rule)
+}
+
+// enqueueFor queues the groups that a PodMove may concern.
+func (c *Controller) enqueueFor(m *v1alpha1.PodMove) {
+	if m.Status.Phase == v1alpha1.MoveRunning || c.Clock.Now().Before(m.Status.BackoffUntil.Time) {
+		controller := m.Spec.Controller
+		c.queue.Add(spread.KeyOfOwner(controller.Kind, &metav1.ObjectMeta{Namespace: m.Namespace, Name: controller.Name, UID: controller.UID}))
+		c.enqueuePools(m.Namespace)
+	}
+}
+
+// sweepHistory also looks again at each move under way, since one whose pods are all gone raises no event.
+func (c *Controller) sweepHistory(ctx context.Context) {
+	for _, m := range c.history.Running() {
+		c.enqueueFor(m)
+	}
+	if err := c.history.Sweep(ctx); err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot bring the PodMoves up to date")
+	}
 }

@@ -12,6 +12,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,7 +96,7 @@ func nodes(all ...runtime.Object) []runtime.Object { return all }
 
 const (
 	inItsSet = "[ReplicaSet:true] app=web,pod-template-hash=h"
-	detached = "[Deployment:false] app=web,berth.dev/moving=h"
+	detached = "[Deployment:true] app=web,pod-template-hash=h"
 )
 
 func TestASurge(t *testing.T) {
@@ -105,9 +106,11 @@ func TestASurge(t *testing.T) {
 	h.until("Rebalancing", h.reason("web"))
 	h.until("Rebalancing RuleEdited", h.conditions("web"))
 	h.until("web-0 All", h.evictions)
+	h.until("Running", h.phases)
 
 	must(0, h.store.Tracker().Add(readyPod(web.set, "new", "b1")))
 	h.until("web-0 All, web-0", h.evictions)
+	h.until("Succeeded", h.phases)
 	h.until("OnTarget", h.reason("web"))
 	h.until("", h.conditions("web"))
 }
@@ -139,25 +142,27 @@ func TestHoldAndUndo(t *testing.T) {
 	own := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "berth", Name: spread.SchedulerDeployment}}
 	h := run(t, nodes(node("a1", 9), node("b1", 9), own), newApp("web", 1, 1).on("a1"))
 	h.until(detached, h.pod("web-0"))
-	victim := must(h.store.CoreV1().Pods("shop").Get(t.Context(), "web-0", metav1.GetOptions{}))
+	old := must(h.store.CoreV1().Pods("shop").Get(t.Context(), "web-0", metav1.GetOptions{}))
+	record := h.history.Running()[0]
 	must(0, HoldMoves(t.Context(), h.Client, "berth", time.Now().Add(time.Hour)))
 	h.until(inItsSet, h.pod("web-0"))
 	h.until("RebalanceOff", h.reason("web"))
 
 	// With no controller running.
 	web := newApp("web", 1, 1)
-	h = newHarness(t, victim, web.set, readyPod(web.set, "new", "b1"))
+	h = newHarness(t, old, web.set, readyPod(web.set, "new", "b1"))
+	h.moves[record.Name] = record
 	var done []move.Verb
-	must(0, UndoMoves(t.Context(), h.Client, func(action move.Action) { done = append(done, action.Verb) }))
-	if got := h.pod("web-0")(); got != inItsSet || !slices.Equal(done, []move.Verb{move.Demote, move.Restore}) {
+	must(0, UndoMoves(t.Context(), h.Client, h.Moves, func(action move.Action) { done = append(done, action.Verb) }))
+	if got := h.pod("web-0")(); got != inItsSet || !slices.Equal(done, []move.Verb{move.Demote, move.Restore, move.Close}) || h.phases() != "Undone" {
 		t.Errorf("%s after %v", got, done)
 	}
 
-	h = newHarness(t, victim)
+	h = newHarness(t, old)
 	h.intercept = func(*http.Request) *apierrors.StatusError {
 		return apierrors.NewForbidden(v1.Resource("pods"), "web-0", errors.New("no"))
 	}
-	if err := UndoMoves(t.Context(), h.Client, nil); !apierrors.IsForbidden(err) {
+	if err := UndoMoves(t.Context(), h.Client, h.Moves, nil); !apierrors.IsForbidden(err) {
 		t.Errorf("with a pod that cannot be removed: %v", err)
 	}
 }
@@ -176,7 +181,7 @@ func TestOneFreePlaceIsClaimedOnce(t *testing.T) {
 		slices.Sort(reasons)
 		return fmt.Sprint(reasons)
 	})
-	evicted := func() string { return fmt.Sprint(len(strings.Fields(h.evictions()))) }
+	evicted := func() string { return fmt.Sprint(strings.Count(h.evictions(), " All")) }
 	h.until("1", evicted)
 	must(0, h.store.Tracker().Add(node("b2", 2)))
 	h.until("3", evicted)
@@ -188,7 +193,7 @@ func TestAGroupThatIsStuckHoldsUpNoOther(t *testing.T) {
 	huge := newApp("huge", 2_000_000_000, 1)
 	huge.policy.Spec.SpreadConstraints.PercentageSplit = []v1alpha1.Share{{TopologyValue: "a", Percentage: 30}, {TopologyValue: "b", Percentage: 70}}
 	h := newHarness(t, slices.Concat(nodes(node("a1", 99), node("b1", 99)), foreign.on("a1", "a1"), huge.on("a1"),
-		newApp("hung", 1, 1).on("a1"), newApp("guarded", 1, 1).on("a1"), newApp("denied", 2, 0).on("a1", "a1"), newApp("web", 1, 1).on("a1"))...)
+		newApp("hung", 1, 1).on("a1"), newApp("guarded", 2, 0).on("a1", "a1"), newApp("throttled", 2, 0).on("a1", "a1"), newApp("denied", 2, 0).on("a1", "a1"), newApp("web", 1, 1).on("a1"))...)
 	hung := make(chan struct{})
 	h.intercept = func(r *http.Request) *apierrors.StatusError {
 		switch r.PathValue("name") {
@@ -196,7 +201,11 @@ func TestAGroupThatIsStuckHoldsUpNoOther(t *testing.T) {
 			close(hung)
 			<-r.Context().Done()
 		case "guarded-0":
-			return apierrors.NewTooManyRequests("the budget", 10)
+			refusal := apierrors.NewTooManyRequests("the budget", 10)
+			refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
+			return refusal
+		case "throttled-0":
+			return apierrors.NewTooManyRequests("the server is busy", 1)
 		case "denied-0":
 			return apierrors.NewBadRequest("a webhook")
 		}
@@ -211,9 +220,15 @@ func TestAGroupThatIsStuckHoldsUpNoOther(t *testing.T) {
 	for policy, want := range map[string]string{"web": "Rebalancing", "guarded": "BlockedByBudget", "denied": "BackingOff", "foreign": "NotMovable", "huge": "PodsUnavailable"} {
 		h.until(want, h.reason(policy))
 	}
+	h.until("true", func() string {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		groups := h.statuses["throttled"].Groups
+		return fmt.Sprint(len(groups) == 1 && groups[0].Reason == "Rebalancing" && strings.Contains(groups[0].Message, "will be tried again: the server is busy"))
+	})
 }
 
-func TestAHardSpreadHoldsOnceTheVictimIsGone(t *testing.T) {
+func TestAHardSpreadHoldsOnceTheOldPodIsGone(t *testing.T) {
 	web := newApp("web", 3, 1)
 	web.set.Spec.Template.Spec.TopologySpreadConstraints = []v1.TopologySpreadConstraint{{
 		MaxSkew: 1, TopologyKey: "rack", WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},

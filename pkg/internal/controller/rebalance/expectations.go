@@ -28,6 +28,8 @@ type expectation struct {
 func (all *expectations) add(action move.Action, err error, now time.Time) {
 	e := expectation{until: now.Add(writeTimeout)}
 	switch {
+	case action.Verb == move.Close:
+		return // The history shows it at once.
 	case action.Verb == move.Demote, action.Verb == move.Discard:
 		return // The cache shows them before the Restore that follows.
 	case err != nil && !mayHaveWorked(err):

@@ -90,16 +90,17 @@ func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, 
 		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 		defer cancel()
 		facts, pod := move.Facts{Confirmed: kind == move.Confirmed, CacheKey: image.CacheKey(members.Representative)}, members.Representative
+		if owner := move.OwnerOf(members.Workload); owner.Remakes() {
+			if pod = owner.Replacement(pod); facts.Confirmed {
+				pullAlways(pod)
+			}
+		}
 		if set := members.Workload.ReplicaSet; set != nil {
-			pod = move.ReplacementOf(set, pod)
 			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && members.Workload.Object == nil {
 				var err error
 				if facts.OwnerAnnotations, err = c.Owners(ctx, set.Namespace, *owner); err != nil {
 					facts.OwnerError = err.Error()
 				}
-			}
-			if facts.Confirmed {
-				pullAlways(pod)
 			}
 		}
 		facts.Images = c.Simulator.Checks(pod).Check(ctx, pod)

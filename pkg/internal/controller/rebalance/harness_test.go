@@ -2,11 +2,14 @@ package rebalance
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +40,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
@@ -53,6 +57,7 @@ type harness struct {
 	mu       sync.Mutex
 	version  int
 	requests []string
+	moves    map[string]*v1alpha1.PodMove
 	statuses map[string]v1alpha1.SchedulePolicyStatus
 	// intercept answers an eviction in the server's place, unless it returns nil.
 	intercept func(r *http.Request) *apierrors.StatusError
@@ -66,7 +71,7 @@ func must[T any](value T, err error) T {
 }
 
 func newHarness(t testing.TB, objects ...runtime.Object) *harness {
-	h := &harness{TB: t, store: fake.NewSimpleClientset(), statuses: map[string]v1alpha1.SchedulePolicyStatus{}}
+	h := &harness{TB: t, store: fake.NewSimpleClientset(), moves: map[string]*v1alpha1.PodMove{}, statuses: map[string]v1alpha1.SchedulePolicyStatus{}}
 	var policies []v1alpha1.SchedulePolicy
 	for _, obj := range objects {
 		if policy, ok := obj.(*v1alpha1.SchedulePolicy); ok {
@@ -85,6 +90,7 @@ func newHarness(t testing.TB, objects ...runtime.Object) *harness {
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})
 	h.Controller = must(New(Options{
 		Informers: factory, Resolver: parts.Resolver, Simulator: sim, Profiles: map[string]*config.WeightedSpreadArgs{apis.SchedulerName: args}, Namespace: "berth",
+		Moves:  must(history.NewClient(&rest.Config{Host: server.URL, QPS: -1})),
 		Client: client, GateClient: client, Events: recorder, Clock: clock.RealClock{},
 		Status: status.NewUpdater(parts.Resolver, h, recorder, clock.RealClock{}),
 		Owners: func(context.Context, string, metav1.OwnerReference) (map[string]string, error) {
@@ -151,7 +157,48 @@ func (h *harness) api() http.Handler {
 	handle("PATCH /apis/apps/v1/namespaces/{namespace}/deployments/{name}", func(r *http.Request, namespace, name string, patch []byte) (runtime.Object, error) {
 		return apps.Deployments(namespace).Patch(r.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
 	})
+	mux.HandleFunc("/apis/berth.dev/v1alpha1/", h.servePodMoves)
 	return mux
+}
+
+// servePodMoves has a watch that shows nothing, so the controller must go by its own writes.
+func (h *harness) servePodMoves(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	if r.FormValue("watch") != "" {
+		select {
+		case <-r.Context().Done():
+		case <-h.Context().Done():
+		}
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch r.Method {
+	case http.MethodGet:
+		list := &v1alpha1.PodMoveList{TypeMeta: metav1.TypeMeta{APIVersion: "berth.dev/v1alpha1", Kind: "PodMoveList"}}
+		for _, m := range h.moves {
+			list.Items = append(list.Items, *m)
+		}
+		_ = json.NewEncoder(w).Encode(list)
+	case http.MethodDelete:
+		delete(h.moves, path.Base(r.URL.Path))
+	default:
+		m := &v1alpha1.PodMove{}
+		must(0, json.NewDecoder(r.Body).Decode(m))
+		m.ResourceVersion, h.moves[m.Name] = "1", m
+		_ = json.NewEncoder(w).Encode(m)
+	}
+}
+
+// phases lists those of the PodMoves, in order of name.
+func (h *harness) phases() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var phases []string
+	for _, name := range slices.Sorted(maps.Keys(h.moves)) {
+		phases = append(phases, string(h.moves[name].Status.Phase))
+	}
+	return strings.Join(phases, " ")
 }
 
 // until waits for a function to return the text that is wanted.

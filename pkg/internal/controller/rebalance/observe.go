@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,30 +25,35 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 	pod := members.Representative
 	args := c.Profiles[pod.Spec.SchedulerName]
 	g := &move.Group{
-		Topology: topology, Owner: c.ownerOf(e, members), LeaderSince: c.since, SetDeletionCost: args.SetDeletionCost,
+		Topology: topology, Owner: c.withFacts(e, members), LeaderSince: c.since, SetDeletionCost: args.SetDeletionCost,
 		Switches: move.Switches{Disabled: !args.Rebalance.Enabled, Paused: c.paused(), HeldUntil: c.heldUntil()},
 		Policy:   c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), AskedSince: c.placeholders.Since(key),
 	}
 	g.Counts = spread.Count(members, topology, c.Simulator.Usable(klog.FromContext(ctx), pod, g.Facts.Images))
 	g.Budgets, _ = c.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(key.Namespace).List(labels.Everything())
+	g.Claims = c.Informers.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(key.Namespace)
 	if former := e.memory.Rule; former != nil && former.Policy != "" {
 		g.FormerPolicyDeleted = c.Resolver.Policy(former.Policy) == nil
 	}
 	if members.Pool != nil {
 		for _, set := range members.Pool.Sets {
-			g.Owners = append(g.Owners, c.ownerOf(e, set))
+			g.Owners = append(g.Owners, c.withFacts(e, set))
 		}
 		e.facts.keepOnly(members)
 	}
 	return g
 }
 
-func (c *Controller) ownerOf(e *entry, members spread.Members) move.Owner {
-	o := move.Owner{Set: members.Workload.ReplicaSet, Facts: e.facts.of(members.Key).get()}
-	o.Facts.Images = o.Facts.Images.Informed(c.Simulator.Evidence, members.Representative)
-	if len(members.Detached) > 0 {
-		o.Set = c.setOf(members.Key)
+// ownerOf is for the pods of one key, whether or not a rule splits them.
+func (c *Controller) ownerOf(key spread.GroupKey, members spread.Members) move.Owner {
+	var o move.Owner
+	if members.Group != nil {
+		o = move.OwnerOf(members.Workload)
 	}
+	if members.Group == nil || len(members.Detached) > 0 {
+		o.Set = c.setOf(key)
+	}
+	o.History = c.history.Of(key.Namespace, key.UID)
 	if o.Set != nil {
 		if owner := metav1.GetControllerOfNoCopy(o.Set); owner != nil {
 			o.RollingOut = slices.ContainsFunc(c.setsOf(owner.UID), func(other *appsv1.ReplicaSet) bool {
@@ -55,6 +61,14 @@ func (c *Controller) ownerOf(e *entry, members spread.Members) move.Owner {
 			})
 		}
 	}
+	return o
+}
+
+// withFacts is ownerOf for a group that a rule splits.
+func (c *Controller) withFacts(e *entry, members spread.Members) move.Owner {
+	o := c.ownerOf(members.Key, members)
+	o.Facts = e.facts.of(members.Key).get()
+	o.Facts.Images = o.Facts.Images.Informed(c.Simulator.Evidence, members.Representative)
 	return o
 }
 
@@ -90,4 +104,15 @@ func (c *Controller) heldUntil() time.Time {
 		return spread.HeldUntil(own)
 	}
 	return time.Time{}
+}
+
+// wantsPods reports whether a key is that of a ReplicaSet or a StatefulSet that has replicas.
+func (c *Controller) wantsPods(key spread.GroupKey) bool {
+	kind, name, _ := strings.Cut(key.Name, "/")
+	ref := metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name, UID: key.UID, Controller: ptr.To(true)}
+	w := c.Resolver.WorkloadOf(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, OwnerReferences: []metav1.OwnerReference{ref}}})
+	if w.ReplicaSet != nil {
+		return ptr.Deref(w.ReplicaSet.Spec.Replicas, 1) > 0
+	}
+	return w.Replicas > 0
 }

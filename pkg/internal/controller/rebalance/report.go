@@ -1,24 +1,22 @@
 package rebalance
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
-	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -34,7 +32,7 @@ const (
 
 // reported is what has been said of a group.
 type reported struct {
-	warning string
+	warning, mark string
 	// overridden holds a pool's workloads that have been told that their annotations lost.
 	overridden sets.Set[string]
 	offSince   time.Time
@@ -47,6 +45,7 @@ type reported struct {
 
 // report says on the workload what no policy's status does. It returns when there will be more to say, or zero.
 func (c *Controller) report(ctx context.Context, e *entry, g *move.Group, d move.Decision) time.Time {
+	c.warnOfMark(e, d)
 	if g.Pool != nil {
 		return c.reportPool(ctx, e, g, d)
 	}
@@ -82,7 +81,7 @@ func (c *Controller) reportPool(ctx context.Context, e *entry, g *move.Group, d 
 	e.reported.overridden = overridden
 	var keeper *appsv1.ReplicaSet
 	for _, owner := range g.Owners {
-		if keeper == nil || owner.EditDue() || spread.ConditionOf(owner.Set, spread.ConditionBalanced) != nil {
+		if owner.Set != nil && (keeper == nil || owner.EditDue() || spread.ConditionOf(owner.Set, spread.ConditionBalanced) != nil) {
 			keeper = owner.Set
 		}
 	}
@@ -90,6 +89,15 @@ func (c *Controller) reportPool(ctx context.Context, e *entry, g *move.Group, d 
 		return time.Time{}
 	}
 	return c.storeConditions(ctx, e, keeper, move.Cause{}, d.Memory.Due())
+}
+
+// warnOfMark tells a workload, once, that a value of berth.dev/rebalance which is not known keeps a pod from moving.
+func (c *Controller) warnOfMark(e *entry, d move.Decision) {
+	causes := append([]move.Cause{d.Cause}, d.Spared...)
+	if i := slices.IndexFunc(causes, func(cause move.Cause) bool { return cause.Kind == move.UnknownMark }); i >= 0 && causes[i].Detail != e.reported.mark {
+		e.reported.mark = causes[i].Detail
+		c.warn(d.Subject.Workload, "UnknownAnnotationValue", causes[i].Message())
+	}
 }
 
 // warnOnce raises an event unless the message is empty or the last one.
@@ -159,34 +167,6 @@ func (c *Controller) storeConditions(ctx context.Context, e *entry, set *appsv1.
 	}
 	r.stored, r.storedAt, r.storedOver, r.patch = true, now, set.ResourceVersion, patch
 	return next
-}
-
-// announce tells of an action that was taken.
-func (c *Controller) announce(ctx context.Context, a actor, rule *spread.Rule, action move.Action) {
-	logger, pod, m := klog.FromContext(ctx).WithValues("action", action.Verb, "pod", action.Pod.Name), action.Pod, action.Move
-	from, to := m.Origin(), m.Destination()
-	switch action.Verb {
-	case move.Renumber:
-		logger.V(2).Info("Renumbered a pod", "annotations", action.Annotations)
-	case move.Detach:
-		logger.V(2).Info("Started a move", "from", from, "to", to, "node", m.Node)
-	case move.EvictFirst, move.Finish:
-		logger.V(2).Info("Evicted a pod to move it", "from", from, "to", to)
-		metrics.Moves.WithLabelValues(spread.MetricLabel(rule.Policy)).Inc()
-		c.Events.Eventf(pod, a.set, v1.EventTypeNormal, "Rebalanced", "Evicting", "%.1000s", fmt.Sprintf("Evicted pod %s to move it from %s to %s=%s, for %s",
-			pod.Name, cmp.Or(from, "outside the split"), rule.TopologyKey, to, rule))
-	case move.Demote, move.Discard:
-		logger.V(2).Info("Gave up a replacement", "cause", action.Cause.Message())
-	case move.Restore, move.Remove:
-		logger.V(2).Info("Undid a move", "cause", action.Cause.Message())
-		eventType, outcome := v1.EventTypeNormal, metrics.MoveCutShort
-		if action.Cause.Reason() == v1alpha1.ReasonBackingOff {
-			eventType, outcome = v1.EventTypeWarning, metrics.MoveFailed
-		}
-		metrics.MovesUndone.WithLabelValues(spread.MetricLabel(rule.Policy), outcome).Inc()
-		c.Events.Eventf(cmp.Or(a.workload.Object, runtime.Object(pod)), pod, eventType, "MoveUndone", "Restoring",
-			"%.1000s", fmt.Sprintf("Undid the move of pod %s to %s: %s", pod.Name, to, action.Cause.Message()))
-	}
 }
 
 // logDecision says why pods were or were not moved.

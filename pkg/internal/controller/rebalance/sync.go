@@ -1,11 +1,11 @@
 package rebalance
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
@@ -61,9 +61,8 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	d.Cause, next = c.showAutoscalers(ctx, key, g, d)
 	// That an edit is due is stored before the pods are renumbered, which wipes out its other traces.
 	next = earliest(earliest(next, d.Next), c.report(ctx, e, g, d))
-	next = earliest(next, c.act(ctx, e, actor{c.Client, d.Subject.Workload, d.Subject.Set}, g.Rule, d.Actions))
-	moving := len(g.Detached)+len(e.memory.Evictions)+len(d.Actions) > 0
-	c.publish(key, status.ReportOf(g.Counts, d.Cause.Reason(), d.Cause.Message()), moving, rules)
+	next = earliest(next, c.act(ctx, e, d.Actions))
+	c.publish(key, status.ReportOf(g.Counts, d.Cause.Reason(), d.Cause.Message()), d.Busy(), rules)
 	return next
 }
 
@@ -95,16 +94,7 @@ func (c *Controller) decide(ctx context.Context, key spread.GroupKey, e *entry, 
 	if d.Starts() || d.Cause.Reason() != v1alpha1.ReasonRebalancing {
 		e.tokenUntil = time.Time{}
 	}
-	var reservations []*v1.Pod
-	for _, action := range d.Actions {
-		if action.Verb == move.Detach { // An eviction is in the memory already.
-			reservations = append(reservations, reservationsOf(d.Subject.Members, d.Subject.Set, []move.Move{{Move: action.Move}})...)
-		}
-	}
-	for _, part := range g.Moving(d.Memory) {
-		reservations = append(reservations, reservationsOf(part.Members, part.Set, move.MovesOf(part.Members, part.Set, d.Memory.OfSet(part.Key.UID), c.Clock.Now()))...)
-	}
-	c.reserve(key, reservations)
+	c.reserve(key, reservationsOf(d.Unplaced(), d.Subject.Representative))
 	return d, true
 }
 
@@ -120,13 +110,12 @@ func (c *Controller) stillHolds(g, subject *move.Group) bool {
 	return group != nil && group.Rule.Identity == g.Rule.Identity && !c.paused() && c.heldUntil().Equal(g.HeldUntil) && !slices.ContainsFunc(subject.Pods, changed)
 }
 
-// reservationsOf returns the replacements that have no node yet, each on the node of its dry run. The set may be nil.
-func reservationsOf(members spread.Members, set *appsv1.ReplicaSet, moves []move.Move) []*v1.Pod {
-	var reservations []*v1.Pod
+// reservationsOf returns the replacements of some moves, each on the node of its dry run.
+func reservationsOf(moves []move.Move, peer *v1.Pod) (reservations []*v1.Pod) {
 	for _, m := range moves {
-		if set != nil && (m.Replacement == nil || m.Replacement.Spec.NodeName == "") {
-			pod := move.ReplacementOf(set, members.Representative)
-			pod.Spec.NodeName, reservations = m.Node, append(reservations, pod)
+		if m.Owner.Remakes() && m.Spec.ToNode != "" {
+			pod := m.Owner.Replacement(cmp.Or(m.Old, peer))
+			pod.Spec.NodeName, reservations = m.Spec.ToNode, append(reservations, pod)
 		}
 	}
 	return reservations
@@ -146,7 +135,8 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	c.reserve(key, nil)
 	c.hideFromAutoscalers(ctx, key)
 	members.Detached = slices.DeleteFunc(members.Detached, func(pod *v1.Pod) bool { return !c.serves(pod) })
-	set := c.setOf(key)
+	owner := c.ownerOf(key, members)
+	set := owner.Set
 	var next time.Time
 	if set != nil && set.UID == key.UID && (e.reported.stored || members.Representative != nil) {
 		next = c.storeConditions(ctx, e, set, move.Cause{}, false)
@@ -159,25 +149,27 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	if len(members.Pods)+len(members.Detached) == 0 && next.IsZero() {
 		c.forget(key)
 	}
-	actions := move.Undo(members, set, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())
-	return earliest(next, c.act(ctx, e, actor{client: c.Client, set: set}, &spread.Rule{}, actions))
+	if members.Representative == nil && c.wantsPods(key) {
+		return next // Its pods are in a pool, or about to be made.
+	}
+	return earliest(next, c.act(ctx, e, move.Undo(members, owner, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())))
 }
 
 // act takes actions until one fails. It then returns when to try again.
-func (c *Controller) act(ctx context.Context, e *entry, a actor, rule *spread.Rule, actions []move.Action) time.Time {
+func (c *Controller) act(ctx context.Context, e *entry, actions []move.Action) time.Time {
 	for _, action := range actions {
-		err := a.do(ctx, action)
+		err := actor{c.Client, c.history}.do(ctx, action)
 		now := c.Clock.Now()
 		e.expected.add(action, err, now)
 		if err == nil {
-			c.announce(ctx, a, rule, action)
+			c.announce(ctx, e, action)
 			continue
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			klog.FromContext(ctx).Error(err, "Cannot rebalance", "action", action.Verb, "pod", action.Pod.Name)
 		}
-		var waits bool
-		if e.memory, waits = e.memory.Refused(action, refusalOf(err), err.Error(), now); waits {
+		if instead, waits := e.memory.Refused(action, refusalOf(err), err.Error(), now); waits {
+			c.act(ctx, e, instead)
 			return now // The next decision says so.
 		}
 		e.failures++

@@ -35,6 +35,7 @@ func (c *Controller) watchOwners() error {
 		c.roomLoop.Poke()
 	})
 	c.Informers.Policy().V1().PodDisruptionBudgets().Informer()
+	c.Informers.Core().V1().PersistentVolumeClaims().Informer()
 	return c.Informers.Apps().V1().ReplicaSets().Informer().AddIndexers(cache.Indexers{ownerIndex: watch.IndexBy(func(set *appsv1.ReplicaSet) (string, bool) {
 		owner := metav1.GetControllerOfNoCopy(set)
 		return string(ptr.Deref(owner, metav1.OwnerReference{}).UID), owner != nil
