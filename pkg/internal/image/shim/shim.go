@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
@@ -142,7 +143,7 @@ func (n *Need) shimRefusal(nodeLabels labels.Set, listed bool) reason.Reason {
 		return NotProvisioned{handler, n.owner}
 	}
 	if selector := n.rules.shims[handler]; selector != nil {
-		if selector.Matches(nodeLabels) {
+		if selector.Matches(nodelabel.Set(nodeLabels)) {
 			return nil
 		}
 		return NoEvidence{handler, selector}
