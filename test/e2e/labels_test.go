@@ -73,18 +73,20 @@ func TestSpotAndARM64Together(t *testing.T) {
 	e = e.in(e.namespace(apis.LabelSchedule))
 	e.until(func() error { return contains(e.admitted(pod("p", multi, stock)).SchedulerName, apis.SchedulerName) })
 	// These run before there is a policy, and so tolerate nothing.
-	legacy, db := deployment("legacy", 10, amd64Only, stock), statefulSet("db", 2, multi, stock)
-	e.apply(legacy, db)
+	legacy, web, db := deployment("legacy", 10, amd64Only, stock), deployment("web", 10, multi, stock), statefulSet("db", 2, multi, stock)
+	e.apply(legacy, web, db)
 	e.expect("legacy", "cloud.google.com/gke-nodepool", "fixed:10")
 	e.expectRolledOut(legacy)
+	e.expectRolledOut(web)
 
 	cheap := policy("cheap", "spot=70,on-demand=30;minReplicas: 1", anyCloud, everyPod, "resourceSelectors: {kinds: [Deployment]}", preferARM64, noSettle)
-	e.expectExit(e.cli("plan", "-n", e.ns, "-f", e.file("cheap.yaml", e.manifest(cheap))), 0, "7 running pods would move")
+	e.expectExit(e.cli("plan", "-n", e.ns, "-f", e.file("cheap.yaml", e.manifest(cheap))), 0, "7 running pods would move", "10 running pods would move")
 	e.applyPolicy(cheap)
 	e.expectCheap("legacy", "amd64")
+	e.expectCheap("web", "arm64")
 	e.apply(deployment("fresh", 10, multi, stock))
 	e.expectCheap("fresh", "arm64")
-	e.expectVerdict("cheap", "on-demand:6 spot:14", v1alpha1.ReasonOnTarget)
+	e.expectVerdict("cheap", "on-demand:9 spot:21", v1alpha1.ReasonOnTarget)
 	for _, p := range e.pods("legacy") {
 		if strings.Contains(fmt.Sprint(p.Spec.Tolerations), v1.LabelArchStable) {
 			t.Errorf("%s cannot run on arm64, and tolerates its taint", p.Name)

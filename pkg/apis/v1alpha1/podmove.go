@@ -81,6 +81,8 @@ const (
 	MoveForEdit MoveCause = "Edit"
 	// MoveForDrift follows any other difference from the target that has lasted settleTime.
 	MoveForDrift MoveCause = "Drift"
+	// MoveForPreferredPlatform takes a pod of a split that is on target to a platform that its policy prefers.
+	MoveForPreferredPlatform MoveCause = "PreferredPlatform"
 	// MoveForWrongPlatform is for a pod whose node cannot run its image.
 	MoveForWrongPlatform MoveCause = "WrongPlatform"
 )

@@ -22,6 +22,10 @@ const (
 
 // candidates returns the best surplus pod of each kind, the best first.
 func (d *decider) candidates() []*v1.Pod {
+	return d.candidatesAmong(d.eachSurplusPod)
+}
+
+func (d *decider) candidatesAmong(each func(consider func(pod *v1.Pod, mends, position int))) []*v1.Pod {
 	type candidate struct {
 		pod *v1.Pod
 		// order is by budget, by nearness to home, by what the move mends, by the user's deletion cost, by place, and
@@ -29,7 +33,7 @@ func (d *decider) candidates() []*v1.Pod {
 		order [6]int
 	}
 	var all []candidate
-	d.eachSurplusPod(func(pod *v1.Pod, mends, position int) {
+	each(func(pod *v1.Pod, mends, position int) {
 		if cause, spared := d.spare(pod); spared {
 			d.Spared = append(d.Spared, cause)
 			return

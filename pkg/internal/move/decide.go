@@ -36,6 +36,8 @@ type Decision struct {
 	Spared []Cause
 	// Needs is the room that an autoscaler is to be asked for.
 	Needs []Need
+	// Prefers is true if pods wait for a preferred platform. Even a group that is on target must then hear of new room.
+	Prefers bool
 
 	// moves holds those under way.
 	moves []Move
@@ -154,11 +156,11 @@ func (d *decider) arrive() Cause {
 	case unproven:
 		return d.whyUnavailable()
 	}
-	*s = Memory{Rule: s.Rule}
 	if d.hasUnschedulable() {
+		*s = Memory{Rule: s.Rule}
 		return Cause{Kind: AtMaximum}
 	}
-	return Cause{Kind: OnTarget}
+	return d.seekPlatforms()
 }
 
 // leaveAlone returns why none of the group's pods may be moved, whichever it were.
@@ -172,6 +174,11 @@ func (d *decider) leaveAlone() (Cause, bool) {
 		}
 		return d.whyUnavailable(), true
 	}
+	return d.immovable()
+}
+
+// immovable is the part of that which holds for a group that is on target too.
+func (d *decider) immovable() (Cause, bool) {
 	if cause, off := d.Off(d.Rule, d.Workload, &d.Timer); off {
 		return cause, true
 	}

@@ -66,7 +66,7 @@ func (d *decider) followReplacement(m Move) (_ Cause, over bool) {
 		cause, failed = d.overdue(m)
 	}
 	if failed {
-		return end(v1alpha1.MoveFailed, cause, d.backOff(cause))
+		return end(v1alpha1.MoveFailed, cause, d.backOff(m, cause))
 	}
 	return Cause{}, false
 }
@@ -100,7 +100,7 @@ func (d *decider) followSurge(m Move) (_ Cause, over bool) {
 		cause, failed = d.overdue(m)
 	}
 	if failed {
-		return d.undo(m, cause, d.backOff(cause)), true
+		return d.undo(m, cause, d.backOff(m, cause)), true
 	}
 	return Cause{}, false
 }
@@ -145,7 +145,10 @@ func (d *decider) finish(m Move) {
 	}
 }
 
-func (d *decider) backOff(cause Cause) Backoff {
+func (d *decider) backOff(m Move, cause Cause) Backoff {
+	if m.Spec.Cause == v1alpha1.MoveForPreferredPlatform {
+		return d.backoffOf(m.Spec.Cause).After(cause.Message(), d.Rule, d.Now)
+	}
 	d.Memory.Backoff = d.Memory.Backoff.After(cause.Message(), d.Rule, d.Now)
 	return d.Memory.Backoff
 }
@@ -215,6 +218,9 @@ func (d *decider) failure(m Move) (Cause, bool) {
 
 // mayGain reports whether some pod that is new since a move began is better placed than the old pod was, or may yet be.
 func (d *decider) mayGain(m Move) bool {
+	if m.Spec.Cause == v1alpha1.MoveForPreferredPlatform {
+		return d.mayGainPlatform(m)
+	}
 	from := d.placeNamed(m.Spec.From, m.Spec.FromZone)
 	if m.Spec.FromZone != "" && from.cell == split.NoCell && m.Spec.From == m.Spec.To {
 		return true // The old pod's zone is lost, and any place is better.

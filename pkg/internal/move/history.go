@@ -32,9 +32,15 @@ func (g *Group) method() v1alpha1.MoveMethod {
 
 // backoff returns what the last failed move has left. An edit of the rule ends it, and so does another method: what failed with a surge may work without.
 func (g *Group) backoff() Backoff {
+	return g.backoffOf(v1alpha1.MoveForDrift)
+}
+
+// backoffOf keeps the moves for a preferred platform apart from all others, so that their failures delay no repair of the split.
+func (g *Group) backoffOf(cause v1alpha1.MoveCause) Backoff {
 	var lastSuccess time.Time
 	for _, m := range slices.Backward(g.History) {
 		switch s := &m.Status; {
+		case (m.Spec.Cause == v1alpha1.MoveForPreferredPlatform) != (cause == v1alpha1.MoveForPreferredPlatform):
 		case m.Spec.Method != g.method() || m.Spec.PolicyGeneration != g.Rule.Generation || m.Spec.Rule != g.ruleDigest():
 		case s.Phase == v1alpha1.MoveSucceeded:
 			lastSuccess = cmp.Or(lastSuccess, s.StartTime.Time)

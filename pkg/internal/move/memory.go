@@ -17,6 +17,8 @@ type Memory struct {
 	// Rule is the one that the last decision was for.
 	Rule        *spread.Rule
 	NoRoomSince time.Time
+	// PreferringSince is DriftSince for the pods that wait for a preferred platform.
+	PreferringSince time.Time
 
 	// Retry follows an eviction that was refused for the time being.
 	Retry Wait

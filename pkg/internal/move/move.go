@@ -133,6 +133,8 @@ func (d *decider) start(simulation Simulation) {
 	}
 	if d.Memory.Due() {
 		spec.Cause = v1alpha1.MoveForEdit
+	} else if d.OnTarget() {
+		spec.Cause, spec.Pinned = v1alpha1.MoveForPreferredPlatform, false
 	}
 	spec.From, spec.FromZone = d.nameOf(d.placeOf(d.nodeOf(old)))
 	spec.To, spec.ToZone = d.nameOf(d.placeOf(simulation.Node))

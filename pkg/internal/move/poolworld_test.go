@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -94,7 +95,7 @@ func (p *pool) decide() Decision {
 	for range 100 {
 		d := Decide(p.observe(), p.memory, p.now)
 		if p.memory = d.Memory; d.LookUp != NoLookUp {
-			p.subjectOf(d).group.Facts = Facts{At: p.now, Confirmed: d.LookUp == Confirmed}
+			p.subjectOf(d).group.Facts = Facts{At: p.now, Confirmed: d.LookUp == Confirmed, Images: p.group.Facts.Images, CacheKey: image.CacheKey(d.Subject.Representative)}
 		} else if !d.Next.Equal(p.now) || len(d.Actions) > 0 {
 			return d
 		}

@@ -28,6 +28,9 @@ type Simulation struct {
 // Judge returns why a simulation's move must not be made.
 func (g *Group) Judge(simulation Simulation) (Cause, bool) {
 	gains := func(node *v1.Node) bool {
+		if g.OnTarget() {
+			return g.GainsPlatform(simulation.Old, node)
+		}
 		effect := g.effect(g.placeOf(g.nodeOf(simulation.Old)), g.placeOf(node))
 		return effect < 0 || (effect == 0 && g.bringsHome(simulation.Old, node))
 	}

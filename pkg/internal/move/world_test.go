@@ -24,6 +24,8 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
@@ -283,8 +285,9 @@ func (w *world) place(name string, leaving *v1.Pod) []*v1.Node {
 		room, limited := w.room[node.Name]
 		return !w.usable(node) || (limited && onNode[node.Name] >= room)
 	})
+	preference := func(node *v1.Node) int { return int(w.rule.PreferredPlatforms.WeightOf(platform.NodeOf(node))) }
 	slices.SortStableFunc(nodes, func(a, b *v1.Node) int {
-		return cmp.Or(rank(a)-rank(b), rackRank[a.Name]-rackRank[b.Name], onNode[a.Name]-onNode[b.Name])
+		return cmp.Or(rank(a)-rank(b), rackRank[a.Name]-rackRank[b.Name], preference(b)-preference(a), onNode[a.Name]-onNode[b.Name])
 	})
 	return nodes
 }
@@ -403,6 +406,7 @@ func (w *world) decide() Decision {
 	for range 100 {
 		d := Decide(w.observe(), w.memory, w.now)
 		if w.memory = d.Memory; d.LookUp != NoLookUp {
+			w.group.Facts.CacheKey = image.CacheKey(d.Subject.Representative)
 			w.group.Facts.At, w.group.Facts.Confirmed, w.lookUp = w.now, d.LookUp == Confirmed, append(w.lookUp, d.LookUp)
 		} else if !d.Next.Equal(w.now) || len(d.Actions) > 0 {
 			return d

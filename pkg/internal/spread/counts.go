@@ -75,6 +75,11 @@ func (t *Counts) Part(set Members, topology *Topology) *Counts {
 	return part
 }
 
+// Topology returns the one that the pods were counted in.
+func (t *Counts) Topology() *Topology {
+	return t.topology
+}
+
 // Uncreated is how many pods the group's ReplicaSet, or a pool's workloads, have yet to create. It is negative during a scale-down.
 func (t *Counts) Uncreated() int {
 	if t.Pool != nil {

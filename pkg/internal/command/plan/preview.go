@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -42,13 +43,35 @@ func (w *world) preview(ctx context.Context, sim *simulate.Simulator, rulings []
 		}
 		for _, pod := range before[counts.Key] {
 			if isSurplus(sim, counts, pod) && wouldMove(sim, counts.Rule, pod) {
-				if err := relocate(ctx, sim, counts, pod, imagesOf(pod)); err != nil {
+				if err := relocate(ctx, sim, counts, pod, imagesOf(pod), func(node *v1.Node) bool { return isShort(counts, node) }); err != nil {
 					return nil, err
 				}
 			}
 		}
+		if len(counts.Rule.PreferredPlatforms) > 0 && counts.OnTarget() {
+			if err := previewPlatforms(ctx, sim, counts, before[counts.Key], imagesOf); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return before, nil
+}
+
+// previewPlatforms moves the pods of a group that is on target to the platforms that its rule prefers.
+func previewPlatforms(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pods []*v1.Pod, imagesOf func(*v1.Pod) image.Images) error {
+	g := &move.Group{Counts: t, Topology: t.Topology()}
+	for _, pod := range pods {
+		// It may have been moved once already.
+		pod, err := sim.Informers().Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
+		if err == nil && sim.Node(pod.Spec.NodeName) != nil && wouldMove(sim, t.Rule, pod) {
+			g.Facts.Images = imagesOf(pod)
+			err = relocate(ctx, sim, t, pod, g.Facts.Images, func(node *v1.Node) bool { return g.GainsPlatform(pod, node) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wouldMove reports whether a pod is of those that the rebalancer moves.
@@ -84,8 +107,13 @@ func isSurplus(sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod) bool {
 	return inCell > 0
 }
 
-// relocate places a pod anew, and leaves it there if that place is short.
-func relocate(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod, images image.Images) error {
+func isShort(t *spread.Counts, node *v1.Node) bool {
+	inDomain, inCell := excess(t, node)
+	return inDomain < 0 || inCell < 0
+}
+
+// relocate places a pod anew, and leaves it there if that gains.
+func relocate(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, pod *v1.Pod, images image.Images, gains func(*v1.Node) bool) error {
 	from, moved := sim.Node(pod.Spec.NodeName).Node(), sim.Admitted(home.Stripped(pod), images).DeepCopy()
 	moved.Spec.NodeName = ""
 	removeErr := sim.Remove(ctx, pod)
@@ -93,10 +121,7 @@ func relocate(ctx context.Context, sim *simulate.Simulator, t *spread.Counts, po
 	if err := errors.Join(removeErr, err); err != nil {
 		return err
 	}
-	if placement.Node == nil {
-		return sim.Add(pod)
-	}
-	if inDomain, inCell := excess(t, placement.Node); inDomain >= 0 && inCell >= 0 {
+	if placement.Node == nil || !gains(placement.Node) {
 		return sim.Add(pod)
 	}
 	for node, change := range map[*v1.Node]int{from: -1, placement.Node: 1} {
@@ -119,6 +144,7 @@ func changeOf(sim *simulate.Simulator, after *spread.Counts, before []*v1.Pod) r
 	type place struct {
 		name     string
 		admitted bool
+		weight   int64
 	}
 	change, gained := render.Change{Before: map[string]int{}}, map[place]int{}
 	count := func(pods []*v1.Pod, sign int) {
@@ -129,6 +155,7 @@ func changeOf(sim *simulate.Simulator, after *spread.Counts, before []*v1.Pod) r
 			}
 			var at place
 			at.name, at.admitted = after.Rule.PlaceOf(node.Node())
+			at.weight = after.Rule.PreferredPlatforms.WeightOf(platform.NodeOf(node.Node()))
 			gained[at] += sign
 			if d, ok := after.Layout.DomainOf(node.Node()); ok && sign < 0 {
 				change.Before[after.Layout.Shares[d].Domain]++

@@ -52,6 +52,9 @@ func (c *Controller) announceEnd(logger klog.Logger, rule *spread.Rule, m move.M
 	case v1alpha1.MoveSucceeded:
 		reason, note = "Rebalanced", fmt.Sprintf("Evicted pod %s to move it from %s to %s=%s, for %s",
 			spec.Pod.Name, cmp.Or(spec.Origin(), "outside the split"), rule.TopologyKey, spec.Destination(), rule)
+		if spec.Cause == v1alpha1.MoveForPreferredPlatform {
+			note = fmt.Sprintf("Evicted pod %s to move it from node %s to a platform that %s prefers", spec.Pod.Name, spec.FromNode, rule)
+		}
 	case v1alpha1.MoveUndone:
 		reason, note = "MoveUndone", fmt.Sprintf("Undid the move of pod %s to %s: %s", spec.Pod.Name, spec.Destination(), status.Message)
 		metrics.MovesUndone.WithLabelValues(spread.MetricLabel(spec.Policy), outcome).Inc()

@@ -255,6 +255,7 @@ func (c *Controller) followRules() {
 	if version == c.rulesVersion {
 		return
 	}
+	c.room.Add(1) // Other tolerations or preferences may open other nodes.
 	c.rulesVersion, c.behind = version, sets.KeySet(c.entries).Insert(c.index.Keys()...)
 	for key := range c.behind {
 		c.queue.Add(key)

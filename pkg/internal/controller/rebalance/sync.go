@@ -33,7 +33,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 		return until
 	}
 	if members.Group == nil {
-		defer c.publish(key, c.foreignReport(key), false, rules)
+		defer c.publish(key, c.foreignReport(key), false, false, rules)
 		e.coolDown(began, c.Clock.Now())
 		return c.syncUnsplit(ctx, key, e, members)
 	}
@@ -62,7 +62,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	// That an edit is due is stored before the pods are renumbered, which wipes out its other traces.
 	next = earliest(earliest(next, d.Next), c.report(ctx, e, g, d))
 	next = earliest(next, c.act(ctx, e, d.Actions))
-	c.publish(key, status.ReportOf(g.Counts, d.Cause.Reason(), d.Cause.Message()), d.Busy(), rules)
+	c.publish(key, status.ReportOf(g.Counts, d.Cause.Reason(), d.Cause.Message()), d.Busy(), d.Prefers, rules)
 	return next
 }
 
@@ -180,7 +180,7 @@ func (c *Controller) act(ctx context.Context, e *entry, actions []move.Action) t
 }
 
 // publish hands a group's report, which may be nil, to the updater. It was made under this version of the rules.
-func (c *Controller) publish(key spread.GroupKey, report *status.Report, moving bool, rules int64) {
+func (c *Controller) publish(key spread.GroupKey, report *status.Report, moving, prefers bool, rules int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.Status.Put(key, report)
@@ -188,7 +188,7 @@ func (c *Controller) publish(key spread.GroupKey, report *status.Report, moving 
 		c.behind.Delete(key)
 	}
 	c.offTarget.Delete(key)
-	if report != nil && report.Scheduler == "" && report.Reason != v1alpha1.ReasonOnTarget {
+	if prefers || (report != nil && report.Scheduler == "" && report.Reason != v1alpha1.ReasonOnTarget) {
 		c.offTarget.Insert(key)
 	}
 	c.moving.Delete(key)
