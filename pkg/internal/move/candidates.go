@@ -20,35 +20,44 @@ const (
 	mendsZones
 )
 
+type candidate struct {
+	pod *v1.Pod
+	// order is by budget, by nearness to home, by what the move mends, by the user's deletion cost, by place, and
+	// then the highest number, which leaves least to renumber.
+	order [6]int
+}
+
+func (g *Group) rank(pod *v1.Pod, mends, position int) candidate {
+	c := candidate{pod, [6]int{1: g.nearness(pod), 2: mends, 4: position, 5: -cmp.Or(int(spread.NumberOf(pod)), math.MaxInt)}}
+	if _, forbids := g.budgetForbids(pod); forbids {
+		c.order[0] = 1
+	}
+	if cost, users := spread.CostOf(pod); users {
+		c.order[3] = cost
+	}
+	return c
+}
+
+func (c candidate) compare(other candidate) int {
+	return cmp.Or(slices.Compare(c.order[:], other.order[:]), byName(c.pod, other.pod))
+}
+
 // candidates returns the best surplus pod of each kind, the best first.
 func (d *decider) candidates() []*v1.Pod {
 	return d.candidatesAmong(d.eachSurplusPod)
 }
 
 func (d *decider) candidatesAmong(each func(consider func(pod *v1.Pod, mends, position int))) []*v1.Pod {
-	type candidate struct {
-		pod *v1.Pod
-		// order is by budget, by nearness to home, by what the move mends, by the user's deletion cost, by place, and
-		// then the highest number, which leaves least to renumber.
-		order [6]int
-	}
 	var all []candidate
 	each(func(pod *v1.Pod, mends, position int) {
 		if cause, spared := d.spare(pod); spared {
 			d.Spared = append(d.Spared, cause)
 			return
 		}
-		c := candidate{pod, [6]int{1: d.nearness(pod), 2: mends, 4: position, 5: -cmp.Or(int(spread.NumberOf(pod)), math.MaxInt)}}
-		if _, forbids := d.budgetForbids(pod); forbids {
-			c.order[0] = 1
-		}
-		if cost, users := spread.CostOf(pod); users {
-			c.order[3] = cost
-		}
-		all = append(all, c)
+		all = append(all, d.rank(pod, mends, position))
 	})
 	slices.SortFunc(d.Spared, func(a, b Cause) int { return cmp.Compare(a.Subject, b.Subject) })
-	slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(slices.Compare(a.order[:], b.order[:]), byName(a.pod, b.pod)) })
+	slices.SortFunc(all, candidate.compare)
 	var best []*v1.Pod
 	kinds := sets.New[string]()
 	for _, c := range all {

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -42,6 +43,13 @@ type Facts struct {
 func OwnerOf(w spread.Workload) Owner {
 	stateful, _ := w.Object.(*appsv1.StatefulSet)
 	return Owner{Set: w.ReplicaSet, Stateful: stateful}
+}
+
+// HasOtherRevision reports whether any other of the ReplicaSets of a set's owner is not empty.
+func HasOtherRevision(set *appsv1.ReplicaSet, all []*appsv1.ReplicaSet) bool {
+	return slices.ContainsFunc(all, func(other *appsv1.ReplicaSet) bool {
+		return other.UID != set.UID && (ptr.Deref(other.Spec.Replicas, 1) > 0 || other.Status.Replicas > 0)
+	})
 }
 
 // Remakes reports whether there is a controller that would replace a pod.

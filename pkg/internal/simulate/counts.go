@@ -30,14 +30,19 @@ func (s *Simulator) Groups(wanted func(*v1.Pod) bool) (groups []spread.Members, 
 	return groups, invalid
 }
 
-// CountGroups counts those groups, in order of namespace and name.
-// imagesOf is asked only about groups whose layout depends on the nodes that they could use.
-func (s *Simulator) CountGroups(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Counts {
+// Topology returns that of the simulator's nodes.
+func (s *Simulator) Topology() *spread.Topology {
 	nodes := make([]*v1.Node, len(s.Nodes()))
 	for i, node := range s.Nodes() {
 		nodes[i] = node.Node()
 	}
-	topology := spread.NewTopology(nodes)
+	return spread.NewTopology(nodes)
+}
+
+// CountGroups counts those groups, in order of namespace and name.
+// imagesOf is asked only about groups whose layout depends on the nodes that they could use.
+func (s *Simulator) CountGroups(ctx context.Context, wanted func(*v1.Pod) bool, imagesOf func(*v1.Pod) image.Images) []*spread.Counts {
+	topology := s.Topology()
 	var groups []*spread.Counts
 	all, _ := s.Groups(wanted)
 	for _, members := range all {

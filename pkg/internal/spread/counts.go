@@ -37,11 +37,33 @@ func Count(members Members, topology *Topology, usable func(*v1.Node) bool) *Cou
 	t := &Counts{Members: members, Missing: topology.Missing(members.Rule), LabelFault: topology.LabelFault(members.Rule), topology: topology}
 	t.Layout = members.Layout(topology, topology.LargeEnough(members.Representative, usable))
 	t.file(topology)
+	t.aim()
+	return t
+}
+
+// Shift counts a pod in the place of one node, and no longer in that of another, which may be nil. The lists of pods stay as they are.
+func (t *Counts) Shift(from, to *v1.Node) {
+	count := func(node *v1.Node, change int) {
+		if d, ok := t.Layout.DomainOf(node); ok {
+			t.Actual[d] += change
+			if cell := t.Layout.CellOf(node); cell != split.NoCell {
+				t.Cells.Actual[cell] += change
+			}
+		}
+	}
+	if from != nil {
+		count(from, -1)
+	}
+	count(to, 1)
+	t.aim()
+}
+
+// aim sets the target. It depends on the counts, since equal domains may swap.
+func (t *Counts) aim() {
 	t.Target = t.Layout.Target(t.Size(), t.Actual)
 	if grid := t.Layout.Grid; grid != nil {
 		t.Cells.Target = grid.Target(t.Layout.forCells(t.Target, t.Actual, t.Cells.Actual), t.Cells.Actual, t.Size())
 	}
-	return t
 }
 
 // file sorts the pods by where they are.

@@ -63,6 +63,7 @@ func (r *Reader) kinds(room bool) []kind {
 	}
 	return append(kinds,
 		clusterWide("priorityclasses", "all pods have the same priority", r.Client.SchedulingV1().PriorityClasses()),
+		namespaced("poddisruptionbudgets", "a preview may count moves that a budget forbids", r.Client.PolicyV1().PodDisruptionBudgets),
 		namespaced("services", "replicas may be spread a little differently", core.Services),
 		namespaced("persistentvolumeclaims", volumes, core.PersistentVolumeClaims),
 		clusterWide("persistentvolumes", volumes, core.PersistentVolumes()),

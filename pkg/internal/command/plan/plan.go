@@ -111,7 +111,8 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	batches := w.expand(klog.FromContext(ctx), in.Config, cmp.Or(in.BerthNamespace, live.InstallNamespace))
+	berthNamespace := cmp.Or(in.BerthNamespace, live.InstallNamespace)
+	batches := w.expand(klog.FromContext(ctx), in.Config, berthNamespace)
 	w.notes = slices.Concat(w.notes, idlePolicies(in.Manifests, false), idleHubAnnotations(in), passedOverKinds(in.PassedOver))
 	in.Registry.Secrets = w.secretsOver(in.Registry.Secrets)
 	sim, err := simulate.Open(ctx, w.cluster, in.Config, in.Registry)
@@ -162,20 +163,20 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	}
 
 	planned := func(pod *v1.Pod) bool { _, ok := imagesOf[pod.UID]; return ok }
-	before, err := w.preview(ctx, sim, rulings, planned)
-	if err != nil {
+	p := w.newPreview(ctx, sim, planned, berthNamespace)
+	if err := p.run(rulings); err != nil {
 		return nil, err
 	}
-	result := &Result{Pods: []Pod{}, Notes: slices.Compact(slices.Sorted(slices.Values(w.notes)))}
+	result := &Result{Pods: []Pod{}}
 	for _, b := range batches {
 		result.Pods = append(result.Pods, b.results...)
 	}
 	shown := func(pod *v1.Pod) bool {
-		if len(before) == 0 || planned(pod) {
+		if len(p.before) == 0 || planned(pod) {
 			return planned(pod)
 		}
 		key, _ := sim.Resolver.KeyOf(pod)
-		return before[key] != nil && sim.Config.Serves(pod.Spec.SchedulerName)
+		return p.before[key] != nil && sim.Config.Serves(pod.Spec.SchedulerName)
 	}
 	for _, counts := range sim.CountGroups(ctx, shown, func(pod *v1.Pod) image.Images {
 		if planned(pod) {
@@ -183,14 +184,11 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		}
 		return sim.Checks(pod).Check(ctx, pod)
 	}) {
-		had, previewed := before[counts.Key]
-		if !previewed {
-			had = slices.DeleteFunc(slices.Clone(counts.Pods), planned)
-		}
-		split, change := render.SplitOf(counts), changeOf(sim, counts, slices.Concat(had, w.replacedBy(sim, counts, planned)))
-		split.Change = &change
+		split := render.SplitOf(counts)
+		split.Change = p.changeOf(counts)
 		result.Splits = append(result.Splits, split)
 	}
+	result.Notes = slices.Compact(slices.Sorted(slices.Values(append(w.notes, p.remarks.notes()...))))
 	return result, nil
 }
 

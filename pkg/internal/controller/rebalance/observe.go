@@ -2,7 +2,6 @@ package rebalance
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,9 +55,7 @@ func (c *Controller) ownerOf(key spread.GroupKey, members spread.Members) move.O
 	o.History = c.history.Of(key.Namespace, key.UID)
 	if o.Set != nil {
 		if owner := metav1.GetControllerOfNoCopy(o.Set); owner != nil {
-			o.RollingOut = slices.ContainsFunc(c.setsOf(owner.UID), func(other *appsv1.ReplicaSet) bool {
-				return other.UID != o.Set.UID && (ptr.Deref(other.Spec.Replicas, 1) > 0 || other.Status.Replicas > 0)
-			})
+			o.RollingOut = move.HasOtherRevision(o.Set, c.setsOf(owner.UID))
 		}
 	}
 	return o
