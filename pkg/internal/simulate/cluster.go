@@ -24,8 +24,22 @@ type Cluster struct {
 	// Policies holds both kinds. Those that have a namespace are NamespacedSchedulePolicies.
 	Policies []v1alpha1.SchedulePolicy
 	Evidence []*v1alpha1.ImageEvidence
+	Moves    Moves
 	// Others holds the built-in objects that plugins read: namespaces, workloads, classes, volumes and devices.
 	Others []runtime.Object
+}
+
+// Moves holds the PodMoves that are under way.
+type Moves []*v1alpha1.PodMove
+
+// Destination says where a pod is being moved, as " to b". It is empty if no PodMove tells.
+func (all Moves) Destination(pod *v1.Pod) string {
+	for _, m := range all {
+		if m.Namespace == pod.Namespace && m.Spec.Pod.UID == pod.UID && m.Spec.To != "" {
+			return " to " + m.Spec.Destination()
+		}
+	}
+	return ""
 }
 
 // Add files an object where it belongs.
@@ -41,12 +55,16 @@ func (c *Cluster) Add(obj runtime.Object) {
 		c.Policies = append(c.Policies, v1alpha1.SchedulePolicy(*o))
 	case *v1alpha1.ImageEvidence:
 		c.Evidence = append(c.Evidence, o)
+	case *v1alpha1.PodMove:
+		if o.Status.Phase == v1alpha1.MoveRunning {
+			c.Moves = append(c.Moves, o)
+		}
 	default:
 		c.Others = append(c.Others, obj)
 	}
 }
 
-// Objects returns everything in the cluster.
+// Objects returns everything in the cluster but its moves.
 func (c *Cluster) Objects() []runtime.Object {
 	all := append([]runtime.Object(nil), c.Others...)
 	for _, node := range c.Nodes {

@@ -45,7 +45,7 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 	if err != nil {
 		return nil, err
 	}
-	s.pods = factory.Core().V1().Pods().Informer().GetStore()
+	s.pods, s.Moves = factory.Core().V1().Pods().Informer().GetStore(), cluster.Moves
 	nodes := factory.Core().V1().Nodes().Informer().GetStore()
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())

@@ -28,6 +28,8 @@ type Simulator struct {
 	Config   *configfile.Config
 	Resolver *spread.Resolver
 	Evidence *evidence.Ledger
+	// Moves is for a simulator from Open.
+	Moves Moves
 	// Hurry makes Place weigh the scheduler's preferences among fewer nodes. What fits, and each split, stay as they are.
 	Hurry bool
 

@@ -210,7 +210,7 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 		say("It is in a PodGroup, which may hold it back until enough of its pods fit. What follows is about this pod alone.")
 	}
 	if spread.IsDetached(pod) {
-		say("It is being moved, and has left ReplicaSet %s until its replacement is available.", spread.DetachedFrom(pod).Name)
+		say("It is being moved%s, and has left ReplicaSet %s until its replacement is available.", sim.Moves.Destination(pod), spread.DetachedFrom(pod).Name)
 	}
 	if node := sim.Node(pod.Spec.NodeName); node != nil {
 		if outage, down := outageOf(node.Node()); down {

@@ -125,7 +125,7 @@ func choose(cluster *simulate.Cluster, family *simulate.Family, w workload.Workl
 	s.remarks = []string{fmt.Sprintf("%s has %s: %d placed, %d Pending.", w, phrase.Count(len(pods), "pod"), len(pods)-pending, pending)}
 	for _, pod := range pods {
 		if spread.IsDetached(pod) {
-			s.remarks = append(s.remarks, fmt.Sprintf("One of them, %s, is being moved.", pod.Name))
+			s.remarks = append(s.remarks, fmt.Sprintf("One of them, %s, is being moved%s.", pod.Name, cluster.Moves.Destination(pod)))
 		}
 	}
 	return s

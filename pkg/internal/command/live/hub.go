@@ -37,7 +37,7 @@ type HubScope struct {
 
 // ReadHub returns a copy of a Karmada control plane. It reads no member.
 func (r *Reader) ReadHub(ctx context.Context, scope HubScope) (fleet.Hub, error) {
-	kinds := append(slices.DeleteFunc(r.kinds(false), func(k kind) bool { return k.name == "nodes" || k.name == "runtimeclasses" }),
+	kinds := append(slices.DeleteFunc(r.kinds(false), func(k kind) bool { return k.name == "nodes" || k.name == "runtimeclasses" || k.name == "podmoves" }),
 		clusterWide(karmada.Clusters.Resource, "their labels and readiness are unknown", r.karmada.Clusters()),
 		namespaced(karmada.Bindings.Resource, "", r.karmada.Bindings))
 	needed := []string{karmada.Bindings.Resource}

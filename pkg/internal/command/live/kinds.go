@@ -49,6 +49,7 @@ func (r *Reader) kinds(room bool) []kind {
 		clusterWide("schedulepolicies", "the splits that they ask for are unknown", r.policies),
 		namespaced("namespacedschedulepolicies", "the splits that they ask for are unknown", r.policies.Namespaced),
 		namespaced(imageEvidence, "only the pods that exist now tell where images run", r.evidence),
+		namespaced("podmoves", "where pods are being moved to is unknown", r.moves),
 		namespaced("pods", "no running pod is known", core.Pods),
 		namespaced("serviceaccounts", "their pull secrets are unknown", core.ServiceAccounts),
 		namespaced("deployments", workloads, apps.Deployments),

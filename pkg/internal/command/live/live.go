@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
@@ -46,6 +47,7 @@ type Reader struct {
 	Client   kubernetes.Interface
 	policies *spread.Client
 	evidence evidence.Client
+	moves    custom.Namespaced[*v1alpha1.PodMove, *v1alpha1.PodMoveList]
 	karmada  *karmada.Client
 	server   *discovery.DiscoveryClient
 
@@ -64,8 +66,9 @@ func NewReader(config *rest.Config) (*Reader, error) {
 	}
 	policies, policiesErr := spread.NewClient(config)
 	records, recordsErr := evidence.NewClient(config)
+	moves, movesErr := custom.NewNamespaced[v1alpha1.PodMove, v1alpha1.PodMoveList](config, "podmoves")
 	hub, hubErr := karmada.NewClient(config)
-	return &Reader{Client: client, policies: policies, evidence: records, karmada: hub, server: client.DiscoveryClient}, errors.Join(policiesErr, recordsErr, hubErr)
+	return &Reader{Client: client, policies: policies, evidence: records, moves: moves, karmada: hub, server: client.DiscoveryClient}, errors.Join(policiesErr, recordsErr, movesErr, hubErr)
 }
 
 func (r *Reader) note(format string, args ...any) {

@@ -54,6 +54,10 @@ func Run(ctx context.Context, sim *simulate.Simulator) Result {
 			summarise = withoutNodes
 		}
 		split, pod := summarise(counts, sim.Resolver.Policy(counts.Rule.Policy)), counts.Representative
+		if m := moveIn(counts, sim.Moves); m != nil && (split.Message == "" || split.Reason == v1alpha1.ReasonRebalancing) {
+			split.Reason, split.Balanced = v1alpha1.ReasonRebalancing, false
+			split.Message = fmt.Sprintf("pod %s is being moved to %s", m.Spec.Pod.Name, m.Spec.Destination())
+		}
 		if !split.Balanced && split.Message == "" { // The leader has nowhere to say it, as for a StatefulSet's annotation.
 			split.Message = counts.Barred(sim.Checks(pod).Check(ctx, pod).Verdicts().Of)
 		}
@@ -68,6 +72,19 @@ func Run(ctx context.Context, sim *simulate.Simulator) Result {
 	}
 	result.Notes = slices.Concat(result.Notes, heldNotes(sim), overruledNotes(sim.Resolver, groups), foreignNotes(sim, result.Splits))
 	return result
+}
+
+// moveIn returns one of a group's moves that has a destination, or nil.
+func moveIn(counts *spread.Counts, moves simulate.Moves) *v1alpha1.PodMove {
+	for _, m := range moves {
+		if m.Namespace == counts.Key.Namespace && m.Spec.To != "" && slices.ContainsFunc(slices.Concat(counts.Detached, counts.Pods), func(pod *v1.Pod) bool {
+			ref := spread.ControllerOf(pod)
+			return ref != nil && ref.UID == m.Spec.Controller.UID
+		}) {
+			return m
+		}
+	}
+	return nil
 }
 
 // Held says which invalid policy keeps one of Berth's pods from being split. It is empty if none does.

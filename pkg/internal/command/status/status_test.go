@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
@@ -51,6 +52,18 @@ func TestWhoseReasonIsGiven(t *testing.T) {
 		splits := Run(t.Context(), f.Open(t, f.Cluster(f.Nodes("a1", "b1"), objects, f.Objects{policy}))).Splits
 		if len(splits) != 1 || fmt.Sprint(splits[0].Balanced, " ", splits[0].Reason, " ", splits[0].Message) != tc.want {
 			t.Errorf("%s: %+v", name, splits)
+		}
+	}
+}
+
+func TestAMoveUnderWayIsNamed(t *testing.T) {
+	web := f.Deployment("web", 2, f.Multi)
+	for phase, want := range map[string]string{"Running": "Rebalancing pod web-9 is being moved to b", "Succeeded": "OnTarget "} {
+		record := f.With(&v1alpha1.PodMove{}, fmt.Sprintf("{metadata: {namespace: default}, spec: {pod: {name: web-9}, controller: {uid: %q}, to: b}, status: {phase: %s}}",
+			metav1.GetControllerOf(f.Replica(web, 0)).UID, phase))
+		cluster := f.Cluster(f.Nodes("a1", "b1"), f.Running(web, "a1", "b1"), f.Objects{f.Policy("web", "a=50", "b=50"), record})
+		if split := Run(t.Context(), f.Open(t, cluster)).Splits[0]; split.Reason+" "+split.Message != want {
+			t.Errorf("%s: %+v", phase, split)
 		}
 	}
 }
