@@ -743,6 +743,11 @@ spec:
               message: cannot apply to clusters; remove it, and set it in a policy
                 of each member
               rule: '!has(self.clusterSelector) || !has(self.preferredPlatforms)'
+            - fieldPath: .rebalance.statefulSets
+              message: cannot apply to clusters, since volumes stay behind; remove
+                it
+              rule: '!has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.statefulSets)
+                || !self.rebalance.statefulSets'
           status:
             description: SchedulePolicyStatus is what the leading scheduler last saw.
             properties:
@@ -1980,6 +1985,11 @@ spec:
               message: cannot apply to clusters; remove it, and set it in a policy
                 of each member
               rule: '!has(self.clusterSelector) || !has(self.preferredPlatforms)'
+            - fieldPath: .rebalance.statefulSets
+              message: cannot apply to clusters, since volumes stay behind; remove
+                it
+              rule: '!has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.statefulSets)
+                || !self.rebalance.statefulSets'
           status:
             description: SchedulePolicyStatus is what the leading scheduler last saw.
             properties:

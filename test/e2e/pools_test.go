@@ -105,7 +105,7 @@ func TestPoolingRunningWorkloadsAndPartingThemAgain(t *testing.T) {
 
 func TestWhatAPolicyForClustersMayNotSay(t *testing.T) {
 	e := setup(t)
-	for field, more := range map[string]string{"spec.groupBy.acrossWorkloads": pooled, "spec.spreadConstraints.preempt": preempt} {
+	for field, more := range map[string]string{"spec.groupBy.acrossWorkloads": pooled, "spec.spreadConstraints.preempt": preempt, "spec.rebalance.statefulSets": "rebalance: {statefulSets: true}"} {
 		e.expectExit(e.kubectl(e.manifest(policy("web", "a=100", "clusterSelector: {}", more)), "apply", "-f", "-"), 1, field, "cannot apply to clusters")
 	}
 }

@@ -44,6 +44,7 @@ type SchedulePolicyList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.failoverAfter)",fieldPath=".rebalance.failoverAfter",message="applies only to clusters; remove it, or add a clusterSelector"
 // +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.tolerations)",fieldPath=".tolerations",message="cannot apply to clusters; remove it, and set it in a policy of each member"
 // +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.preferredPlatforms)",fieldPath=".preferredPlatforms",message="cannot apply to clusters; remove it, and set it in a policy of each member"
+// +kubebuilder:validation:XValidation:rule="!has(self.clusterSelector) || !has(self.rebalance) || !has(self.rebalance.statefulSets) || !self.rebalance.statefulSets",fieldPath=".rebalance.statefulSets",message="cannot apply to clusters, since volumes stay behind; remove it"
 type SchedulePolicySpec struct {
 	// Among the policies of one rank that match a pod the highest priority wins, then the first name. The ranks are:
 	// SchedulePolicies, NamespacedSchedulePolicies, an annotation, and last overridable SchedulePolicies.

@@ -26,6 +26,7 @@ func TestMobilityInAFleet(t *testing.T) {
 		"a Deployment":          {"Deployment", web(), move.Movable, move.OnTarget},
 		"a ReplicaSet":          {"ReplicaSet", f.ReplicaSet("web", 2, f.Multi), move.Movable, move.OnTarget},
 		"opted out":             {"Deployment", f.With(web(), never), move.Movable, move.OptedOut},
+		"a misspelt mark":       {"Deployment", f.With(web(), f.Annotation(apis.AnnotationRebalance, "nevr")), move.Movable, move.UnknownMark},
 		"its pods marked":       {"Deployment", web(f.Annotation("karpenter.sh/do-not-disrupt", "true")), move.Movable, move.Marked},
 		"with an emptyDir":      {"Deployment", web("spec: {volumes: [{name: v, emptyDir: {}}]}"), move.Movable, move.LocalData},
 		"one pod, and Recreate": {"Deployment", f.With(web(), "spec: {replicas: 1, strategy: {type: Recreate, rollingUpdate: null}}"), move.Movable, move.LastReplica},

@@ -213,7 +213,7 @@ func needsAttention(c move.Cause) bool {
 	switch c.Reason() {
 	case v1alpha1.ReasonOnTarget, v1alpha1.ReasonRebalancing, v1alpha1.ReasonSettling, v1alpha1.ReasonRollingOut, v1alpha1.ReasonRebalanceOff, v1alpha1.ReasonBackingOff,
 		v1alpha1.ReasonPaused, v1alpha1.ReasonObserving:
-		return false
+		return c.Kind == move.UnknownMark
 	}
 	return c.Kind != move.MemberUnavailable
 }
