@@ -8,6 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 )
 
 // rollOut replaces a Deployment's pods, and returns how its ready ones were spread over a node label after each change.
@@ -74,4 +77,20 @@ func TestARolloutKeepsAPodInEveryZone(t *testing.T) {
 		e.expect(d.Name, zone, "a:1 b:1 c:1")
 	}
 	e.expectEvictions(0)
+}
+
+func TestAFloorThatARolloutEmptiedIsMendedAtOnce(t *testing.T) {
+	nodes := zoned("d1", "s1")
+	e := setup(t, holding(1, nodes[0]), nodes[1]).start()
+	e.applyPolicy(policy("web", "d=0;minReplicas: 1,s=100", "rebalance: {settleTime: 1h}"))
+	web := deployment("web", 3, multi)
+	e.apply(web)
+	e.expectVerdict("web", "d:1 s:2", "OnTarget")
+	e.rollOut(web, nodes, zone)
+	e.expect("web", zone, "d:1 s:2")
+	var moves v1alpha1.PodMoveList
+	e.must(e.Objects.List(e.ctx, &moves, client.InNamespace(e.ns)))
+	if len(moves.Items) != 1 || moves.Items[0].Spec.Cause != v1alpha1.MoveForFloor {
+		t.Errorf("the moves are %+v", moves.Items)
+	}
 }

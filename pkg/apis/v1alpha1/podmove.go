@@ -79,6 +79,8 @@ type MoveCause string
 const (
 	// MoveForEdit follows a new or edited split.
 	MoveForEdit MoveCause = "Edit"
+	// MoveForFloor follows a rollout that left a domain below its minReplicas.
+	MoveForFloor MoveCause = "Floor"
 	// MoveForDrift follows any other difference from the target that has lasted settleTime.
 	MoveForDrift MoveCause = "Drift"
 	// MoveForPreferredPlatform takes a pod of a split that is on target to a platform that its policy prefers.

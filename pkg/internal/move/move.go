@@ -135,6 +135,8 @@ func (d *decider) start(simulation Simulation) {
 		spec.Cause = v1alpha1.MoveForEdit
 	} else if d.OnTarget() {
 		spec.Cause, spec.Pinned = v1alpha1.MoveForPreferredPlatform, false
+	} else if d.mendsFloor() {
+		spec.Cause = v1alpha1.MoveForFloor
 	}
 	spec.From, spec.FromZone = d.nameOf(d.placeOf(d.nodeOf(old)))
 	spec.To, spec.ToZone = d.nameOf(d.placeOf(simulation.Node))

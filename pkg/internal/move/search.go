@@ -34,6 +34,8 @@ type Search struct {
 	Until      time.Time
 	Candidate  types.UID
 	ReadySince time.Time
+	// BelowFloor is true if that destination lacks its minReplicas.
+	BelowFloor bool
 
 	// Last is what came of the last search, and stands while another runs.
 	Last Cause
@@ -82,6 +84,7 @@ func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 	batch := candidates[:min(len(candidates), maxSimulations-d.simulated)]
 	if simulation, passed := d.firstToPass(batch); passed {
 		s.Tried, s.Until, s.Candidate, s.ReadySince = nil, d.Now.Add(searchMaxAge), simulation.Old.UID, d.readySince(simulation)
+		s.BelowFloor = d.isBelowFloor(simulation)
 		return d.startUnlessHeldUp(simulation), true
 	}
 	if len(batch) < len(candidates) {
@@ -146,7 +149,7 @@ func (d *decider) startUnlessHeldUp(simulation Simulation) Cause {
 
 // heldUp returns why a move that would gain must wait.
 func (d *decider) heldUp(candidate *v1.Pod) (Cause, bool) {
-	if settled := d.Memory.SettlesAt(d.Rule, d.Memory.Search.ReadySince); d.Before(settled) {
+	if settled := d.Memory.SettlesAt(d.Rule, d.Memory.Search.ReadySince); !d.mendsFloor() && d.Before(settled) {
 		return Cause{Kind: Settling, Until: settled}, true
 	}
 	if d.Before(d.Memory.Retry.Until) {
