@@ -7,9 +7,13 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
 
 const pooled = "groupBy: {labelKey: team, acrossWorkloads: true}"
@@ -101,6 +105,46 @@ func TestPoolingRunningWorkloadsAndPartingThemAgain(t *testing.T) {
 	e.expectVerdict("pool", "a:7 b:3", "OnTarget")
 	e.apply(apart)
 	e.expectVerdict("pool", "a:10 b:0", "OnTarget")
+}
+
+func TestASickMemberHoldsUpNoOtherOfItsPool(t *testing.T) {
+	for name, tc := range map[string]struct {
+		sicken             func(*env)
+		want, reason, says string
+	}{
+		"a StatefulSet stuck in a scale-down": {func(e *env) {
+			db := statefulSet("sick", 3, multi, inTeam)
+			db.Spec.PodManagementPolicy = appsv1.OrderedReadyPodManagement
+			e.apply(db)
+			e.expect("sick", zone, "a:3")
+			last := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: "sick-2"}}
+			e.edit(last, func() { last.Finalizers = []string{"example.com/hold"} })
+			e.Cleanup(func() { e.edit(last, func() { last.Finalizers = nil }) })
+			e.edit(db, func() { db.Spec.Replicas = ptr.To[int32](1) })
+		}, "a:2 b:4", "Settling", "StatefulSet/sick: it has not finished scaling down"},
+		"replicas that cannot be created": {func(e *env) {
+			e.apply(deployment("sick", 12, multi, inTeam, spec("priorityClassName: absent")))
+		}, "a:3 b:3", "PodsUnavailable", "Deployment/sick: pods are missing"},
+		"pods that cannot be scheduled": {func(e *env) {
+			e.apply(deployment("sick", 12, multi, inTeam, spec("nodeSelector: {absent: label}")))
+			e.expect("sick", zone, "Pending:12")
+		}, "a:3 b:3", "NoRoom", "Deployment/sick: "},
+		"new pods that never start": {func(e *env) {
+			e.apply(deployment("sick", 2, multi, inTeam, annotated(kubelet.AnnotationStartAfter, "1h")))
+			e.expectVerdict("pool", "a:8", "OnTarget")
+		}, "a:3 b:3", "Rebalancing", "Deployment/sick: a move waits for the replacement"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := setup(t, zoned("a1", "b1")...).start()
+			e.applyPolicy(pooling("a=100"))
+			e.apply(deployment("web", 6, multi, inTeam))
+			e.expect("web", zone, "a:6")
+			tc.sicken(e)
+			e.apply(pooling("a=50,b=50"))
+			e.expect("web", zone, tc.want)
+			e.expectCondition("pool", "Balanced", tc.reason, tc.says)
+		})
+	}
 }
 
 func TestWhatAPolicyForClustersMayNotSay(t *testing.T) {

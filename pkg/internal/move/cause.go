@@ -28,6 +28,7 @@ const (
 	OnTarget Kind = iota
 	Moving
 	AwaitingToken
+	AwaitingReplacement
 	RuleChanged
 	SurgeLowered
 	Returned
@@ -38,6 +39,7 @@ const (
 	RollingOut
 	Unavailable
 	Missing
+	Lingering
 	BudgetClosed
 	EvictionRefused
 
@@ -96,21 +98,23 @@ const evictFirst = "rebalance.maxSurge: 0 in a SchedulePolicy would evict first"
 
 // wording gives each kind its reason, and its message with {subject} and {detail} to fill in.
 var wording = [...]struct{ reason, message string }{
-	OnTarget:        {v1alpha1.ReasonOnTarget, ""},
-	Moving:          {v1alpha1.ReasonRebalancing, "pods are being moved"},
-	AwaitingToken:   {v1alpha1.ReasonRebalancing, "pods are being moved"},
-	RuleChanged:     {v1alpha1.ReasonRebalancing, "the split was edited"},
-	SurgeLowered:    {v1alpha1.ReasonRebalancing, "maxSurge was lowered"},
-	Returned:        {v1alpha1.ReasonRebalancing, "the pod is with its controller"},
-	NoRecord:        {v1alpha1.ReasonRebalancing, "no PodMove is under way for the pod"},
-	Throttled:       {v1alpha1.ReasonRebalancing, "the eviction of pod {subject} was put off, and will be tried again: {detail}"},
-	Settling:        {v1alpha1.ReasonSettling, "waiting for the drift and its destination to last settleTime"},
-	Scaling:         {v1alpha1.ReasonSettling, "the workload is being scaled"},
-	RollingOut:      {v1alpha1.ReasonRollingOut, "the workload is in mid-rollout"},
-	Unavailable:     {v1alpha1.ReasonPodsUnavailable, "pod {subject} is not available: {detail}"},
-	Missing:         {v1alpha1.ReasonPodsUnavailable, "pods are missing: {detail}"},
-	BudgetClosed:    {v1alpha1.ReasonBlockedByBudget, "the PodDisruptionBudget {subject} allows no eviction"},
-	EvictionRefused: {v1alpha1.ReasonBlockedByBudget, "the eviction of pod {subject} is refused: {detail}"},
+	OnTarget:            {v1alpha1.ReasonOnTarget, ""},
+	Moving:              {v1alpha1.ReasonRebalancing, "pods are being moved"},
+	AwaitingToken:       {v1alpha1.ReasonRebalancing, "pods are being moved"},
+	AwaitingReplacement: {v1alpha1.ReasonRebalancing, "a move waits for the replacement {subject}: {detail}"},
+	RuleChanged:         {v1alpha1.ReasonRebalancing, "the split was edited"},
+	SurgeLowered:        {v1alpha1.ReasonRebalancing, "maxSurge was lowered"},
+	Returned:            {v1alpha1.ReasonRebalancing, "the pod is with its controller"},
+	NoRecord:            {v1alpha1.ReasonRebalancing, "no PodMove is under way for the pod"},
+	Throttled:           {v1alpha1.ReasonRebalancing, "the eviction of pod {subject} was put off, and will be tried again: {detail}"},
+	Settling:            {v1alpha1.ReasonSettling, "waiting for the drift and its destination to last settleTime"},
+	Scaling:             {v1alpha1.ReasonSettling, "the workload is being scaled"},
+	RollingOut:          {v1alpha1.ReasonRollingOut, "the workload is in mid-rollout"},
+	Unavailable:         {v1alpha1.ReasonPodsUnavailable, "pod {subject} is not available: {detail}"},
+	Missing:             {v1alpha1.ReasonPodsUnavailable, "pods are missing: {detail}"},
+	Lingering:           {v1alpha1.ReasonSettling, "it has not finished scaling down: {detail}"},
+	BudgetClosed:        {v1alpha1.ReasonBlockedByBudget, "the PodDisruptionBudget {subject} allows no eviction"},
+	EvictionRefused:     {v1alpha1.ReasonBlockedByBudget, "the eviction of pod {subject} is refused: {detail}"},
 
 	NoSuchKey:        {v1alpha1.ReasonNoSuchKey, "{detail}"},
 	NoSuchValue:      {v1alpha1.ReasonNoSuchValue, "{detail}"},

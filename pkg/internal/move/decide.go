@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // Decision is the next step for a group.
@@ -26,6 +27,8 @@ type Decision struct {
 
 	// LookUp asks for newer Facts.
 	LookUp LookUp
+	// LookAhead asks for Cached ones of more of a pool's ReplicaSets.
+	LookAhead []spread.Members
 	// LayoutExpired asks for newer Facts of the whole group, whichever the Subject is.
 	LayoutExpired bool
 
@@ -59,10 +62,12 @@ const (
 type decider struct {
 	*Group
 	Decision
-	// simulated counts the dry runs so far.
-	simulated int
+	// simulationsLeft is how many more dry runs the decision may make.
+	simulationsLeft int
 	// unavailable holds the group's pods that serve nobody.
 	unavailable []*v1.Pod
+	// elsewhere holds the moves of a pool that have outlasted their turn.
+	elsewhere []Move
 	// ownsSearches is true once the memory's map of them is a copy.
 	ownsSearches bool
 }
@@ -88,7 +93,7 @@ func Decide(g *Group, memory Memory, now time.Time) Decision {
 
 func newDecider(g *Group, memory Memory, now time.Time) *decider {
 	d := &decider{Group: g, Decision: Decision{Timer: Timer{Now: now}, Memory: memory, Subject: g}}
-	d.Memory.Backoff = g.backoff()
+	d.Memory.Backoff, d.simulationsLeft = g.backoff(), max(maxSimulations, len(g.Owners)/poolPasses)
 	if g.Pool == nil {
 		d.moves = MovesOf(g.Members, g.Owner, now)
 	}
@@ -156,11 +161,20 @@ func (d *decider) arrive() Cause {
 	case unproven:
 		return d.whyUnavailable()
 	}
-	if d.hasUnschedulable() {
+	if d.hasUnschedulable() && (d.Pool == nil || d.isFull()) {
 		*s = Memory{Rule: s.Rule}
 		return Cause{Kind: AtMaximum}
 	}
-	return d.seekPlatforms()
+	if cause := d.seekPlatforms(); cause.Kind != OnTarget {
+		return cause
+	}
+	if cause, sick := d.sickMember(); sick {
+		return cause
+	}
+	if d.hasUnschedulable() {
+		return d.whyUnavailable()
+	}
+	return Cause{Kind: OnTarget}
 }
 
 // leaveAlone returns why none of the group's pods may be moved, whichever it were.
@@ -169,6 +183,9 @@ func (d *decider) leaveAlone() (Cause, bool) {
 		return Cause{Kind: RollingOut}, true
 	}
 	if len(d.surplus()) == 0 && len(d.unevenCells()) == 0 && !d.Before(d.Memory.Backoff.Until) {
+		if cause, sick := d.sickMember(); sick {
+			return cause, true
+		}
 		if slices.ContainsFunc(d.Owners, func(o Owner) bool { return o.RollingOut }) {
 			return Cause{Kind: RollingOut}, true
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
@@ -166,7 +167,7 @@ func (d *decider) lacks() (lacks map[place]int, astray []*v1.Pod) {
 		domain, cell, homed := d.Layout.HomeIn(home.Of(pod))
 		// The leader has a pod with a wrong home made again, if it can.
 		mended := (homed && coming(place{domain, cell})) || (home.Of(pod).Key != "" && spread.IsRemade(pod))
-		if d.Rule.Strict && !mended && unschedulable(pod) != nil {
+		if d.Rule.Strict && !mended && workload.Unschedulable(pod) != nil {
 			astray = append(astray, pod)
 		}
 	}
@@ -199,7 +200,7 @@ func (d *decider) awaited() []string {
 		homes.Insert(need.Home.String())
 	}
 	for _, pod := range d.Pending {
-		if h := home.Of(pod); h.Key != "" && unschedulable(pod) != nil {
+		if h := home.Of(pod); h.Key != "" && workload.Unschedulable(pod) != nil {
 			homes.Insert(h.String())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
 
@@ -201,7 +202,7 @@ func (d *decider) failure(m Move) (Cause, bool) {
 		return Cause{Kind: ReplacementRefused, Detail: refusal.Message}, true
 	}
 	node := d.nodeOf(pod)
-	switch refusal := unschedulable(pod); {
+	switch refusal := workload.Unschedulable(pod); {
 	case refusal != nil && d.Rule.Preempt && pod.Status.NominatedNodeName != "":
 		return Cause{}, false // It waits for the pods that it has preempted.
 	case refusal != nil && m.Old != nil: // After an eviction it may only be waiting for the old pod's room.

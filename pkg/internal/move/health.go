@@ -11,6 +11,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	nodeutil "k8s.io/kubernetes/pkg/controller/util/node"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -34,20 +35,12 @@ func (d *decider) isYoung(pod *v1.Pod) bool {
 
 // isStarting is for a pod that is not available.
 func (d *decider) isStarting(pod *v1.Pod) bool {
-	return !isFailing(pod) && unschedulable(pod) == nil && d.isYoung(pod)
-}
-
-// isFailing reports whether a container has crashed, or cannot be pulled or created.
-func isFailing(pod *v1.Pod) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c v1.ContainerStatus) bool {
-		waiting := c.State.Waiting
-		return (c.RestartCount > 0 && !c.Ready) || (waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason))
-	})
+	return !workload.Failing(pod) && workload.Unschedulable(pod) == nil && d.isYoung(pod)
 }
 
 // newPodsFail reports whether the youngest pods show that a replacement would not run. One that fails among others may be alone in that.
 func (d *decider) newPodsFail() bool {
-	failing := slices.DeleteFunc(slices.Clone(d.unavailable), func(pod *v1.Pod) bool { return !isFailing(pod) })
+	failing := slices.DeleteFunc(slices.Clone(d.unavailable), func(pod *v1.Pod) bool { return !workload.Failing(pod) })
 	if len(failing) == 0 || len(failing) < min(len(d.Pods), 2) {
 		return false
 	}
@@ -84,16 +77,10 @@ func hasTaint(node *v1.Node, keys ...string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return slices.Contains(keys, taint.Key) })
 }
 
-// unschedulable returns the scheduler's refusal of a pod, or nil.
-func unschedulable(pod *v1.Pod) *v1.PodCondition {
-	if _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); scheduled != nil && scheduled.Reason == v1.PodReasonUnschedulable {
-		return scheduled
-	}
-	return nil
-}
-
 func (g *Group) hasUnschedulable() bool {
-	return slices.ContainsFunc(g.Pending, func(pod *v1.Pod) bool { return unschedulable(pod) != nil && pod.Status.NominatedNodeName == "" })
+	return slices.ContainsFunc(g.Pending, func(pod *v1.Pod) bool {
+		return workload.Unschedulable(pod) != nil && pod.Status.NominatedNodeName == ""
+	})
 }
 
 // creationFailure returns the API server's refusal of the group's new pods, or nil.
@@ -123,8 +110,8 @@ func (d *decider) ailment(pod *v1.Pod) string {
 	switch {
 	case len(pod.Spec.SchedulingGates) > 0:
 		return "it waits for the scheduling gate " + pod.Spec.SchedulingGates[0].Name
-	case unschedulable(pod) != nil:
-		return unschedulable(pod).Message
+	case workload.Unschedulable(pod) != nil:
+		return workload.Unschedulable(pod).Message
 	case pod.Spec.NodeName == "":
 		return "it has no node yet"
 	case !isReady(d.nodeOf(pod)):

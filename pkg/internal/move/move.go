@@ -20,6 +20,8 @@ type Move struct {
 	*v1alpha1.PodMove
 	// Old is nil once it is terminating or gone, and Replacement while the controller has made none.
 	Old, Replacement *v1.Pod
+	// Peer is some pod of the same controller.
+	Peer *v1.Pod
 	// Owner is the controller's.
 	Owner Owner
 }
@@ -61,7 +63,7 @@ func MovesOf(members spread.Members, owner Owner, now time.Time) []Move {
 		if record.Status.Phase != v1alpha1.MoveRunning {
 			continue
 		}
-		m := Move{PodMove: record, Owner: owner}
+		m := Move{PodMove: record, Peer: members.Representative, Owner: owner}
 		for _, pod := range slices.Concat(members.Detached, members.Pods) {
 			if pod.UID == record.Spec.Pod.UID && spread.IsLive(pod) && !taken(pod) {
 				m.Old = pod

@@ -140,3 +140,8 @@ func (g *Group) bringsHome(pod *v1.Pod, node *v1.Node) bool {
 	own, _, ok := g.Layout.Owner(slot)
 	return ok && g.placeOf(node).domain == own && g.placeOf(g.nodeOf(pod)).domain != own
 }
+
+// isFull reports whether every domain is at its maximum, or has no share.
+func (g *Group) isFull() bool {
+	return slices.Equal(g.Layout.Counts(g.Size()), g.Layout.Counts(g.Size()+1))
+}

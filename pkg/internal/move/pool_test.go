@@ -2,8 +2,12 @@ package move
 
 import (
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -34,15 +38,36 @@ func TestEachMoveInAPoolAnswersToItsOwnWorkload(t *testing.T) {
 	}
 }
 
-func TestAWorkloadWhoseMovesFailDoesNotKeepAPoolsTurn(t *testing.T) {
-	p := newPool(t, nil, 2, 2)
-	p.workloads[0].broken = true
-	p.edit("b")
-	p.run(2 * time.Minute)
-	p.expect(Overdue, "Detach Demote Restore Detach Finish")
-	if got := p.moved(); got != "[0 1]" {
-		t.Errorf("the workloads moved %s pods, after %s", got, p.story())
+func TestASickWorkloadHoldsUpNoOtherOfItsPool(t *testing.T) {
+	for name, tc := range map[string]struct {
+		sicken func(*pool)
+		kind   Kind
+		moved  string
+	}{
+		"its pods cannot be created": {func(p *pool) { p.workloads[0].refusal = "exceeded quota"; p.workloads[0].scale(14) }, Missing, "[0 3]"},
+		"its new pods never start":   {func(p *pool) { p.workloads[0].startAfter = time.Hour }, AwaitingReplacement, "[0 2]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, nil, 2, 6)
+			tc.sicken(p)
+			p.edit("a=1,b=7")
+			p.run(turnLength + time.Second)
+			if cause := p.last.Cause; p.moved() != tc.moved || cause.Kind != tc.kind || !strings.HasSuffix(cause.Workload, p.workloads[0].set.Name) {
+				t.Errorf("the workloads moved %s pods to %s, after %s: %s", p.moved(), p.counts(), p.story(), cause.Message())
+			}
+		})
 	}
+}
+
+func TestSlowMovesKeepAPoolWithinMaxUnavailable(t *testing.T) {
+	p := newPool(t, nil, 4, 4)
+	for _, w := range p.workloads {
+		w.surge(0)
+		w.startAfter = time.Hour
+	}
+	p.edit("b")
+	p.run(3 * turnLength)
+	p.expect(AwaitingReplacement, "EvictFirst")
 }
 
 func TestMissingPodsUnsettleNoOtherWorkloadOfAPool(t *testing.T) {
@@ -50,14 +75,43 @@ func TestMissingPodsUnsettleNoOtherWorkloadOfAPool(t *testing.T) {
 	p.editRule(func(r *spread.Rule) { r.SettleTime = 0 })
 	for _, w := range p.workloads {
 		for _, pod := range w.live(in("a")) {
-			w.refusal, w.group.RollingOut = "not yet", true
 			w.terminate(pod)
 		}
 	}
-	p.run(time.Hour)
-	if p.expect(Missing, ""); p.counts() != "0/2/0" {
-		t.Errorf("it is at %s", p.counts())
+	if d := p.decide(); d.Cause.Kind != Missing || len(d.Actions) > 0 {
+		t.Errorf("at %s it does %v: %s", p.counts(), d.Actions, d.Cause.Message())
 	}
+}
+
+// Each decision goes over the whole pool, so there must not be one for each workload.
+func TestAPoolWithNoRoomComesToRestInFewDecisions(t *testing.T) {
+	p := newPool(t, nil, slices.Repeat([]int32{1}, 200)...)
+	p.room["c1"], p.decisions = 0, 0
+	p.edit("c")
+	p.run(time.Minute)
+	if p.expect(NoRoom, ""); p.decisions > 30 {
+		t.Errorf("it took %d decisions", p.decisions)
+	}
+}
+
+// expectProgressBeside wants no workload but a sick one to have a pod that should move.
+func (p *pool) expectProgressBeside(sick *model) {
+	var stuck []string
+	for range 2 { // The sick one's last move may only just have been undone.
+		p.run(3*time.Hour + 5*time.Minute)
+		stuck = nil
+		g := p.observe()
+		g.eachSurplusPod(func(pod *v1.Pod, mends, _ int) {
+			// While a domain lacks the sick one's pods, its zones are meant for more pods than it has.
+			if !slices.Contains(sick.pods, pod) && (mends != mendsZones || slices.Equal(g.Actual, g.Target)) {
+				stuck = append(stuck, pod.Name)
+			}
+		})
+		if len(stuck) == 0 && (sick.refusal == "" || g.Size() == len(p.live())) {
+			return
+		}
+	}
+	p.t.Fatalf("%v stay at %v: %s", stuck, p.observe().Status(), p.last.Cause.Message())
 }
 
 func TestRandomHistoriesOfPools(t *testing.T) {
@@ -90,6 +144,12 @@ func TestRandomHistoriesOfPools(t *testing.T) {
 		for _, w := range p.workloads {
 			w.mend()
 		}
+		sick := pick(all, p.workloads...)
+		pick(all, func() { sick.broken = true }, func() { sick.refusal = "exceeded quota"; sick.scale(12) })()
+		all.reweigh()
+		p.group.Room++
+		p.expectProgressBeside(sick)
+		sick.mend()
 		p.group.Room++
 		p.run(48 * time.Hour)
 		if g := p.observe(); !g.OnTarget() || p.last.Cause.Kind != OnTarget || len(p.pods) != int(*p.set.Spec.Replicas) {

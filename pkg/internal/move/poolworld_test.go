@@ -19,6 +19,7 @@ import (
 type pool struct {
 	*world
 	workloads []*model
+	decisions int
 }
 
 // newPool returns Deployments of these sizes, on target at 50/50.
@@ -39,7 +40,11 @@ func (p *pool) gather() {
 	p.pods = nil
 	total := int32(0)
 	for _, w := range p.workloads {
-		p.pods, total = append(p.pods, w.pods...), total+*w.set.Spec.Replicas
+		replicas := *w.set.Spec.Replicas
+		if w.refusal != "" { // The scheduler ranks a pool's zones by the pods that there are.
+			replicas = min(replicas, int32(len(w.live(owned))))
+		}
+		p.pods, total = append(p.pods, w.pods...), total+replicas
 		p.changed, w.changed = p.changed || w.changed, false
 	}
 	p.set.Spec.Replicas = &total
@@ -69,7 +74,7 @@ func (p *pool) observe() *Group {
 	for _, w := range p.workloads {
 		set, own := w.members(), w.observe()
 		set.Key, set.Workload.Name = spread.GroupKey{Name: "ReplicaSet/" + w.set.Name, UID: w.set.UID}, w.set.Name
-		members.Pool.Uncreated, members.Pool.Excess = members.Pool.Uncreated+max(own.Uncreated(), 0), members.Pool.Excess+max(-own.Uncreated(), 0)
+		members.Pool.Add(w.set, set.Pods)
 		if len(set.Pods)+len(set.Detached) > 0 {
 			members.Pool.Sets, g.Owners = append(members.Pool.Sets, set), append(g.Owners, own.Owner)
 		}
@@ -94,8 +99,14 @@ func (p *pool) subjectOf(d Decision) *model {
 func (p *pool) decide() Decision {
 	for range 100 {
 		d := Decide(p.observe(), p.memory, p.now)
+		p.decisions++
 		if p.memory = d.Memory; d.LookUp != NoLookUp {
 			p.subjectOf(d).group.Facts = Facts{At: p.now, Confirmed: d.LookUp == Confirmed, Images: p.group.Facts.Images, CacheKey: image.CacheKey(d.Subject.Representative)}
+			for _, w := range p.workloads {
+				if slices.ContainsFunc(d.LookAhead, func(set spread.Members) bool { return set.Key.UID == w.set.UID }) {
+					w.group.Facts = Facts{At: p.now, Images: p.group.Facts.Images, CacheKey: image.CacheKey(w.members().Representative)}
+				}
+			}
 		} else if !d.Next.Equal(p.now) || len(d.Actions) > 0 {
 			return d
 		}

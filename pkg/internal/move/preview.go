@@ -213,7 +213,7 @@ func (r *rehearsal) starts(steer func() Cause) bool {
 func (r *rehearsal) steerOnce(steer func() Cause) Cause {
 	r.Decision, r.first = Decision{Timer: Timer{Now: r.Now}, Memory: Memory{State: State{DueSince: r.Now}}}, nil
 	for {
-		r.simulated, r.Next = 0, time.Time{}
+		r.simulationsLeft, r.Next = maxSimulations, time.Time{}
 		if cause := steer(); !r.Next.Equal(r.Now) {
 			return cause
 		}

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -68,7 +69,7 @@ func (g *Group) placedUnderAnotherRule() bool {
 // renumber mends the annotations that steer a ReplicaSet's scale-down, where they disagree with the counts.
 func (d *decider) renumber() {
 	// While pods come and go the numbers have gaps, which the newcomers fill.
-	awaitsScheduler := slices.ContainsFunc(d.Pending, func(pod *v1.Pod) bool { return unschedulable(pod) == nil })
+	awaitsScheduler := slices.ContainsFunc(d.Pending, func(pod *v1.Pod) bool { return workload.Unschedulable(pod) == nil })
 	if (d.Set == nil && len(d.Owners) == 0) || d.Uncreated() != 0 || awaitsScheduler {
 		return
 	}

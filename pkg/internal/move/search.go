@@ -14,6 +14,8 @@ import (
 const (
 	// maxSimulations bounds the dry runs of one decision, so that a search of many nodes takes turns with other groups.
 	maxSimulations = 16
+	// poolPasses is how many decisions a search of a large pool is spread over, since each goes over all its workloads.
+	poolPasses = 16
 	// searchMaxAge is how long a search stands though nothing that is watched has changed. A volume or a class may have.
 	searchMaxAge = 5 * time.Minute
 	// factsMaxAge is how old Facts may be for a search, and confirmedMaxAge for an eviction that comes first.
@@ -81,7 +83,7 @@ func (d *decider) advance(candidates []*v1.Pod) (Cause, bool) {
 	}
 	tried := sets.New(s.Tried...)
 	candidates = slices.DeleteFunc(candidates, func(pod *v1.Pod) bool { return tried.Has(d.kindOf(pod)) })
-	batch := candidates[:min(len(candidates), maxSimulations-d.simulated)]
+	batch := candidates[:min(len(candidates), d.simulationsLeft)]
 	if simulation, passed := d.firstToPass(batch); passed {
 		s.Tried, s.Until, s.Candidate, s.ReadySince = nil, d.Now.Add(searchMaxAge), simulation.Old.UID, d.readySince(simulation)
 		s.BelowFloor = d.isBelowFloor(simulation)
@@ -106,7 +108,7 @@ func (d *decider) firstToPass(candidates []*v1.Pod) (Simulation, bool) {
 	}
 	s := &d.Memory.Search
 	for _, simulation := range d.Simulate(d.Group, candidates) {
-		d.simulated++
+		d.simulationsLeft--
 		cause, failed := d.Judge(simulation)
 		if !failed {
 			return simulation, true

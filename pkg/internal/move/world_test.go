@@ -26,6 +26,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 )
@@ -355,7 +356,7 @@ func (w *world) settle() {
 				w.bind(pod, w.node(w.landOn))
 			} else if len(nodes) > 0 {
 				w.bind(pod, nodes[0])
-			} else if unschedulable(pod) == nil {
+			} else if workload.Unschedulable(pod) == nil {
 				w.setCondition(pod, v1.PodScheduled, false, v1.PodReasonUnschedulable)
 			}
 		}

@@ -27,6 +27,8 @@ type Counts struct {
 	Missing    []string
 	LabelFault LabelFault
 
+	// leftOut counts the Pending pods that the target is not for.
+	leftOut int
 	// whole is the pool's counts, if this one is of a ReplicaSet in it.
 	whole    *Counts
 	topology *Topology
@@ -37,6 +39,7 @@ func Count(members Members, topology *Topology, usable func(*v1.Node) bool) *Cou
 	t := &Counts{Members: members, Missing: topology.Missing(members.Rule), LabelFault: topology.LabelFault(members.Rule), topology: topology}
 	t.Layout = members.Layout(topology, topology.LargeEnough(members.Representative, usable))
 	t.file(topology)
+	t.leftOut = t.stranded()
 	t.aim()
 	return t
 }
@@ -116,13 +119,13 @@ func (t *Counts) Uncreated() int {
 // AwaitsPods reports whether some of the pods that the target is for have no node yet.
 func (t *Counts) AwaitsPods() bool {
 	t = cmp.Or(t.whole, t)
-	return len(t.Pending) > 0 || t.Uncreated() > 0
+	return len(t.Pending) > t.leftOut || t.Uncreated() > 0
 }
 
 // Size is the number of pods that the target is for.
 func (t *Counts) Size() int {
 	t = cmp.Or(t.whole, t)
-	return len(t.Pods) + max(t.Uncreated(), 0) - t.Parked
+	return len(t.Pods) + max(t.Uncreated(), 0) - t.Parked - t.leftOut
 }
 
 // Skew is how many pods the domains lack, or their cells if that is more.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -16,8 +15,10 @@ import (
 type Pool struct {
 	// Sets holds the pods of each ReplicaSet and StatefulSet as a group of their own, in order of name. Those of old revisions are among them.
 	Sets []Members
-	// Uncreated is how many pods the workloads have yet to create, and Excess how many they have yet to remove.
+	// Uncreated is how many pods the workloads are about to create, and Excess how many they are about to remove.
 	Uncreated, Excess int
+	// Stalled holds the workloads whose pods are not all among those, in order of name.
+	Stalled []Stalled
 }
 
 // pooled completes the members of a pool.
@@ -38,27 +39,17 @@ func (r *Resolver) pooled(m Members, wanted func(*v1.Pod) bool) Members {
 	slices.SortFunc(m.Pool.Sets, func(a, b Members) int { return cmp.Compare(a.Key.Name, b.Key.Name) })
 
 	m.Pods = slices.DeleteFunc(m.Pods, func(pod *v1.Pod) bool { return r.Superseded(r.WorkloadOf(pod)) })
-	lacking := map[types.UID]int{}
+	byOwner := map[types.UID][]*v1.Pod{}
+	for _, pod := range m.Pods {
+		if owner, ok := replicatedOf(r.WorkloadOf(pod).Object); ok {
+			byOwner[owner.UID] = append(byOwner[owner.UID], pod)
+		}
+	}
 	for _, obj := range r.workloadsIn(m.Group) {
 		w, _ := replicatedOf(obj)
-		lacking[w.UID] = w.replicas
+		m.Pool.Add(obj, byOwner[w.UID])
 	}
-	for _, pod := range m.Pods {
-		if !isReplicaGroup(ControllerOf(pod)) {
-			continue
-		}
-		w := r.WorkloadOf(pod)
-		owner := ControllerOf(pod).UID
-		if deployment, ok := w.Object.(*appsv1.Deployment); ok {
-			owner = deployment.UID
-		}
-		if _, known := lacking[owner]; known {
-			lacking[owner]--
-		}
-	}
-	for _, n := range lacking {
-		m.Pool.Uncreated, m.Pool.Excess = m.Pool.Uncreated+max(n, 0), m.Pool.Excess+max(-n, 0)
-	}
+	slices.SortFunc(m.Pool.Stalled, func(a, b Stalled) int { return cmp.Compare(a.Workload, b.Workload) })
 	return m
 }
 

@@ -52,3 +52,46 @@ func TestWhatCountsInAPool(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolsTargetLeavesOutPodsThatAreNotComing(t *testing.T) {
+	const (
+		refused = `status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]}`
+		crashed = "status: {containerStatuses: [{name: main, restartCount: 1}]}"
+		rolling = "status: {replicas: 13, updatedReplicas: 1}"
+	)
+	team := f.Label("team", "x")
+	sick := func(patch string, podPatches ...string) f.Objects {
+		d := f.With(f.Deployment("sick", 12, f.Multi, team), patch)
+		return append(f.Running(d), f.Replica(d, 0, podPatches...))
+	}
+	db := func(replicas int32, pods int) f.Objects {
+		objects := f.Objects{f.StatefulSet("sick", replicas, f.Multi, team)}
+		for i := range pods {
+			objects = append(objects, f.Pod(fmt.Sprint("sick-", i), f.Multi, team, f.On("a1"), f.OwnedBy("apps/v1", "StatefulSet", "sick")))
+		}
+		return objects
+	}
+	for name, tc := range map[string]struct {
+		objects f.Objects
+		// want is the size, the pods to be created, and the stalled workloads.
+		want string
+	}{
+		"pods on their way":       {sick(rolling), "14 11 []"},
+		"refused pods":            {sick("status: {conditions: [{type: ReplicaFailure, message: quota}]}"), "3 0 [{Deployment/sick 11 quota}]"},
+		"past its deadline":       {sick(`status: {conditions: [{type: Progressing, status: "False", message: late}]}`), "3 0 [{Deployment/sick 11 late}]"},
+		"paused":                  {sick("spec: {paused: true}"), "3 0 [{Deployment/sick 11 it is paused}]"},
+		"a rollout that crashes":  {sick(rolling, f.On("a1"), crashed), "3 0 [{Deployment/sick 11 its rollout waits for a pod that does not start}]"},
+		"an unschedulable pod":    {sick("spec: {replicas: 1}", refused), "2 0 []"},
+		"one that has preempted":  {sick("spec: {replicas: 1}", refused, "status: {nominatedNodeName: a1}"), "3 0 []"},
+		"a StatefulSet's next":    {db(12, 1), "4 1 [{StatefulSet/sick 11 }]"},
+		"a StatefulSet's surplus": {db(1, 3), "5 0 [{StatefulSet/sick -2 }]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sim := f.Open(t, f.Cluster(f.Nodes("a1", "b1"), tc.objects, f.Running(f.Deployment("web", 2, f.Multi, team), "a1", "b1"), f.Objects{f.Pooling("a=50", "b=50")}))
+			counts := sim.CountGroups(f.Context(t), func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
+			if got := fmt.Sprint(counts.Size(), counts.Uncreated(), counts.Pool.Stalled); got != tc.want {
+				t.Errorf("got %s, want %s", got, tc.want)
+			}
+		})
+	}
+}

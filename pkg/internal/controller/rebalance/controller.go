@@ -174,7 +174,7 @@ func (c *Controller) start(ctx context.Context) error {
 		var reservations []*v1.Pod
 		for _, part := range ptr.Deref(members.Pool, spread.Pool{Sets: []spread.Members{members}}).Sets {
 			moves := move.MovesOf(part, c.ownerOf(part.Key, part), c.since)
-			reservations = append(reservations, reservationsOf(slices.DeleteFunc(moves, move.Move.Placed), part.Representative)...)
+			reservations = append(reservations, reservationsOf(slices.DeleteFunc(moves, move.Move.Placed))...)
 		}
 		c.reserve(key, reservations)
 	}

@@ -54,6 +54,9 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 	if d.LookUp != move.NoLookUp {
 		c.lookUp(ctx, key, e, d.Subject.Members, d.LookUp)
 	}
+	for _, set := range d.LookAhead {
+		c.lookUp(ctx, key, e, set, move.Cached)
+	}
 	if d.LayoutExpired {
 		c.lookUp(ctx, key, e, g.Members, move.Cached)
 	}
@@ -94,7 +97,7 @@ func (c *Controller) decide(ctx context.Context, key spread.GroupKey, e *entry, 
 	if d.Starts() || d.Cause.Reason() != v1alpha1.ReasonRebalancing {
 		e.tokenUntil = time.Time{}
 	}
-	c.reserve(key, reservationsOf(d.Unplaced(), d.Subject.Representative))
+	c.reserve(key, reservationsOf(d.Unplaced()))
 	return d, true
 }
 
@@ -111,10 +114,10 @@ func (c *Controller) stillHolds(g, subject *move.Group) bool {
 }
 
 // reservationsOf returns the replacements of some moves, each on the node of its dry run.
-func reservationsOf(moves []move.Move, peer *v1.Pod) (reservations []*v1.Pod) {
+func reservationsOf(moves []move.Move) (reservations []*v1.Pod) {
 	for _, m := range moves {
 		if m.Owner.Remakes() && m.Spec.ToNode != "" {
-			pod := m.Owner.Replacement(cmp.Or(m.Old, peer))
+			pod := m.Owner.Replacement(cmp.Or(m.Old, m.Peer))
 			pod.Spec.NodeName, reservations = m.Spec.ToNode, append(reservations, pod)
 		}
 	}
