@@ -2224,6 +2224,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "v0.1.0"
 rules:
+- {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get, list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies/status, namespacedschedulepolicies/status], verbs: [update]}
 - {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch, create, update, delete]}
@@ -2443,22 +2444,6 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["berth"], verbs: [get]}
-
----
-# Source: berth/templates/scheduler.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: berth-authentication-reader
-  namespace: "kube-system"
-  labels:
-    app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "v0.1.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "extension-apiserver-authentication-reader"}
-subjects:
-- kind: ServiceAccount
-  name: berth-scheduler
-  namespace: berth-system
 
 ---
 # Source: berth/templates/scheduler.yaml

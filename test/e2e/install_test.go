@@ -195,6 +195,43 @@ volumeMounts: [{name: providers, mountPath: /providers}]
 	e.expectExit(e.kubectl("", "apply", "--dry-run=server", "-f", "manifests/install.yaml", "-n", ""), 0, "deployment.apps/berth-scheduler created")
 }
 
+// systemObjects names the objects of a manifest that are in kube-system.
+func (e *env) systemObjects(manifest string) (names []string) {
+	e.Helper()
+	objects, err := testbed.Decode([]byte(manifest))
+	e.must(errors.Join(err, contains(manifest, "name: berth-scheduler-lease")))
+	for _, object := range objects {
+		if object.GetNamespace() == metav1.NamespaceSystem {
+			names = append(names, object.GetName())
+		}
+	}
+	return names
+}
+
+func TestOnlyANewReleaseMovesTheLeaseOutOfKubeSystem(t *testing.T) {
+	e := setupAlone(t)
+	e.must(e.CreateNamespace(e.ctx, testbed.Namespace, nil))
+	const own, system = "config: {leaderElection: {resourceNamespace: berth-system}}", "config: {leaderElection: {resourceNamespace: kube-system}}"
+	expect := func(what, manifest string, inSystem bool) {
+		t.Helper()
+		if names := e.systemObjects(manifest); (len(names) > 0) != inSystem || strings.Contains(manifest, "resourceNamespace: berth-system") == inSystem {
+			t.Errorf("%s has its lease in the wrong place, with %q in kube-system", what, names)
+		}
+	}
+	upgraded := func(values string) string {
+		e.upgrade(values, "--reset-values")
+		return e.mustHelm("", "get", "manifest", "berth")
+	}
+	expect("a template", e.helm("", "template").stdout, true)
+	expect("a template with the value", e.helm(own, "template").stdout, false)
+	expect("a new release", upgraded(""), false)
+	expect("its upgrade", upgraded(""), false)
+	expect("a release with the value", upgraded(system), true)
+	expect("its upgrade with no value", upgraded(""), true)
+	e.expectExit(e.kubectl("", "-n", testbed.Namespace, "delete", "deployment", "berth-scheduler", "--cascade=foreground"), 0)
+	expect("a release that was stopped first", upgraded(own), false)
+}
+
 // rendered returns the kind and name of each object that the chart renders, in order.
 func (e *env) rendered(values string) []string {
 	e.Helper()

@@ -1,7 +1,14 @@
 {{- define "berth.config" -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
-{{- with omit .Values.config "apiVersion" "kind" }}
+{{- $config := omit .Values.config "apiVersion" "kind" }}
+{{- if eq .Values.part "scheduler" }}
+  {{- $namespace := include "berth.leaseNamespace" . }}
+  {{- if ne $namespace "kube-system" }}
+    {{- $_ := set $config "leaderElection" (set (deepCopy ($config.leaderElection | default dict)) "resourceNamespace" $namespace) }}
+  {{- end }}
+{{- end }}
+{{- with $config }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}

@@ -45,8 +45,17 @@ scheduler{{ if .Values.webhook.enabled }} webhook{{ end }}
 {{ dig "resourceName" "berth" (.Values.config.leaderElection | default dict) }}
 {{- end }}
 
+{{- /*
+Pods with different leases would both lead, so an upgrade must never move the lease. It is in the release's namespace only
+if Helm sees that it is there already, or that there is no scheduler. Otherwise it is in the program's default, kube-system.
+*/ -}}
 {{- define "berth.leaseNamespace" -}}
-{{ dig "resourceNamespace" "kube-system" (.Values.config.leaderElection | default dict) }}
+{{- $chosen := dig "resourceNamespace" "" (.Values.config.leaderElection | default dict) }}
+{{- if $chosen }}{{ $chosen }}
+{{- else if lookup "rbac.authorization.k8s.io/v1" "Role" .Release.Namespace "berth-scheduler-lease" }}{{ .Release.Namespace }}
+{{- else if and (lookup "v1" "Namespace" "" "kube-system") (not (lookup "apps/v1" "Deployment" .Release.Namespace "berth-scheduler")) }}{{ .Release.Namespace }}
+{{- else }}kube-system
+{{- end }}
 {{- end }}
 
 {{- define "berth.image" -}}

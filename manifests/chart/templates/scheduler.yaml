@@ -8,14 +8,14 @@
 ---
 {{ include "berth.binding" (list . "scheduler" "ClusterRole" "system:volume-scheduler" "berth-as-volume-scheduler" "") }}
 ---
-{{ include "berth.binding" (list . "scheduler" "Role" "extension-apiserver-authentication-reader" "berth-authentication-reader" "kube-system") }}
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: berth-scheduler
   labels: {{- include "berth.labels" . | nindent 4 }}
 rules:
+{{- /* Upstream has a Role for this, but its binding would be a write to kube-system. */}}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get, list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [berth.dev], resources: [schedulepolicies/status, namespacedschedulepolicies/status], verbs: [update]}
 - {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch, create, update, delete]}
