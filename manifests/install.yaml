@@ -2576,6 +2576,45 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - preference:
+              matchExpressions:
+              - key: berth.dev/capacity-type
+                operator: NotIn
+                values:
+                - spot
+              - key: cloud.google.com/gke-preemptible
+                operator: NotIn
+                values:
+                - "true"
+              - key: cloud.google.com/gke-provisioning
+                operator: NotIn
+                values:
+                - preemptible
+                - spot
+              - key: cloud.google.com/gke-spot
+                operator: NotIn
+                values:
+                - "true"
+              - key: eks.amazonaws.com/capacityType
+                operator: NotIn
+                values:
+                - SPOT
+              - key: karpenter.sh/capacity-type
+                operator: NotIn
+                values:
+                - spot
+              - key: kubernetes.azure.com/priority
+                operator: NotIn
+                values:
+                - spot
+              - key: kubernetes.azure.com/scalesetpriority
+                operator: NotIn
+                values:
+                - spot
+            weight: 50
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
@@ -2654,6 +2693,45 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - preference:
+              matchExpressions:
+              - key: berth.dev/capacity-type
+                operator: NotIn
+                values:
+                - spot
+              - key: cloud.google.com/gke-preemptible
+                operator: NotIn
+                values:
+                - "true"
+              - key: cloud.google.com/gke-provisioning
+                operator: NotIn
+                values:
+                - preemptible
+                - spot
+              - key: cloud.google.com/gke-spot
+                operator: NotIn
+                values:
+                - "true"
+              - key: eks.amazonaws.com/capacityType
+                operator: NotIn
+                values:
+                - SPOT
+              - key: karpenter.sh/capacity-type
+                operator: NotIn
+                values:
+                - spot
+              - key: kubernetes.azure.com/priority
+                operator: NotIn
+                values:
+                - spot
+              - key: kubernetes.azure.com/scalesetpriority
+                operator: NotIn
+                values:
+                - spot
+            weight: 50
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1

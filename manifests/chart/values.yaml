@@ -111,6 +111,10 @@ podAnnotations: {}
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
+# As in a pod's spec. The replicas prefer different nodes whatever it says.
+affinity: {}
+# Adds to that affinity a preference, of weight 50, for nodes that no cloud labels as spot.
+avoidSpot: true
 # Empty: the class "berth" (or "berth-hub") is created, just below the system's.
 priorityClassName: ""
 

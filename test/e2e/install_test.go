@@ -15,6 +15,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
@@ -230,6 +231,58 @@ func TestOnlyANewReleaseMovesTheLeaseOutOfKubeSystem(t *testing.T) {
 	expect("its upgrade with no value", upgraded(""), true)
 	e.expectExit(e.kubectl("", "-n", testbed.Namespace, "delete", "deployment", "berth-scheduler", "--cascade=foreground"), 0)
 	expect("a release that was stopped first", upgraded(own), false)
+}
+
+func TestChartAffinity(t *testing.T) {
+	e := setup(t)
+	const own = `
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: pool, operator: Exists}]}]}
+    preferredDuringSchedulingIgnoredDuringExecution: [{weight: 80, preference: {matchExpressions: [{key: fast, operator: Exists}]}}]
+  podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack}]}
+`
+	// Each pod is described by its preferences' weights, and by what it requires.
+	for values, want := range map[string][]string{
+		"":                       {"50", "50", "50"},
+		"part: hub":              {"50"},
+		"avoidSpot: false":       {"", "", ""},
+		own:                      {"80 50 nodes apart", "80 50 nodes apart", "80 50 nodes"},
+		own + "avoidSpot: false": {"80 nodes apart", "80 nodes apart", "80 nodes"},
+	} {
+		objects, err := testbed.Decode([]byte(e.helm(values, "template").stdout))
+		e.must(err)
+		var got []string
+		for _, object := range objects {
+			switch o := object.(type) {
+			case *appsv1.Deployment:
+				got = append(got, describeAffinity(o.Spec.Template.Spec.Affinity))
+			case *batchv1.Job:
+				got = append(got, describeAffinity(o.Spec.Template.Spec.Affinity))
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s gives %q, want %q", values, got, want)
+		}
+	}
+	e.expectExit(e.helm("affinity: {nodeAfinity: {}}", "template"), 1, "nodeAfinity")
+}
+
+func describeAffinity(a *v1.Affinity) string {
+	if a == nil {
+		return ""
+	}
+	var parts []string
+	for _, term := range a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+		parts = append(parts, fmt.Sprint(term.Weight))
+	}
+	if a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		parts = append(parts, "nodes")
+	}
+	if a.PodAntiAffinity != nil {
+		parts = append(parts, "apart")
+	}
+	return strings.Join(parts, " ")
 }
 
 // rendered returns the kind and name of each object that the chart renders, in order.

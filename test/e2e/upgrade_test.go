@@ -157,11 +157,19 @@ func TestTheBudgetCanBeChosen(t *testing.T) {
 	e.editNode("tainted", func(n *v1.Node) {
 		n.Spec.Taints = []v1.Taint{{Key: "team", Value: "ops", Effect: v1.TaintEffectNoSchedule}}
 	})
+	requiring := func(terms string) string {
+		return "tolerations: [{operator: Exists}]\naffinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + terms + "]}}}"
+	}
 	for values, want := range map[string]string{
 		"tolerations: [{key: team, value: ops}]":   "1",
 		"tolerations: [{operator: Exists}]":        "1",
 		"tolerations: [{key: team, value: other}]": "100%",
 		"podDisruptionBudget: {maxUnavailable: 1}": "1",
+
+		requiring("{matchExpressions: [{key: " + zone + ", operator: In, values: [a]}]}"):                                                           "100%",
+		requiring("{matchExpressions: [{key: " + zone + ", operator: NotIn, values: [b]}]}"):                                                        "1",
+		requiring("{matchFields: [{key: metadata.name, operator: In, values: [a1]}]}"):                                                              "100%",
+		requiring("{matchExpressions: [{key: " + zone + ", operator: Exists}]}, {matchExpressions: [{key: " + zone + ", operator: DoesNotExist}]}"): "1",
 	} {
 		e.expectExit(e.helm("part: hub\n"+values, "template", "--dry-run=server"), 0, "maxUnavailable: "+want+"\n")
 	}

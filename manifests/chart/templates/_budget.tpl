@@ -15,9 +15,9 @@ tell that case from a slow start. So a drain takes one replica at a time, unless
 {{- end }}
 {{- end }}
 
-{{- /* Takes (list $ node). It is empty if the pods' selector or a lasting taint keeps them off the node. */ -}}
+{{- /* Takes (list $ node). It is empty if the pods' selector, their affinity or a lasting taint keeps them off the node. */ -}}
 {{- define "berth.mayHost" -}}
-{{- $ := index . 0 }}{{ $node := index . 1 }}{{ $fits := true }}
+{{- $ := index . 0 }}{{ $node := index . 1 }}{{ $fits := include "berth.affinityAdmits" . }}
 {{- range $key, $value := $.Values.nodeSelector }}
   {{- if ne (get ($node.metadata.labels | default dict) $key) (toString $value) }}{{ $fits = false }}{{ end }}
 {{- end }}

@@ -122,6 +122,9 @@ spec:
       priorityClassName: {{ $.Values.priorityClassName | default (include "berth.commonName" $) }}
       securityContext:
         {{- include "berth.podSecurity" $ | nindent 8 }}
+      {{- with include "berth.affinity" $ }}
+      affinity: {{- . | nindent 8 }}
+      {{- end }}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1

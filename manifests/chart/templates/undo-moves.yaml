@@ -38,6 +38,11 @@ spec:
       priorityClassName: {{ .Values.priorityClassName | default "berth" }}
       securityContext:
         {{- include "berth.podSecurity" . | nindent 8 }}
+      {{- /* Anti-affinity that is meant for the replicas could leave this pod no node. */}}
+      {{- with (include "berth.affinity" . | fromYaml).nodeAffinity }}
+      affinity:
+        nodeAffinity: {{- toYaml . | nindent 10 }}
+      {{- end }}
       {{- range $key := list "nodeSelector" "tolerations" "imagePullSecrets" }}
       {{- with index $.Values $key }}
       {{ $key }}: {{- toYaml . | nindent 8 }}
