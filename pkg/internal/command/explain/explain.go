@@ -16,6 +16,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/admission"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/command/status"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -131,6 +132,11 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	// The advice is about the spec that the user wrote. The annotation alone tells the scheduler the home.
 	fresh := &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: home.Stripped(pod).Spec, Status: v1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}}
 	fresh.Spec.NodeName, fresh.Spec.SchedulingGroup = "", nil // The copy of the cluster has no PodGroups.
+	if sim.Config.Serves(pod.Spec.SchedulerName) {            // The webhook's terms would only repeat what the images say.
+		fresh = fresh.DeepCopy()
+		own, _ := workload.Of(fresh)
+		admission.Strip(own)
+	}
 	if s.daemonSet != nil {
 		fresh.Spec.Affinity = s.daemonSet.Affinity
 	}

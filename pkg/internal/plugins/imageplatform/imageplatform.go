@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
@@ -41,6 +42,7 @@ var (
 	_ fwk.SignPlugin        = &plugin{}
 	_ fwk.PreFilterPlugin   = &plugin{}
 	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.PostFilterPlugin  = &plugin{}
 	_ fwk.PreScorePlugin    = &plugin{}
 	_ fwk.ScorePlugin       = &plugin{}
 	_ fwk.PostBindPlugin    = &plugin{}
@@ -102,6 +104,15 @@ func (*plugin) Filter(_ context.Context, state fwk.CycleState, _ *v1.Pod, node f
 		return fwk.AsStatus(err)
 	}
 	return s.For(node).Status()
+}
+
+// PostFilter makes no room. Where the webhook has written the pod's platforms into its affinity, upstream's plugin
+// refuses a node first and names only that affinity. The image is the cause, so its reason is reported instead.
+func (p *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	if s, err := upstream.Read[filterState](state, filterKey); err == nil && pod.Annotations[apis.AnnotationConstrained] != "" {
+		upstream.RewordAffinity(p.handle, statuses, func(node fwk.NodeInfo) *fwk.Status { return s.For(node).Status() })
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable)
 }
 
 // PostBind warns of a pod that was placed unchecked. Here it happens once, and only on the leader.
