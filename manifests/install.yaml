@@ -2236,6 +2236,9 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
+- {apiGroups: [""], resources: [events, resourcequotas], verbs: [list, watch]}
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
 - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
 
 ---
@@ -2281,6 +2284,8 @@ rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 - {apiGroups: [berth.dev], resources: [imageevidence, schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get]}
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: [list, watch]}
@@ -2796,7 +2801,7 @@ metadata:
     app.kubernetes.io/component: admission
   annotations:
     # The webhook writes each route, with a secret, into its service's path.
-    berth.dev/routes: '{"autoscale.berth.dev":"/autoscale","constrain.berth.dev":"/constrain","jeopardy.berth.dev":"/jeopardy-nodeselector/multiarch","schedule.berth.dev":"/schedule"}'
+    berth.dev/routes: '{"autodetect.berth.dev":"/autodetect","autoscale.berth.dev":"/autoscale","constrain.berth.dev":"/constrain","jeopardy.berth.dev":"/jeopardy-nodeselector/multiarch","schedule.berth.dev":"/schedule"}'
     # Argo CD applies this last, once the pods that it calls are ready.
     argocd.argoproj.io/sync-wave: "1"
     # AKS would add to the selectors, to keep out system namespaces that they leave out already.
@@ -2946,6 +2951,44 @@ webhooks:
   - name: not-a-release
     expression: >-
       request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: "*"}
+- name: autodetect.berth.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  # A later webhook may inject a sidecar.
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: 5
+  clientConfig:
+    service:
+      namespace: berth-system
+      name: berth-webhook
+  namespaceSelector:
+    matchExpressions:
+    - key: berth.dev/autoscale
+      operator: NotIn
+      values:
+      - enabled
+      - disabled
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - berth-system
+  matchConditions:
+  # Pods and Jobs are updated often. Only an update that would undo the webhook's work, and so be refused, is sent.
+  - name: not-a-routine-update
+    expression: >-
+      request.operation != 'UPDATE' || !(request.kind.kind in ['Pod', 'Job']) ||
+      object.spec.?affinity != oldObject.spec.?affinity || object.spec.?template != oldObject.spec.?template
+  # The release of a gated pod must not wait for a webhook.
+  - name: not-a-release
+    expression: >-
+      request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
+  # The default scheduler's pods must not wait for it. One that the route /schedule has handed to Berth names Berth by now.
+  - name: not-of-the-default-scheduler
+    expression: object.spec.schedulerName != 'default-scheduler'
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: "*"}
 

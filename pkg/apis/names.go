@@ -49,7 +49,8 @@ const (
 	LabelConstrain = "berth.dev/constrain"
 	// LabelSchedule asks for pods of the default scheduler to be handed to Berth.
 	LabelSchedule = "berth.dev/schedule"
-	// LabelAutoscale asks for platforms and splits to be shown to node autoscalers.
+	// LabelAutoscale asks for platforms and splits to be shown to node autoscalers, even if none is found.
+	// A namespace too can have it "disabled".
 	LabelAutoscale = "berth.dev/autoscale"
 )
 
@@ -87,7 +88,7 @@ const (
 	GateHome = "berth.dev/home"
 	// AnnotationHome holds the node labels that an autoscaler is to provide for a pod, as "key=value" or two of those.
 	AnnotationHome = "berth.dev/home"
-	// AnnotationPinned is on a pod whose nodeSelector requires its home. It says why: "strict" or "repair".
+	// AnnotationPinned is on a pod whose spec requires its home. It says why: "strict", "repair" or "scale-up".
 	AnnotationPinned = "berth.dev/pinned"
 	// Placeholder is the label, and the scheduling gate, of a pod that only asks an autoscaler for room.
 	Placeholder = "berth.dev/placeholder"

@@ -34,6 +34,6 @@ func newHealer(parts *wiring.Parts, file *configfile.Config, handle fwk.Handle) 
 	}
 	return heal.New(heal.Options{
 		Informers: handle.SharedInformerFactory(), Ledger: parts.Evidence, Profiles: profiles, Namespace: ownNamespace(),
-		Client: client, Records: records, Moves: moves, Events: handle.EventRecorder(), Clock: clock.RealClock{},
+		Autoscaled: parts.Resolver.IsAutoscaled, Client: client, Records: records, Moves: moves, Events: handle.EventRecorder(), Clock: clock.RealClock{},
 	}), nil
 }

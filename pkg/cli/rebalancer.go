@@ -20,6 +20,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/rebalance"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
@@ -57,7 +58,8 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	return rebalance.New(rebalance.Options{
 		Informers: handle.SharedInformerFactory(), Resolver: parts.Resolver, Simulator: sim, Profiles: profiles, Namespace: ownNamespace(),
 		Client: client, GateClient: gateClient, Moves: moves, Owners: rebalance.ReadOwners(client.Discovery(), owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
-		Status: status.NewUpdater(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
+		Status:         status.NewUpdater(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
+		ScaleUpRefused: autoscaler.Refusals(ctx, handle.ClientSet()),
 	})
 }
 

@@ -5,11 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/version/verflag"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 	"github.com/berth-scheduler/berth/pkg/internal/wiring"
@@ -46,11 +48,26 @@ func runScheduler(s *upstream.Server) error {
 	config = &configfile.Config{KubeSchedulerConfiguration: s.Config}
 	upstream.SearchTwice(s.Scheduler, ptr.Deref(config.PercentageOfNodesToScore, 0))
 	if parts.Resolver != nil { // Unless every plugin of Berth's is disabled.
+		detector, err := autoscaler.NewDetector(s.Handle().KubeConfig(), func(found autoscaler.Found) {
+			parts.Resolver.SetAutoscalers(found)
+			metrics.ShowAutoscalers(found.Karpenter, found.ClusterAutoscaler)
+		})
+		if err != nil {
+			return fmt.Errorf("looking for autoscalers: %w", err)
+		}
+		go detector.Run(ctx)
 		rebalancer, err := newRebalancer(ctx, parts, config, s.Handle())
 		if err != nil {
 			return fmt.Errorf("building the rebalancer: %w", err)
 		}
-		s.OnLeading(func() { go rebalancer.Run(ctx) })
+		s.OnLeading(func() {
+			go func() {
+				// The rebalancer must know of an autoscaler, or it would delete the pods that are pinned for it.
+				if cache.WaitForCacheSync(ctx.Done(), detector.HasSettled) {
+					rebalancer.Run(ctx)
+				}
+			}()
+		})
 		healer, err := newHealer(parts, config, s.Handle())
 		if err != nil {
 			return fmt.Errorf("building the healer: %w", err)

@@ -5,7 +5,7 @@
 //
 // Such a scheduler places pods as "berth scheduler" does. The rebalancer, which also writes
 // the status of policies, runs only in "berth scheduler". So does the lifting of Berth's
-// scheduling gate: in a namespace labelled berth.dev/autoscale, pods would stay gated.
+// scheduling gate: where Berth's webhook and an autoscaler run, label its namespaces berth.dev/autoscale=disabled.
 // Nor does such a scheduler delete a pod that its node cannot run, or store what it learns from that.
 package profile
 

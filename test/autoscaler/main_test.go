@@ -16,9 +16,12 @@ import (
 
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/test/testbed"
 )
 
@@ -107,8 +110,31 @@ func startKarpenter(ctx context.Context) error {
 			return errors.Join(errors.New("the scheduler does not lead"), err)
 		}
 		_, err := cluster.Get(ctx, karpenter, "/metrics")
-		return err
+		return errors.Join(err, isNoticed(ctx))
 	})
+}
+
+// isNoticed fails until the scheduler and the webhook have both found Karpenter, by a NodePool that no pod tolerates.
+func isNoticed(ctx context.Context) error {
+	const name = "first"
+	probe := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: name, Annotations: map[string]string{apis.AnnotationSpreadOnto: "a"}},
+		Spec:       v1.PodSpec{SchedulerName: apis.SchedulerName, Containers: []v1.Container{{Name: name, Image: "auto"}}},
+	}
+	err := errors.Join(client.IgnoreAlreadyExists(cluster.CreateNamespace(ctx, name, nil)), cluster.ApplyYAML(ctx, "", []byte(`
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: first}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
+      taints: [{key: first, effect: NoSchedule}]
+      requirements: []`)), cluster.Objects.Create(ctx, probe, client.DryRunAll))
+	if found, _ := cluster.Metric(ctx, berth, "berth_autoscaler_found"); found == 0 || len(probe.Spec.SchedulingGates) == 0 {
+		return errors.Join(errors.New("it has not been found yet"), err)
+	}
+	return nil
 }
 
 type instanceType struct {

@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type scene struct {
 	name string
 	// capacities and architectures are what the pool offers.
 	capacities, architectures string
+	// key is the policy's, and Karpenter's own label unless it is set.
+	key string
 	// startAfter is how long a pod takes to start.
 	startAfter time.Duration
 	// bought and lost are the history at the last check.
@@ -53,7 +56,7 @@ func newScene(t *testing.T, capacities string) *scene {
 func soleScene(t *testing.T, capacities string) *scene {
 	s := &scene{T: t, name: fmt.Sprint("test-", scenes.Add(1)), capacities: capacities, architectures: "amd64"}
 	t.Log("is", s.name)
-	s.must(cluster.CreateNamespace(t.Context(), s.name, map[string]string{apis.LabelAutoscale: "enabled"}))
+	s.must(cluster.CreateNamespace(t.Context(), s.name, map[string]string{apis.LabelSchedule: "enabled"}))
 	s.offer()
 	return s
 }
@@ -110,7 +113,7 @@ spec:
   spreadConstraints:
     topologyKey: %s
     percentageSplit: [{topologyValue: spot, percentage: %d}, {topologyValue: on-demand, percentage: %d}]
-    %s`, rebalance, capacityType, spot, 100-spot, constraints))
+    %s`, rebalance, cmp.Or(s.key, capacityType), spot, 100-spot, constraints))
 	s.expectStatus("")
 }
 
@@ -127,7 +130,6 @@ spec:
   template:
     metadata: {labels: {app: NAME}, annotations: {sandbox.berth.dev/start-after: %s}}
     spec:
-      schedulerName: berth
       tolerations: [{key: NAME}]
       containers: [{name: main, image: %s/%s, resources: {requests: {cpu: 500m}}}]
       %s`, replicas, s.startAfter, testbed.SampleHost, image, more))

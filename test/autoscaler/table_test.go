@@ -46,12 +46,23 @@ func TestFromNoNodesAndScaledDown(t *testing.T) {
 	s.settles(outcome{at: "on-demand:3 spot:7", needs: 1, lost: 10 + 3}) // The three on-demand pods fit a small node.
 }
 
+// Karpenter cannot keep twenty pods apart in three zones, and gives up their first required term before that preference.
+func TestSoftAntiAffinity(t *testing.T) {
+	s := newScene(t, both)
+	s.key = apis.LabelCapacityType
+	s.split(70, "", noSettle)
+	s.deploy(20, multi, "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: {topologyKey: "+zone+", labelSelector: {matchLabels: {app: NAME}}}}]}}")
+	// The first pods get a node in each zone, and a small node may then be consolidated within its domain.
+	s.settles(outcome{at: "on-demand:6 spot:14", needs: 5, lost: 6})
+}
+
 func TestOneDomainHasRoomForAll(t *testing.T) {
 	t.Parallel()
 	// Karpenter would remove an empty node well within the longer one.
 	for _, settleTime := range []string{"0s", "100s"} {
 		t.Run(settleTime, func(t *testing.T) {
 			s := newScene(t, both)
+			s.key = apis.LabelCapacityType
 			s.addNode("big")
 			s.split(70, "", "settleTime: "+settleTime)
 			held.Store(s.name, true)
@@ -76,6 +87,7 @@ func TestADomainComesOnOffer(t *testing.T) {
 
 func TestStrictFromNoNodes(t *testing.T) {
 	s := newScene(t, both)
+	s.key = apis.LabelCapacityType
 	s.split(70, strict, "")
 	s.deploy(20, multi, "")
 	s.settles(outcome{at: "on-demand:6 spot:14", needs: 2})
@@ -83,6 +95,7 @@ func TestStrictFromNoNodes(t *testing.T) {
 
 func TestEvenAcrossZones(t *testing.T) {
 	s := newScene(t, both)
+	s.key = apis.LabelCapacityType
 	s.split(70, "evenAcross: "+zone, "")
 	s.deploy(20, multi, inZones)
 	for _, step := range []struct {
@@ -150,7 +163,7 @@ func (s *scene) expectPinned(pending, running int) {
 
 func TestPinnedPodsFollow(t *testing.T) {
 	t.Parallel()
-	for _, removed := range []string{"the rule", "the label"} {
+	for _, removed := range []string{"the rule", "the namespace"} {
 		t.Run(removed, func(t *testing.T) {
 			s := newScene(t, "on-demand")
 			s.split(70, strict, "")
@@ -161,8 +174,8 @@ func TestPinnedPodsFollow(t *testing.T) {
 			s.expect("Pending:7 on-demand:7")
 			s.expectPinned(7, 7)
 			want := outcome{at: "on-demand:14", needs: 1}
-			if namespace := (&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.name}}); strings.HasSuffix(removed, "label") {
-				s.must(cluster.Edit(t.Context(), namespace, func() { delete(namespace.Labels, apis.LabelAutoscale) }))
+			if namespace := (&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.name}}); strings.HasSuffix(removed, "namespace") {
+				s.must(cluster.Edit(t.Context(), namespace, func() { namespace.Labels[apis.LabelAutoscale] = "disabled" }))
 				want.at = "Pending:7 on-demand:7"
 			} else {
 				s.must(cluster.Objects.Delete(t.Context(), &v1alpha1.SchedulePolicy{ObjectMeta: namespace.ObjectMeta}))

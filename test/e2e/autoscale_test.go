@@ -14,11 +14,16 @@ import (
 
 // autoscaled gives a test a namespace that has opted in, a leader and the webhook. The test plays the autoscaler.
 func autoscaled(t *testing.T, nodes ...*v1.Node) (_ *env, webhook *testbed.Process) {
+	return scaled(t, apis.LabelAutoscale, nodes...)
+}
+
+// scaled is the same for a namespace with any one label.
+func scaled(t *testing.T, label string, nodes ...*v1.Node) (_ *env, webhook *testbed.Process) {
 	e := setup(t, nodes...)
 	e.Cleanup(func() {
 		e.must(e.Objects.DeleteAllOf(e.ctx, &v1.Pod{}, client.InNamespace(testbed.Namespace), client.HasLabels{apis.Placeholder}))
 	})
-	e.ns = e.namespace(apis.LabelAutoscale)
+	e.ns = e.namespace(label)
 	e.berth, webhook = e.replica(), e.startWebhook()
 	e.expectMetric(1, "leader_election_master_status")
 	return e, webhook

@@ -65,7 +65,7 @@ func TestConstrainPods(t *testing.T) {
 	r := e.registry(images.Open)
 	mixed, _ := r.Push("mixed:1", images.Index("linux/amd64", "linux/arm64", "windows/amd64"))
 	e.startWebhook()
-	e.expectRequired(e.admitted(pod("unlabelled", amd64Only)), "")
+	e.expectRequired(e.admitted(pod("unlabelled", amd64Only, stock)), "")
 	e = e.in(e.namespace(apis.LabelConstrain))
 
 	for want, p := range map[string]*v1.Pod{

@@ -287,3 +287,9 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ index . 2 }}, name: {{ i
 subjects:
 {{ include "berth.subject" . }}
 {{- end }}
+
+{{- /* The rules by which an autoscaler is found. */ -}}
+{{- define "berth.detectorRules" -}}
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
+{{- end }}

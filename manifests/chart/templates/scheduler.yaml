@@ -29,6 +29,8 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
+- {apiGroups: [""], resources: [events, resourcequotas], verbs: [list, watch]}
+{{ include "berth.detectorRules" . }}
 - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
 {{- range .Values.scheduler.readOwners }}
 - {apiGroups: [{{ .apiGroup | quote }}], resources: [{{ .resource | quote }}], verbs: [get]}

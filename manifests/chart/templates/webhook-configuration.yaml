@@ -10,7 +10,9 @@
   (dict "name" "constrain" "path" "/constrain" "label" "berth.dev/constrain" "kinds" .Values.webhook.constrainKinds "unless" "jeopardy-nodeselector")
   (dict "name" "jeopardy" "path" "/jeopardy-nodeselector/multiarch" "label" "jeopardy-nodeselector" "kinds" (keys $rules | sortAlpha))
   (dict "name" "schedule" "path" "/schedule" "label" "berth.dev/schedule" "kinds" (list "Pod"))
-  (dict "name" "autoscale" "path" "/autoscale" "label" "berth.dev/autoscale" "kinds" (list "Pod")) }}
+  (dict "name" "autoscale" "path" "/autoscale" "label" "berth.dev/autoscale" "kinds" (list "Pod"))
+  (dict "name" "autodetect" "path" "/autodetect" "label" "berth.dev/autoscale" "kinds" (list "Pod") "unlabelled" true) }}
+{{- $servesDefault := false }}{{ range .Values.config.profiles }}{{ if eq (.schedulerName | default "") "default-scheduler" }}{{ $servesDefault = true }}{{ end }}{{ end }}
 {{- $certificate := .Values.webhook.certificate }}{{ $formerCAs := include "berth.formerCAs" . }}
 {{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "berth" }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -42,7 +44,8 @@ webhooks:
   failurePolicy: Ignore
   # A later webhook may inject a sidecar.
   reinvocationPolicy: IfNeeded
-  timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+  {{- /* The API server fails a request that takes over 34 s. It may call two hanging hooks, each twice. */}}
+  timeoutSeconds: {{ if $hook.unlabelled }}{{ min 5 $.Values.webhook.timeoutSeconds }}{{ else }}{{ $.Values.webhook.timeoutSeconds }}{{ end }}
   clientConfig:
     service:
       namespace: {{ $.Release.Namespace }}
@@ -57,6 +60,7 @@ webhooks:
     caBundle: {{ $certificate.caBundle | b64enc }}
     {{- end }}
   {{- $terms := list (dict "key" $hook.label "operator" "In" "values" (list "enabled")) }}
+  {{- if $hook.unlabelled }}{{ $terms = list (dict "key" $hook.label "operator" "NotIn" "values" (list "enabled" "disabled")) }}{{ end }}
   {{- with $hook.unless }}{{ $terms = append $terms (dict "key" . "operator" "NotIn" "values" (list "enabled")) }}{{ end }}
   {{- $terms = append $terms (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list "kube-system" $.Release.Namespace | uniq)) }}
   {{- $selector := dict "matchExpressions" $terms }}
@@ -78,6 +82,11 @@ webhooks:
   - name: not-a-release
     expression: >-
       request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
+  {{- if and $hook.unlabelled (not $servesDefault) }}
+  # The default scheduler's pods must not wait for it. One that the route /schedule has handed to Berth names Berth by now.
+  - name: not-of-the-default-scheduler
+    expression: object.spec.schedulerName != 'default-scheduler'
+  {{- end }}
   rules:
   {{- range $kind := $hook.kinds }}{{ $rule := index $rules $kind }}
   - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: [CREATE, UPDATE], scope: "*"}

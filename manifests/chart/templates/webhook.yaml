@@ -15,6 +15,7 @@ rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
 - {apiGroups: [berth.dev], resources: [imageevidence, schedulepolicies, namespacedschedulepolicies], verbs: [list, watch]}
 - {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get]}
+{{ include "berth.detectorRules" . }}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
 {{- with .Values.webhook.wasmRuntimeClass }}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
@@ -54,6 +55,39 @@ func TestAutoscale(t *testing.T) {
 	}
 }
 
+func TestAutodetect(t *testing.T) {
+	karpenter, clusterAutoscaler := autoscaler.Found{Karpenter: true}, autoscaler.Found{ClusterAutoscaler: true}
+	split := annotated(apis.AnnotationSpreadOnto, "a,b")
+	for name, tc := range map[string]struct {
+		found  autoscaler.Found
+		label  string
+		object workload.Workload
+		// terms is how many the pod gets. The second of two that are not doubled names the emulating node.
+		terms int
+		gated bool
+	}{
+		"no autoscaler":             {object: pod(amd64Only, ofBerth), terms: 2},
+		"Karpenter":                 {found: karpenter, object: pod(amd64Only, ofBerth, split), terms: 2, gated: true},
+		"Cluster Autoscaler":        {found: clusterAutoscaler, object: pod(amd64Only, ofBerth, split), terms: 4, gated: true},
+		"another scheduler":         {found: karpenter, object: pod(amd64Only, spec("schedulerName: another"))},
+		"opted out":                 {found: karpenter, object: pod(amd64Only, ofBerth, labelled(apis.LabelAutoscale, disabled))},
+		"not to be constrained":     {object: pod(amd64Only, ofBerth, labelled(apis.LabelConstrain, disabled))},
+		"left to the route before":  {label: jeopardyLabel, object: pod(amd64Only, ofBerth)},
+		"gated after another route": {found: clusterAutoscaler, label: apis.LabelConstrain, object: pod(amd64Only, ofBerth, split), terms: 2, gated: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			namespace := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tc.object.GetNamespace(), Labels: map[string]string{tc.label: enabled}}}
+			w := start(t, lease(0), namespace, node("emulating", "linux", "arm64", "linux/amd64"))
+			w.route, w.autoscalers = "/autodetect", func() autoscaler.Found { return tc.found }
+			admitted := w.create(tc.object)
+			if terms := workload.RequiredTerms(admitted.PodSpec); len(terms) != tc.terms || home.IsGated(admitted.Pod()) != tc.gated {
+				t.Errorf("the terms are %v, and the gates %v", terms, admitted.PodSpec.SchedulingGates)
+			}
+			w.expectSameTemplate(admitted, w.create(admitted))
+		})
+	}
+}
+
 func TestAnotherRouteLeavesTheDoublingWhole(t *testing.T) {
 	w := start(t, lease(0))
 	w.route = autoscaleRoute
@@ -68,8 +102,8 @@ func TestAPodWithAHomeCanBeCopiedAndAppliedAgain(t *testing.T) {
 	file := pod(amd64Only, ofBerth)
 	stored := w.create(file)
 	given, _ := stored.Object.(*v1.Pod)
-	home.Give(given, home.Home{Key: "zone", Domain: "a"}, nil)
-	home.Pin(given, home.ForStrict)
+	home.Give(given, home.Home{Key: "zone", Domain: "a"}, v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{{Key: "zone", Operator: v1.NodeSelectorOpIn, Values: []string{"a"}}}})
+	home.Pin(given, home.ForStrict, nil)
 	home.Ungate(given)
 	w.expect(w.update(stored, file), linuxAMD64+",zone=a or "+linuxAMD64)
 

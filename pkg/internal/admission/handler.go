@@ -12,6 +12,7 @@ import (
 	"mime"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -57,6 +58,7 @@ func (s *server) handler(ready func() bool) http.Handler {
 		"/jeopardy-nodeselector/multiarch": aroundGate(func(ctx context.Context, c *change) { s.answering(c).constrain(ctx, c, asJeopardy) }),
 		"/schedule":                        func(ctx context.Context, c *change) { s.answering(c).schedule(ctx, c) },
 		"/autoscale":                       func(ctx context.Context, c *change) { s.answering(c).autoscale(ctx, c) },
+		"/autodetect":                      func(ctx context.Context, c *change) { s.answering(c).autodetect(ctx, c) },
 	}
 	mux := http.NewServeMux()
 	for path, route := range routes {
@@ -99,6 +101,9 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, route route) stri
 		timeout, parseErr := time.ParseDuration(r.URL.Query().Get("timeout"))
 		if parseErr != nil || timeout <= 0 {
 			timeout = defaultTimeout
+		}
+		if strings.HasPrefix(r.URL.Path, "/autodetect") { // The chart gives it half as long, and a registry is no faster for that.
+			timeout = 2 * min(timeout, defaultTimeout)
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), min(timeout, defaultTimeout)/3)
 		defer cancel()

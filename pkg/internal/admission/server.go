@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -47,7 +48,8 @@ type server struct {
 	// anonymous takes the place of checkers for any caller but the API server.
 	checkers, anonymous *configfile.Checkers
 	// evidence is nil for those callers.
-	evidence *evidence.Ledger
+	evidence    *evidence.Ledger
+	autoscalers func() autoscaler.Found
 }
 
 func newServer(opts Options, client kubernetes.Interface) (*server, error) {
@@ -66,7 +68,7 @@ func newServer(opts Options, client kubernetes.Interface) (*server, error) {
 	}
 	return &server{
 		Options: opts, cluster: newCluster(client), nodes: nodes, paths: &secretPaths{}, checkers: checkers, anonymous: anonymous,
-		evidence: evidence.NewLedger(evidence.Cluster{}, clock.RealClock{}),
+		evidence: evidence.NewLedger(evidence.Cluster{}, clock.RealClock{}), autoscalers: func() autoscaler.Found { return autoscaler.Found{} },
 	}, nil
 }
 
@@ -102,6 +104,11 @@ func Run(ctx context.Context, opts Options) error {
 	if err := s.watchPolicies(ctx, policies.Sources()); err != nil {
 		return err
 	}
+	detector, err := autoscaler.NewDetector(opts.REST, nil)
+	if err != nil {
+		return err
+	}
+	s.autoscalers = detector.Found
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", opts.Listen)
 	if err != nil {
 		return err
@@ -119,7 +126,7 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	httpServer := &http.Server{
 		Handler: s.handler(func() bool {
-			return (!writes || writer.written.Load()) && s.nodes.settled() && stored.HasSynced() && s.policies.HasSynced()
+			return (!writes || writer.written.Load()) && s.nodes.settled() && stored.HasSynced() && s.policies.HasSynced() && detector.HasSettled()
 		}),
 		TLSConfig:   &tls.Config{GetCertificate: certs.get, MinVersion: tls.VersionTLS12},
 		ReadTimeout: defaultTimeout, WriteTimeout: 2 * defaultTimeout, IdleTimeout: 2 * time.Minute,
@@ -128,6 +135,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	go s.nodes.run(ctx)
+	go detector.Run(ctx)
 	go stored.RunWithContext(ctx)
 	group.Go(func() error { return certs.run(ctx) })
 	if writes {

@@ -20,9 +20,7 @@ func (s *server) tolerate(ctx context.Context, c *change, pod *v1.Pod) {
 		return
 	}
 	a := spread.Admission{Namespace: namespace, SpotTaints: s.nodes.spotTaints()}
-	a.Rule = s.policies.RuleFor(pod, namespace.Labels, func(namespace string, ref *metav1.OwnerReference) metav1.Object {
-		return s.cluster.owner(ctx, namespace, ref)
-	})
+	a.Rule = s.ruleFor(ctx, pod, namespace.Labels)
 	a.Fits = func(node platform.Node) bool {
 		images, _ := s.imagesOf(ctx, c.Workload, nil)
 		return images.Fit(node)
@@ -30,6 +28,13 @@ func (s *server) tolerate(ctx context.Context, c *change, pod *v1.Pod) {
 	for _, t := range a.Tolerate(pod) {
 		c.warn("the namespace's tolerationsWhitelist does not allow the toleration of %q that %s needs, so it was left out", t.Key, a.Rule)
 	}
+}
+
+// ruleFor returns the rule that will split a new pod, or nil. It takes the labels of its namespace.
+func (s *server) ruleFor(ctx context.Context, pod *v1.Pod, labels map[string]string) *spread.Rule {
+	return s.policies.RuleFor(pod, labels, func(namespace string, ref *metav1.OwnerReference) metav1.Object {
+		return s.cluster.owner(ctx, namespace, ref)
+	})
 }
 
 // keepTolerations lets the file of a pod be applied again, which would otherwise take tolerations away and be refused.

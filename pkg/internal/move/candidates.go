@@ -108,7 +108,7 @@ func (g *Group) nearness(pod *v1.Pod) int {
 	h, node := home.Of(pod), g.nodeOf(pod)
 	domain, _, ok := g.Layout.HomeIn(h)
 	switch {
-	case !ok || h.Holds(node):
+	case !ok || g.Rule.Holds(h, node):
 		return 2
 	case g.placeOf(node).domain == domain:
 		return 1

@@ -31,6 +31,8 @@ const (
 // Need is the room for one pod that a place lacks.
 type Need struct {
 	Home home.Home
+	// Terms say the home, and the rule's node selector, in the nodes' labels.
+	Terms []v1.NodeSelectorTerm
 	// Like is a pod that could go there.
 	Like *v1.Pod
 }
@@ -96,7 +98,7 @@ func (d *decider) gotNodeSince(since time.Time) bool {
 		homes.Insert(need.Home)
 	}
 	for h := range homes {
-		if slices.ContainsFunc(d.Topology.Values(h.Key)[h.Domain], func(node *v1.Node) bool { return h.Holds(node) && ReadySince(node).After(since) }) {
+		if slices.ContainsFunc(d.Topology.Domains(d.Rule)[h.Domain], func(node *v1.Node) bool { return d.Rule.Holds(h, node) && ReadySince(node).After(since) }) {
 			return true
 		}
 	}
@@ -126,9 +128,10 @@ func (d *decider) needs() []Need {
 	movable = slices.Concat(astray, movable)
 	for _, p := range slices.SortedFunc(maps.Keys(lacks), place.compare) {
 		h := d.HomeAt(d.Layout, p.domain, p.cell)
+		terms := d.Terms(h, d.Topology)
 		for range lacks[p] {
-			if i := slices.IndexFunc(movable, func(pod *v1.Pod) bool { return h.Suits(home.Stripped(pod)) }); i >= 0 {
-				needs, movable = append(needs, Need{h, movable[i]}), slices.Delete(movable, i, i+1)
+			if i := slices.IndexFunc(movable, func(pod *v1.Pod) bool { return home.Suits(terms, home.Stripped(pod)) }); i >= 0 {
+				needs, movable = append(needs, Need{h, terms, movable[i]}), slices.Delete(movable, i, i+1)
 			}
 		}
 	}

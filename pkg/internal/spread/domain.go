@@ -84,8 +84,3 @@ func (r *Rule) Requirements(domain string) []v1.NodeSelectorRequirement {
 	slices.Sort(listed)
 	return []v1.NodeSelectorRequirement{{Key: r.TopologyKey, Operator: v1.NodeSelectorOpNotIn, Values: listed}}
 }
-
-// isLiteral reports whether the rule names only labels and values that nodes really have.
-func (r *Rule) isLiteral() bool {
-	return !r.listsOthers && !slices.Contains(r.Keys(), apis.LabelCapacityType)
-}

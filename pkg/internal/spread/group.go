@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
@@ -50,6 +50,10 @@ type Group struct {
 	// Autoscaled is true if the split is shown to node autoscalers. Zones then holds the values of the second key that the pod lists.
 	Autoscaled bool
 	Zones      []string
+	// Autoscalers holds those that were found. A namespace's label may stand for one that was not.
+	Autoscalers autoscaler.Found
+	// keepsZones is true while each domain is to have only the zones in which it has nodes, as with no autoscaler.
+	keepsZones bool
 }
 
 // Workload is what a person would say that a pod belongs to.
@@ -176,9 +180,7 @@ func (r *Resolver) GroupOf(pod *v1.Pod) (*Group, error) {
 		}
 		return nil, err
 	}
-	if g.Autoscaled = r.autoscales(pod, g); g.Autoscaled && g.Rule.EvenAcross != "" {
-		g.Zones = home.Listed(pod, g.Rule.EvenAcross)
-	}
+	r.showToAutoscalers(pod, g)
 	ref := ControllerOf(pod)
 	value, labelled := pod.Labels[g.Rule.GroupBy]
 	pooled := labelled && g.Rule.AcrossWorkloads
@@ -233,22 +235,6 @@ func (r *Resolver) RuleUnder(policies []v1alpha1.SchedulePolicy) func(*v1.Pod) *
 		choice, _ := choose(r.matchingIn(t, pod), annotation, err)
 		return choice.Rule
 	}
-}
-
-// autoscales is false for a split by hostname, since no autoscaler can make a node of a given name. It is also false
-// for a rule that is not literal, since a home is written as the rule names it.
-func (r *Resolver) autoscales(pod *v1.Pod, g *Group) bool {
-	namespace, err := r.namespaces.Get(pod.Namespace)
-	if err != nil || namespace.Labels[apis.LabelAutoscale] != "enabled" || g.Rule.TopologyKey == v1.LabelHostname || !g.Rule.isLiteral() {
-		return false
-	}
-	owner, known := g.Workload.Object.(metav1.Object)
-	return pod.Labels[apis.LabelAutoscale] != "disabled" && (!known || owner.GetLabels()[apis.LabelAutoscale] != "disabled")
-}
-
-// addsZones reports whether an autoscaler can give a domain the zones that it lacks.
-func (g *Group) addsZones() bool {
-	return g.Autoscaled && g.Rule.EvenAcross != "" && g.Rule.EvenAcross != v1.LabelHostname
 }
 
 func keyOfController(pod *v1.Pod, ref *metav1.OwnerReference) GroupKey {

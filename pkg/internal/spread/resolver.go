@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 )
@@ -39,6 +41,8 @@ type Resolver struct {
 	workloads []cache.SharedIndexInformer
 	sets      cache.Indexer
 	poolIndex poolIndex
+	// autoscalers is nil until SetAutoscalers.
+	autoscalers atomic.Pointer[autoscaler.Found]
 
 	listeners []func(affects func(*v1.Pod) bool)
 }
@@ -61,7 +65,7 @@ func NewResolver(logger klog.Logger, factory informers.SharedInformerFactory, so
 	}
 	r.loose = sync.OnceValue(r.indexLoose)
 	return r, errors.Join(
-		r.pods.AddIndexers(cache.Indexers{kinIndex: watch.IndexBy(kinOf)}),
+		r.pods.AddIndexers(cache.Indexers{kinIndex: watch.IndexBy(kinOf), homedIndex: watch.IndexBy(homedKinOf)}),
 		policiesErr, taintsErr, r.watch(r.policyChanged),
 		factory.Batch().V1().Jobs().Informer().SetTransform(trimJob),
 		apps.ReplicaSets().Informer().AddIndexers(cache.Indexers{controllerIndex: watch.IndexBy(controllerUID)}),

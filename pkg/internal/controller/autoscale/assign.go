@@ -29,6 +29,7 @@ type assignment struct {
 	waiters  map[types.UID]waiter
 	topology func() *spread.Topology
 	groups   map[spread.GroupKey]*counted
+	said     map[pool][]v1.NodeSelectorTerm
 }
 
 type counted struct {
@@ -44,7 +45,16 @@ func (u *Ungater) newAssignment(waiters map[types.UID]waiter) *assignment {
 	return &assignment{u, waiters, sync.OnceValue(func() *spread.Topology {
 		nodes, _ := u.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
 		return spread.NewTopology(nodes)
-	}), map[spread.GroupKey]*counted{}}
+	}), map[spread.GroupKey]*counted{}, map[pool][]v1.NodeSelectorTerm{}}
+}
+
+// terms is Group.Terms, which may read every node.
+func (a *assignment) terms(group *spread.Group, h home.Home) []v1.NodeSelectorTerm {
+	key := pool{group.Key, h}
+	if _, known := a.said[key]; !known {
+		a.said[key] = group.Terms(h, a.topology())
+	}
+	return a.said[key]
 }
 
 // groupOf returns nil for a pod that is to have no home. One whose rule cannot be read gets its reason from the scheduler.
@@ -81,15 +91,16 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 	if group == nil {
 		return grant{}
 	}
-	g := grant{further: home.RequirementsOf(group.Rule.NodeSelector)}
+	var g grant
 	ownSlot := group.Workload.OwnSlot(pod)
 	volumes := a.volumeTerms(pod)
 	suits := func(h home.Home) bool {
-		return h.Suits(pod) && !slices.ContainsFunc(volumes, func(terms []v1.NodeSelectorTerm) bool { return !h.Meets(terms) })
+		said := a.terms(group, h)
+		return home.Suits(said, pod) && !slices.ContainsFunc(volumes, func(terms []v1.NodeSelectorTerm) bool { return !home.Meets(said, terms) })
 	}
 	// A pin is for good, so a strict split gives its ties to the domains that are known to have nodes.
 	known := func(h home.Home) bool {
-		return suits(h) && (!group.Rule.Strict || ownSlot > 0 || len(a.topology().Values(h.Key)[h.Domain]) > 0)
+		return suits(h) && (!group.Rule.Strict || ownSlot > 0 || len(a.topology().Domains(group.Rule)[h.Domain]) > 0)
 	}
 	var choices []func(home.Home) bool
 	for _, place := range a.Resolver.Arrivals(pod, homes.layout, a.topology(), homes.InDomains, homes.InCells, func() int { return homes.size }) {
@@ -104,7 +115,8 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 			break
 		}
 	}
-	if m, replaces := a.takeMove(group.Key, pod); replaces {
+	m, replaces := a.takeMove(group.Key, pod)
+	if replaces {
 		if to, listed := homes.layout.Index(m.Spec.To); listed {
 			d, cell, ok = to, homes.layout.Cell(to, m.Spec.ToZone), true
 		}
@@ -115,11 +127,20 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 	if !ok {
 		return grant{}
 	}
+	g.home = group.HomeAt(homes.layout, d, cell)
+	said := a.terms(group, g.home)
+	if len(said) == 0 {
+		return grant{}
+	}
 	if group.Rule.Strict && spread.IsRemade(pod) {
 		g.pin = cmp.Or(g.pin, home.ForStrict)
+	} else if !replaces && a.waitsForScaleUp(pod, group, homes, d, g.home) {
+		g.pin = home.ForScaleUp
+	}
+	if g.term = said[0]; g.pin != home.Unpinned {
+		g.pinTerms = a.terms(group, g.home.Pinned(g.pin))
 	}
 	homes.Add(d, cell, 1)
-	g.home = group.HomeAt(homes.layout, d, cell)
 	return g
 }
 
@@ -157,11 +178,14 @@ func (a *assignment) isStranded(pod *v1.Pod, waited time.Duration) bool {
 		return pin != home.Unpinned
 	}
 	d, cell, ok := homes.layout.HomeIn(home.Of(pod))
-	if home.IsOutdated(pod, home.RequirementsOf(group.Rule.NodeSelector)) {
+	if ok && home.IsOutdated(pod, a.terms(group, home.Of(pod))) {
 		return true
 	}
 	if !group.Rule.Strict {
-		return pin == home.ForStrict || (pin == home.ForRepair && (!ok || waited >= pinTimeout))
+		return pin == home.ForStrict || (pin != home.Unpinned && (!ok || a.givesUp(pod, group, waited)))
+	}
+	if ok && pin == home.ForScaleUp && a.givesUp(pod, group, waited) { // Its rule has become strict, and the next pod may choose its zone.
+		return true
 	}
 	if ok && homes.Excess(d, homes.size) > 0 {
 		homes.Add(d, cell, -1)

@@ -15,9 +15,10 @@ import (
 // grant is what a gated pod is ungated with. The zero value only lifts the gate.
 type grant struct {
 	home home.Home
-	// further is what the rule requires of every node.
-	further []v1.NodeSelectorRequirement
-	pin     home.Why
+	pin  home.Why
+	// term says the home in the nodes' labels, and pinTerms the part of it that the pin requires.
+	term     v1.NodeSelectorTerm
+	pinTerms []v1.NodeSelectorTerm
 }
 
 // ungate records the home, narrows the terms and lifts the gate in one update, which fails if another controller has changed the pod.
@@ -25,8 +26,8 @@ func ungate(ctx context.Context, clientset kubernetes.Interface, pod *v1.Pod, g 
 	next, before := pod.DeepCopy(), *pod
 	before.ResourceVersion = "" // So that the patch states it.
 	if g.home.Key != "" {
-		home.Give(next, g.home, g.further)
-		home.Pin(next, g.pin)
+		home.Give(next, g.home, g.term)
+		home.Pin(next, g.pin, g.pinTerms)
 	}
 	home.Ungate(next)
 	patch, err := client.MergeFrom(&before).Data(next)

@@ -26,7 +26,11 @@ const placeholderImage = "berth.invalid/placeholder"
 
 // Room is what one placeholder asks for.
 type Room struct {
-	Home home.Home
+	// Terms say the home, and the rule's node selector, in the nodes' labels.
+	Home  home.Home
+	Terms []v1.NodeSelectorTerm
+	// Like is the pod that the model would replace.
+	Like *v1.Pod
 	// Model is the pod that is to run there, with no home, and Platforms those of its images, if they restrict it.
 	Model     *v1.Pod
 	Platforms []platform.Platform
@@ -44,7 +48,7 @@ func placeholderFor(group *spread.Group, room Room) *v1.Pod {
 	}
 	spec := v1.PodSpec{
 		SchedulingGates: []v1.PodSchedulingGate{{Name: apis.Placeholder}},
-		NodeSelector:    labels.Merge(model.Spec.NodeSelector, room.Home.Labels()), Tolerations: model.Spec.Tolerations,
+		NodeSelector:    model.Spec.NodeSelector, Tolerations: model.Spec.Tolerations,
 		Affinity: podAffinities(model, digest), AutomountServiceAccountToken: ptr.To(false),
 		SecurityContext: &v1.PodSecurityContext{RunAsNonRoot: ptr.To(true), SeccompProfile: &v1.SeccompProfile{Type: v1.SeccompProfileTypeRuntimeDefault}},
 		Containers: []v1.Container{{
@@ -52,7 +56,12 @@ func placeholderFor(group *spread.Group, room Room) *v1.Pod {
 			SecurityContext: &v1.SecurityContext{AllowPrivilegeEscalation: ptr.To(false), Capabilities: &v1.Capabilities{Drop: []v1.Capability{"ALL"}}},
 		}},
 	}
-	workload.SetRequiredTerms(&spec, narrowed(workload.RequiredTerms(&model.Spec), room.Platforms, home.RequirementsOf(group.Rule.NodeSelector)))
+	// A split that lists only "*" says nothing of its nodes, and in a spec an empty term would match none.
+	said := slices.DeleteFunc(slices.Clone(room.Terms), func(term v1.NodeSelectorTerm) bool { return len(term.MatchExpressions) == 0 })
+	if room.Home.IsLiteral() {
+		spec.NodeSelector = labels.Merge(spec.NodeSelector, room.Home.Labels())
+	}
+	workload.SetRequiredTerms(&spec, product(product(said, workload.RequiredTerms(&model.Spec)), platformTerms(room.Platforms)))
 	text, _ := json.Marshal(spec)
 	return &v1.Pod{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 		Name:   fmt.Sprintf("placeholder-%.8x", sha256.Sum256(append(text, digest...))),
@@ -60,33 +69,32 @@ func placeholderFor(group *spread.Group, room Room) *v1.Pod {
 	}}
 }
 
-// narrowed adds to each term the platforms, which a pod from before its namespace opted in lacks, and further requirements.
-func narrowed(terms []v1.NodeSelectorTerm, platforms []platform.Platform, further []v1.NodeSelectorRequirement) []v1.NodeSelectorTerm {
+// platformTerms says what a pod that the webhook has not seen lacks.
+func platformTerms(platforms []platform.Platform) []v1.NodeSelectorTerm {
 	architectures := map[string][]string{}
 	for _, p := range platforms {
 		architectures[p.OS] = append(architectures[p.OS], p.Arch)
 	}
-	var alternatives [][]v1.NodeSelectorRequirement
+	var terms []v1.NodeSelectorTerm
 	for _, os := range slices.Sorted(maps.Keys(architectures)) {
-		added := []v1.NodeSelectorRequirement{{Key: v1.LabelOSStable, Operator: v1.NodeSelectorOpIn, Values: []string{os}}}
+		all := []v1.NodeSelectorRequirement{{Key: v1.LabelOSStable, Operator: v1.NodeSelectorOpIn, Values: []string{os}}}
 		if !slices.Contains(architectures[os], "") {
-			added = append(added, v1.NodeSelectorRequirement{Key: v1.LabelArchStable, Operator: v1.NodeSelectorOpIn, Values: architectures[os]})
+			all = append(all, v1.NodeSelectorRequirement{Key: v1.LabelArchStable, Operator: v1.NodeSelectorOpIn, Values: architectures[os]})
 		}
-		alternatives = append(alternatives, append(added, further...))
+		terms = append(terms, v1.NodeSelectorTerm{MatchExpressions: all})
 	}
-	switch {
-	case len(alternatives) == 0 && len(further) == 0:
-		return terms
-	case len(alternatives) == 0:
-		alternatives = append(alternatives, further)
-	}
-	if len(terms) == 0 {
-		terms = make([]v1.NodeSelectorTerm, 1)
+	return terms
+}
+
+// product returns the terms for the nodes that meet one of each list. A list with no terms leaves every node open.
+func product(first, second []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
+	if len(first) == 0 || len(second) == 0 {
+		return slices.Concat(first, second)
 	}
 	var all []v1.NodeSelectorTerm
-	for _, term := range terms {
-		for _, added := range alternatives {
-			all = append(all, v1.NodeSelectorTerm{MatchExpressions: slices.Concat(term.MatchExpressions, added), MatchFields: term.MatchFields})
+	for _, a := range first {
+		for _, b := range second {
+			all = append(all, v1.NodeSelectorTerm{MatchExpressions: slices.Concat(a.MatchExpressions, b.MatchExpressions), MatchFields: slices.Concat(a.MatchFields, b.MatchFields)})
 		}
 	}
 	return all

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -38,6 +39,7 @@ const unschedulablePatch = `{"status": {"conditions": [{"type": "PodScheduled", 
 // Placeholders keeps the pods that ask for room. It is safe for concurrent use, with one caller at a time for each group.
 type Placeholders struct {
 	client    kubernetes.Interface
+	quotas    corelisters.ResourceQuotaLister
 	namespace string
 
 	mu sync.Mutex
@@ -47,13 +49,14 @@ type Placeholders struct {
 }
 
 type allowance struct {
-	key  spread.GroupKey
-	pods int
+	key     spread.GroupKey
+	pods    int
+	charges charges
 }
 
 // NewPlaceholders returns a keeper of those in Berth's own namespace.
-func NewPlaceholders(client kubernetes.Interface, namespace string) *Placeholders {
-	return &Placeholders{client: client, namespace: namespace, existing: map[string]map[string]*v1.Pod{}, granted: map[string]allowance{}}
+func NewPlaceholders(client kubernetes.Interface, quotas corelisters.ResourceQuotaLister, namespace string) *Placeholders {
+	return &Placeholders{client: client, quotas: quotas, namespace: namespace, existing: map[string]map[string]*v1.Pod{}, granted: map[string]allowance{}}
 }
 
 // PodChanged returns the group that must be looked at again, if there is one. Either state may be nil.
@@ -101,7 +104,7 @@ func (p *Placeholders) Since(key spread.GroupKey) (oldest time.Time) {
 // Sync makes a group's placeholders those for the rooms, as far as the limits allow. The owner, which may be nil, takes them
 // with it when it is deleted. With no rooms only the group's key is used.
 func (p *Placeholders) Sync(ctx context.Context, group *spread.Group, rooms []Room, owner *metav1.OwnerReference) error {
-	existing, allowed := p.grant(group.Key, len(rooms))
+	existing, allowed, refusal := p.grant(group.Key, rooms)
 	wanted, serial := map[string]*v1.Pod{}, map[string]int{}
 	for _, room := range rooms[:allowed] {
 		pod := placeholderFor(group, room)
@@ -123,18 +126,15 @@ func (p *Placeholders) Sync(ctx context.Context, group *spread.Group, rooms []Ro
 			return err
 		}
 	}
-	if allowed == 0 && len(rooms) > 0 {
-		return fmt.Errorf("other groups have all the %d that are allowed", MaxInAll)
-	}
-	return nil
+	return refusal
 }
 
-// grant returns a group's placeholders, and how many it may have.
-func (p *Placeholders) grant(key spread.GroupKey, wanted int) (map[string]*v1.Pod, int) {
+// grant returns a group's placeholders, and how many it may have. The error says why it may have none.
+func (p *Placeholders) grant(key spread.GroupKey, rooms []Room) (map[string]*v1.Pod, int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if wanted+len(p.existing)+len(p.granted) == 0 {
-		return nil, 0
+	if len(rooms)+len(p.existing)+len(p.granted) == 0 {
+		return nil, 0, nil
 	}
 	digest, left := key.Digest(), MaxInAll
 	delete(p.granted, digest)
@@ -146,11 +146,16 @@ func (p *Placeholders) grant(key spread.GroupKey, wanted int) (map[string]*v1.Po
 			left -= max(len(pods)-p.granted[other].pods, 0)
 		}
 	}
-	allowed := max(min(wanted, MaxPerGroup, left), 0)
-	if allowed > 0 {
-		p.granted[digest] = allowance{key, allowed}
+	existing := maps.Clone(p.existing[digest])
+	if left <= 0 && len(rooms) > 0 {
+		return existing, 0, fmt.Errorf("other groups have all the %d that are allowed", MaxInAll)
 	}
-	return maps.Clone(p.existing[digest]), allowed
+	allowed, charged, refusal := p.withinQuota(key.Namespace, rooms[:max(min(len(rooms), MaxPerGroup, left), 0)])
+	if allowed == 0 {
+		return existing, 0, refusal
+	}
+	p.granted[digest] = allowance{key, allowed, charged}
+	return existing, allowed, nil
 }
 
 // ensure creates a placeholder unless it is cached, and marks it as refused.

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
@@ -52,6 +53,8 @@ type Options struct {
 	// Splits reports whether a pod's profile has WeightedSpread, and Usable returns a test for the nodes that it could use.
 	Splits func(*v1.Pod) bool
 	Usable func(*v1.Pod) func(*v1.Node) bool
+	// Refused reports whether Cluster Autoscaler has said that it will add no node for a pod.
+	Refused func(*v1.Pod) bool
 	// Client must allow as many requests a second as pods are created.
 	Client kubernetes.Interface
 	Events events.EventRecorder
@@ -63,6 +66,8 @@ type Ungater struct {
 	Options
 	namespaces workqueue.TypedDelayingInterface[string]
 	writes     workqueue.TypedRateLimitingInterface[podKey]
+	// full holds the pools that have not grown for a pinned pod of late.
+	full *cache.LRUExpireCache
 
 	mu sync.Mutex
 	// waiting holds, by namespace, the pods that are gated, and those with a home and no node.
@@ -97,6 +102,7 @@ func NewUngater(opts Options) *Ungater {
 	core.PersistentVolumes().Informer()
 	return &Ungater{
 		Options: opts, waiting: map[string]map[types.UID]*waiter{}, moves: map[spread.GroupKey][]expectedMove{},
+		full:       cache.NewLRUExpireCacheWithClock(rememberedPools, opts.Clock),
 		namespaces: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Clock: opts.Clock}),
 		writes: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[podKey](minRetry, maxRetry),
 			workqueue.TypedRateLimitingQueueConfig[podKey]{Name: "berth_release", Clock: opts.Clock}),

@@ -24,6 +24,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -58,9 +59,11 @@ func lead(t *testing.T, objects ...f.Objects) *leader {
 	f.Must(t, err)
 	l.Ungater = NewUngater(Options{
 		Informers: factory, Resolver: resolver, Index: spread.NewIndex(resolver), Client: l.store, Events: &events.FakeRecorder{}, Clock: l.clock,
-		Splits: func(pod *v1.Pod) bool { return pod.Spec.SchedulerName == apis.SchedulerName },
-		Usable: func(*v1.Pod) func(*v1.Node) bool { return func(*v1.Node) bool { return true } },
+		Splits:  func(pod *v1.Pod) bool { return pod.Spec.SchedulerName == apis.SchedulerName },
+		Refused: func(*v1.Pod) bool { return false },
+		Usable:  func(*v1.Pod) func(*v1.Node) bool { return func(*v1.Node) bool { return true } },
 	})
+	resolver.SetAutoscalers(autoscaler.Found{})
 	t.Cleanup(l.namespaces.ShutDown)
 	t.Cleanup(l.writes.ShutDown)
 	factory.Start(t.Context().Done())

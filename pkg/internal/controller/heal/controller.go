@@ -1,7 +1,8 @@
 // Package heal gets pods off the nodes that cannot run them, and stores what those nodes have shown. It must run on the leader alone.
 //
 // A worker takes each failing pod through two steps: diagnose.go tells a wrong binary from a crash, and replace.go deletes
-// the pod if its next one will do better. store.go writes the ledger's records.
+// the pod if its next one will do better. store.go writes the ledger's records, and outdated.go frees Pending pods
+// from platforms that the webhook wrote and that no longer hold.
 package heal
 
 import (
@@ -47,6 +48,8 @@ type Options struct {
 	Ledger    *evidence.Ledger
 	// Profiles holds, by scheduler name, the checks of the profiles that refuse nodes for their platform.
 	Profiles map[string]*image.Checks
+	// Autoscaled reports whether an autoscaler buys nodes for a pod.
+	Autoscaled func(*v1.Pod) bool
 	// Namespace is Berth's own.
 	Namespace string
 
@@ -69,6 +72,8 @@ type Controller struct {
 	// said holds the last event on each pod that stays.
 	said      *lru.Cache[types.UID, string]
 	deletions *deletions
+	// rounds holds, by controller, when its Pending pods were last found to have outdated platforms.
+	rounds *lru.Cache[types.UID, time.Time]
 }
 
 // template is the pods of one controller on one platform, or one container of those.
@@ -93,7 +98,7 @@ func New(opts Options) *Controller {
 		pods:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: "berth_heal", Clock: opts.Clock}),
 		records: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[evidence.Key](100*time.Millisecond, maxInterval)),
 		logs:    lru.New[template, logResult](remembered), completed: lru.New[template, struct{}](remembered), said: lru.New[types.UID, string](remembered),
-		deletions: newDeletions(opts.Clock),
+		deletions: newDeletions(opts.Clock), rounds: lru.New[types.UID, time.Time](remembered),
 	}
 	opts.Ledger.OnChange(func(key evidence.Key) {
 		c.records.Add(key)
@@ -124,6 +129,9 @@ func (c *Controller) Start(ctx context.Context) {
 func (c *Controller) podChanged(before, after *v1.Pod) {
 	if after != nil && c.isFailing(after) {
 		c.pods.Add(cache.MetaObjectToName(after))
+	}
+	if after != nil && c.mayBeOutdated(after) {
+		c.pods.AddAfter(cache.MetaObjectToName(after), c.interval(after))
 	}
 	if after == nil && c.mayHaveEndedAtOnce(before) {
 		c.pods.Add(cache.MetaObjectToName(before))
@@ -193,6 +201,13 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 			return
 		}
 	}
+	if c.mayBeOutdated(pod) {
+		if err := c.remake(ctx, pod); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			logger.Error(err, "Cannot delete a Pending pod whose platforms are outdated")
+		}
+		c.pods.AddAfter(name, c.interval(pod))
+		return
+	}
 	if pod.Status.Phase == v1.PodSucceeded {
 		c.completed.Add(c.templateOf(pod), struct{}{})
 	}
@@ -205,8 +220,12 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) {
 		logger.Error(err, "Cannot replace a pod that its node cannot run")
 	}
 	if !workload.Finished(pod) {
-		c.pods.AddAfter(name, wait.Jitter(min(max(c.Clock.Since(pod.CreationTimestamp.Time)/8, minInterval), maxInterval), 1))
+		c.pods.AddAfter(name, c.interval(pod))
 	}
+}
+
+func (c *Controller) interval(pod *v1.Pod) time.Duration {
+	return wait.Jitter(min(max(c.Clock.Since(pod.CreationTimestamp.Time)/8, minInterval), maxInterval), 1)
 }
 
 // say raises an event on a pod, unless that is the last one.

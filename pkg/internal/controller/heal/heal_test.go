@@ -78,7 +78,7 @@ func newRig(t *testing.T, log string, objects ...runtime.Object) *rig {
 	r := &rig{t: t, client: fake.NewSimpleClientset(cluster.Objects()...), events: events.NewFakeRecorder(1000), clock: clocktesting.NewFakeClock(time.Now())}
 	r.Controller = New(Options{
 		Informers: sim.Informers(), Ledger: sim.Evidence, Profiles: map[string]*image.Checks{apis.SchedulerName: sim.Checks(f.Pod("p", ""))},
-		Namespace: "berth-system", Client: withLog{r.client, log}, Events: r.events, Clock: r.clock,
+		Autoscaled: sim.Resolver.IsAutoscaled, Namespace: "berth-system", Client: withLog{r.client, log}, Events: r.events, Clock: r.clock,
 	})
 	t.Cleanup(r.pods.ShutDown)
 	t.Cleanup(r.records.ShutDown)
@@ -107,6 +107,7 @@ func TestWhichPodsAreDeleted(t *testing.T) {
 	set := f.ReplicaSet("web", 1, f.Unknown)
 	job := func(patch string) runtime.Object { return f.With(f.Job("web", 1, f.Unknown), patch) }
 	ranForADay := "status: {startTime: 2026-01-01T00:00:00Z, conditions: [{type: Ready, status: 'False', lastTransitionTime: 2026-01-02T00:00:00Z}]}"
+	const onAMDNodes = "spec: {nodeSelector: {kubernetes.io/hostname: amd}}"
 	const emptyDir = "spec: {volumes: [{name: data, emptyDir: {}}]}"
 	failJob := func(codes string) string {
 		return "spec: {podFailurePolicy: {rules: [{action: FailJob, onExitCodes: " + codes + "}]}}"
@@ -130,6 +131,9 @@ func TestWhichPodsAreDeleted(t *testing.T) {
 		"under a pause":   {pod: []string{noMatch, inSet}, others: f.Objects{set, f.Namespace("berth-system", f.Annotation(apis.AnnotationPaused, ""))}, said: string(paused)},
 
 		"one that may use no other node":    {pod: []string{noMatch, inSet, "spec: {nodeSelector: {kubernetes.io/arch: amd64}}"}, others: f.Objects{set}, said: string(noPlatformLeft)},
+		"another platform can be bought":    {pod: []string{noMatch, inSet, onAMDNodes}, others: f.Objects{set, f.Autoscaled()}, deleted: true},
+		"nobody would buy one":              {pod: []string{noMatch, inSet, onAMDNodes}, others: f.Objects{set}, said: string(noPlatformLeft)},
+		"what can be bought has failed":     {pod: []string{noMatch, inSet}, others: f.Objects{set, f.Autoscaled(), f.Evidence(f.Unknown, "failures: ["+expired+"]")}, said: string(noPlatformLeft)},
 		"the other failed long ago":         {pod: []string{noMatch, inSet}, others: f.Objects{set, f.Evidence(f.Unknown, "failures: ["+expired+"]")}, said: string(noPlatformLeft)},
 		"one that fails for another cause":  {pod: []string{killed, inSet}, others: f.Objects{set, f.Pod("peer", f.Unknown, f.On("amd"), noMatch)}, said: "!Wrong"},
 		"an ephemeral volume that was used": {pod: []string{noMatch, inSet, ranForADay, "spec: {volumes: [{name: data, ephemeral: {}}]}"}, others: f.Objects{set}, said: string(hasData)},
@@ -201,5 +205,33 @@ func TestAPodThatComesBackIsNotDeletedAgain(t *testing.T) {
 	r.Ledger.Delete(r.Ledger.Record(evidence.Key{Namespace: metav1.NamespaceDefault, Image: f.Unknown}))
 	if deleted, _ = r.play("p1"); len(deleted) != 2 {
 		t.Errorf("deleted %q", deleted)
+	}
+}
+
+func TestWhichPendingPodsAreMadeAgain(t *testing.T) {
+	pending := func(name, image string, created time.Time) *v1.Pod {
+		pod := f.Pod(name, image, f.OwnedBy("apps/v1", "ReplicaSet", "web"), f.Annotation(apis.AnnotationConstrained, "x"),
+			"status: {conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}",
+			"spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [s390x]}]}]}}}}")
+		pod.CreationTimestamp = metav1.NewTime(created)
+		return pod
+	}
+	old, replacement := pending("old", f.Multi, time.Now().Add(-time.Minute)), pending("replacement", f.Multi, time.Now().Add(time.Minute))
+	set := f.ReplicaSet("web", 1, f.Multi)
+	for name, tc := range map[string]struct {
+		others f.Objects
+		want   string
+	}{
+		"one round":            {f.Objects{set}, "old"},
+		"its template says so": {f.Objects{f.With(set.DeepCopy(), "spec: {template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: gpu, operator: Exists}]}]}}}}}}")}, ""},
+		"an orphan":            {nil, ""},
+		"under a pause":        {f.Objects{set, f.Namespace("berth-system", f.Annotation(apis.AnnotationPaused, ""))}, ""},
+	} {
+		r := newRig(t, "", append(tc.others, old, replacement)...)
+		r.play("old")
+		r.clock.Step(remakeInterval / 2)
+		if deleted, _ := r.play("replacement"); strings.Join(deleted, " ") != tc.want {
+			t.Errorf("%s: deleted %q", name, deleted)
+		}
 	}
 }

@@ -142,6 +142,9 @@ func (c *Controller) staysByCache(logger klog.Logger, checks *image.Checks, pod 
 	// A platform that has ever failed does not count, or a pod that runs nowhere would go round as the failures expire.
 	usable := checks.Usable(logger, home.Stripped(pod), images)
 	nodes, _ := c.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
+	if c.Autoscaled(pod) {
+		nodes = append(nodes, onOffer(c.nodeOf(pod))...)
+	}
 	if !slices.ContainsFunc(nodes, func(node *v1.Node) bool { return usable(node) && !images.Doubt(platform.NodeOf(node)).Failed }) {
 		return noPlatformLeft
 	}
@@ -149,6 +152,22 @@ func (c *Controller) staysByCache(logger klog.Logger, checks *image.Checks, pod 
 		return paused
 	}
 	return ""
+}
+
+// onOffer returns nodes like this one, which may be nil, in the architectures that autoscalers sell. The webhook keeps
+// the pod's replacement off the platform that failed, so that it is Pending and the autoscaler sees what it needs.
+func onOffer(like *v1.Node) []*v1.Node {
+	if like == nil {
+		return nil
+	}
+	var nodes []*v1.Node
+	for _, arch := range []string{"amd64", "arm64"} {
+		node := like.DeepCopy()
+		node.Name, node.Status.Images = "", nil
+		node.Labels = labels.Merge(node.Labels, labels.Set{v1.LabelArchStable: arch})
+		nodes = append(nodes, node)
+	}
+	return nodes
 }
 
 // mayHoldData reports whether a pod has a volume that goes with it, and was ready before it failed, as when its tag is overwritten.

@@ -1,6 +1,7 @@
 package rebalance
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 func (c *Controller) newUngater() *autoscale.Ungater {
 	return autoscale.NewUngater(autoscale.Options{
 		Informers: c.Informers, Resolver: c.Resolver, Index: c.index, Splits: c.splits, Client: c.GateClient, Events: c.Events, Clock: c.Clock,
+		Refused: c.ScaleUpRefused,
 		// No registry may hold a gated pod up. The webhook has put its platforms into its terms.
 		Usable: func(pod *v1.Pod) func(*v1.Node) bool {
 			return c.Simulator.Checks(pod).Usable(klog.Background(), pod, nil)
@@ -54,7 +56,7 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 			}
 			room = bySet[owner.Set.UID]
 		}
-		room.Home = need.Home
+		room.Home, room.Terms, room.Like = need.Home, need.Terms, need.Like
 		rooms = append(rooms, room)
 	}
 	err := c.placeholders.Sync(ctx, g.Group, rooms, c.ownDeployment())
@@ -72,6 +74,17 @@ func (c *Controller) showAutoscalers(ctx context.Context, key spread.GroupKey, g
 func (c *Controller) hideFromAutoscalers(ctx context.Context, key spread.GroupKey) {
 	c.ungater.Expect(key, nil)
 	_ = c.placeholders.Sync(ctx, &spread.Group{Key: key}, nil, nil)
+}
+
+// quotaChanged lets the groups that may have placeholders follow what their namespace has left.
+func (c *Controller) quotaChanged(before, after *v1.ResourceQuota) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.offTarget {
+		if key.Namespace == cmp.Or(after, before).Namespace {
+			c.queue.Add(key)
+		}
+	}
 }
 
 // ownDeployment returns a reference to the scheduler's, or nil if it runs outside the cluster.

@@ -59,6 +59,8 @@ type Options struct {
 
 	// GateClient is for gated pods alone, which must wait for nothing else.
 	Client, GateClient kubernetes.Interface
+	// ScaleUpRefused reports whether Cluster Autoscaler has said that it will add no node for a pod.
+	ScaleUpRefused func(*v1.Pod) bool
 
 	Moves  history.Client
 	Owners OwnerReader
@@ -119,7 +121,7 @@ func New(opts Options) (*Controller, error) {
 	}
 	c.history = history.New(opts.Moves, opts.Clock)
 	c.planner = newPlanner(opts.Simulator, core.Pods().Lister(), c.nodes)
-	c.ungater, c.placeholders = c.newUngater(), autoscale.NewPlaceholders(opts.Client, opts.Namespace)
+	c.ungater, c.placeholders = c.newUngater(), autoscale.NewPlaceholders(opts.Client, core.ResourceQuotas().Lister(), opts.Namespace)
 	perMinute := int32(math.MaxInt32)
 	for _, args := range opts.Profiles {
 		if args != nil {

@@ -50,6 +50,7 @@ func (c *Controller) watchCluster(ctx context.Context) error {
 	err = errors.Join(err,
 		watch.Changes(core.Nodes().Informer(), c.nodeChanged),
 		watch.Changes(core.Namespaces().Informer(), c.namespaceChanged),
+		watch.Changes(core.ResourceQuotas().Informer(), c.quotaChanged),
 		watch.Changes(apps.ReplicaSets().Informer(), c.replicaSetChanged),
 		watch.Changes(apps.Deployments().Informer(), c.deploymentChanged),
 		watch.Changes(apps.StatefulSets().Informer(), func(before, after *appsv1.StatefulSet) {

@@ -107,7 +107,18 @@ var (
 		Namespace: namespace, Name: "placeholder_pods",
 		Help: "Pods that ask an autoscaler for the room that a split lacks.",
 	}))
+	autoscalers = declare(metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Namespace: namespace, Name: "autoscaler_found",
+		Help: "1 for each node autoscaler that the scheduler has found in the cluster.",
+	}, []string{"name"}))
 )
+
+// ShowAutoscalers says which were found.
+func ShowAutoscalers(karpenter, clusterAutoscaler bool) {
+	value := map[bool]float64{true: 1}
+	autoscalers.WithLabelValues("karpenter").Set(value[karpenter])
+	autoscalers.WithLabelValues("cluster-autoscaler").Set(value[clusterAutoscaler])
+}
 
 // The outcomes of a move that is undone.
 const (

@@ -37,7 +37,7 @@ func (p *plugin) homingOf(pod *v1.Pod, group *spread.Group, layout spread.Layout
 		return nil
 	}
 	h := &homing{domain: d, cell: cell, awaitedDomains: sets.New[int](), awaitedCells: sets.New[int]()}
-	if h.waitsFor = p.bootingFor(pod); h.waitsFor > 0 {
+	if h.waitsFor = p.bootingFor(pod, group.Rule); h.waitsFor > 0 {
 		// Only those of the last bootTimeout are kept off, so a home whose nodes keep failing to start holds nobody up.
 		h.waitsSince = slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, p.timeout.clock.Now().Add(-bootTimeout)}, time.Time.Compare)
 	}
@@ -59,11 +59,11 @@ func (p *plugin) homingOf(pod *v1.Pod, group *spread.Group, layout spread.Layout
 }
 
 // bootingFor returns how much longer a pod may wait for a node that is starting in its home, or 0.
-func (p *plugin) bootingFor(pod *v1.Pod) time.Duration {
+func (p *plugin) bootingFor(pod *v1.Pod, rule *spread.Rule) time.Duration {
 	h, now := home.Of(pod), p.timeout.clock.Now()
 	var left time.Duration
-	for _, node := range p.topology.Values(h.Key)[h.Domain] {
-		if own := node.CreationTimestamp.Add(bootTimeout).Sub(now); own > left && h.Holds(node) && isStarting(node) {
+	for _, node := range p.topology.Domains(rule)[h.Domain] {
+		if own := node.CreationTimestamp.Add(bootTimeout).Sub(now); own > left && rule.Holds(h, node) && isStarting(node) {
 			left = own
 		}
 	}

@@ -3,6 +3,8 @@
 // At admission a pod's required terms T are doubled to [T, T], and it is gated. Only a gated pod's terms can be
 // narrowed, and none can be added. The leader narrows them to [T and home, T]. Karpenter provides for the first
 // term that it can meet, and a scheduler accepts any, so the pod can still spill.
+//
+// A pin is a nodeSelector. Where that cannot say the home, as the absence of a label, the second T is narrowed too.
 package home
 
 import (
@@ -13,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -41,22 +42,20 @@ func (h Home) String() string {
 	return h.Key + "=" + h.Domain + "," + h.ZoneKey + "=" + h.Zone
 }
 
-// Labels returns those of the home's nodes.
+// Labels returns the home as a rule names it.
 func (h Home) Labels() labels.Set {
 	set := labels.Set{h.Key: h.Domain, h.ZoneKey: h.Zone}
 	delete(set, "")
 	return set
 }
 
-// Requirements returns the same as a part of a term.
-func (h Home) Requirements() []v1.NodeSelectorRequirement {
-	var all []v1.NodeSelectorRequirement
-	set := h.Labels()
-	for _, key := range sets.List(sets.KeySet(set)) {
-		all = append(all, v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{set[key]}})
-	}
-	return all
+// IsLiteral reports whether the home's nodes really have its Labels.
+func (h Home) IsLiteral() bool {
+	return h.Domain != apis.OtherValues && h.Key != apis.LabelCapacityType && h.ZoneKey != apis.LabelCapacityType
 }
+
+// pinMark is met by every node. It divides a term's own requirements from those of a pin.
+var pinMark = v1.NodeSelectorRequirement{Key: apis.AnnotationPinned, Operator: v1.NodeSelectorOpDoesNotExist}
 
 // anyNode stands in for no terms at all, since an empty term matches no node.
 var anyNode = []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{{Key: v1.LabelOSStable, Operator: v1.NodeSelectorOpExists}}}}
@@ -77,6 +76,8 @@ const (
 	// ForStrict is a pod's in a split that may not spill, and ForRepair a replacement's in one whose repairs keep being undone.
 	ForStrict Why = "strict"
 	ForRepair Why = "repair"
+	// ForScaleUp is a new pod's under Cluster Autoscaler, which heeds nothing less.
+	ForScaleUp Why = "scale-up"
 )
 
 // PinOf returns why a pod can run only at home.
@@ -99,39 +100,71 @@ func Gate(pod *v1.Pod) {
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, v1.PodSchedulingGate{Name: apis.GateHome})
 }
 
-// Give narrows a gated pod's terms to a home and to further requirements. It leaves alone terms that are no longer doubled.
-func Give(pod *v1.Pod, h Home, further []v1.NodeSelectorRequirement) {
+// Give narrows a gated pod's terms to a home, which a term says in the nodes' labels. It leaves alone terms that are no longer doubled.
+func Give(pod *v1.Pod, h Home, said v1.NodeSelectorTerm) {
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, apis.AnnotationHome, h.String())
-	terms := slices.Clone(workload.RequiredTerms(&pod.Spec))
-	if !isDoubled(terms) {
-		return
+	if terms := slices.Clone(workload.RequiredTerms(&pod.Spec)); isDoubled(terms) {
+		narrow(terms[:len(terms)/2], said.MatchExpressions)
+		workload.SetRequiredTerms(&pod.Spec, terms)
+		prefer(pod.Spec.Affinity, said.MatchExpressions)
 	}
-	for i, term := range terms[:len(terms)/2] {
+}
+
+// narrow passes over an empty term, which matches no node.
+func narrow(terms []v1.NodeSelectorTerm, added []v1.NodeSelectorRequirement) {
+	for i, term := range terms {
 		if len(term.MatchExpressions)+len(term.MatchFields) > 0 {
-			terms[i].MatchExpressions = slices.Concat(term.MatchExpressions, h.Requirements(), further)
+			terms[i].MatchExpressions = slices.Concat(term.MatchExpressions, added)
 		}
 	}
-	workload.SetRequiredTerms(&pod.Spec, terms)
 }
 
-// Pin makes a gated pod require its home, unless it selects on those labels itself. A strict split may still choose the zone.
-func Pin(pod *v1.Pod, why Why) {
-	own, h := labels.Set(pod.Spec.NodeSelector), Of(pod).pinned(why)
-	if why != Unpinned && !own.Has(h.Key) && !own.Has(h.ZoneKey) {
+// Pin makes a gated pod require the Pinned part of its home, which the terms say. It does nothing to a pod that selects
+// on those labels itself, or if the pin would shut out some of the home's nodes.
+func Pin(pod *v1.Pod, why Why, said []v1.NodeSelectorTerm) {
+	own, h, terms := labels.Set(pod.Spec.NodeSelector), Of(pod).Pinned(why), slices.Clone(workload.RequiredTerms(&pod.Spec))
+	switch {
+	case why == Unpinned || own.Has(h.Key) || own.Has(h.ZoneKey):
+		return
+	case h.IsLiteral():
 		pod.Spec.NodeSelector = labels.Merge(own, h.Labels())
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, apis.AnnotationPinned, string(why))
+	case len(said) == 1 && isDoubled(terms):
+		narrow(terms[len(terms)/2:], append([]v1.NodeSelectorRequirement{pinMark}, said[0].MatchExpressions...))
+		workload.SetRequiredTerms(&pod.Spec, terms)
+	default:
+		return
 	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, apis.AnnotationPinned, string(why))
 }
 
-// pinned returns the part of a home that a pin requires.
-func (h Home) pinned(why Why) Home {
+// Pinned returns the part of a home that a pin requires. A strict split may still choose the zone.
+func (h Home) Pinned(why Why) Home {
 	switch why {
 	case Unpinned:
 		return Home{}
-	case ForRepair:
+	case ForRepair, ForScaleUp:
 		return h
 	}
 	return Home{Key: h.Key, Domain: h.Domain}
+}
+
+// selector returns what a pod's pin has added to its nodeSelector.
+func selector(pod *v1.Pod) labels.Set {
+	if h := Of(pod).Pinned(PinOf(pod)); h.IsLiteral() {
+		return h.Labels()
+	}
+	return nil
+}
+
+// withoutPin returns terms as they were before Pin.
+func withoutPin(terms []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
+	terms = slices.Clone(terms)
+	for i, term := range terms {
+		if mark := slices.IndexFunc(term.MatchExpressions, func(r v1.NodeSelectorRequirement) bool { return r.Key == pinMark.Key }); mark >= 0 {
+			terms[i].MatchExpressions = slices.Clip(term.MatchExpressions[:mark])
+		}
+	}
+	return terms
 }
 
 // Ungate lifts a pod's gate.
@@ -139,23 +172,28 @@ func Ungate(pod *v1.Pod) {
 	pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, isOurs)
 }
 
-// isDoubled reports whether terms are [T, T], with or without requirements added to the first half.
+// isDoubled reports whether terms are [T, T], with or without a home and a pin.
 func isDoubled(terms []v1.NodeSelectorTerm) bool {
 	half := len(terms) / 2
-	return half > 0 && slices.EqualFunc(terms[:half], terms[half:], func(first, second v1.NodeSelectorTerm) bool {
+	return half > 0 && slices.EqualFunc(terms[:half], withoutPin(terms[half:]), func(first, second v1.NodeSelectorTerm) bool {
 		first.MatchExpressions = first.MatchExpressions[:min(len(first.MatchExpressions), len(second.MatchExpressions))]
 		return equality.Semantic.DeepEqual(first, second)
 	})
 }
 
-// IsOutdated reports whether a pod's terms were narrowed by other further requirements than these.
-func IsOutdated(pod *v1.Pod, further []v1.NodeSelectorRequirement) bool {
+// added returns what Give has added to a pod's first term.
+func added(pod *v1.Pod) []v1.NodeSelectorRequirement {
 	terms := workload.RequiredTerms(&pod.Spec)
 	if !isDoubled(terms) {
-		return false
+		return nil
 	}
-	added := terms[0].MatchExpressions[len(terms[len(terms)/2].MatchExpressions):]
-	return len(added) > 0 && !equality.Semantic.DeepEqual(added, slices.Concat(Of(pod).Requirements(), further))
+	return terms[0].MatchExpressions[len(withoutPin(terms)[len(terms)/2].MatchExpressions):]
+}
+
+// IsOutdated reports whether a pod's terms were narrowed by something else than one of the terms that now say its home.
+func IsOutdated(pod *v1.Pod, said []v1.NodeSelectorTerm) bool {
+	given := added(pod)
+	return len(given) > 0 && !slices.ContainsFunc(said, func(term v1.NodeSelectorTerm) bool { return equality.Semantic.DeepEqual(given, term.MatchExpressions) })
 }
 
 // Undouble returns T for the terms of a pod that was gated.
@@ -163,7 +201,7 @@ func Undouble(terms []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
 	if !isDoubled(terms) {
 		return terms
 	}
-	if terms = terms[len(terms)/2:]; equality.Semantic.DeepEqual(terms, anyNode) {
+	if terms = withoutPin(terms[len(terms)/2:]); equality.Semantic.DeepEqual(terms, anyNode) {
 		return nil
 	}
 	return terms
@@ -174,7 +212,8 @@ func Strip(pod *v1.Pod) {
 	if !isMarked(pod) {
 		return
 	}
-	for key := range Of(pod).pinned(PinOf(pod)).Labels() {
+	unprefer(pod.Spec.Affinity, added(pod))
+	for key := range selector(pod) {
 		delete(pod.Spec.NodeSelector, key)
 	}
 	delete(pod.Annotations, apis.AnnotationHome)

@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
 // Listed returns the values of a label to which a pod's own selector or terms confine it, or nil if they do not.
 func Listed(pod *v1.Pod, key string) []string {
-	if value, ok := pod.Spec.NodeSelector[key]; ok && Of(pod).pinned(PinOf(pod)).ZoneKey != key {
+	if value, ok := pod.Spec.NodeSelector[key]; ok && !selector(pod).Has(key) {
 		return []string{value}
 	}
 	terms, listed := workload.RequiredTerms(&pod.Spec), sets.New[string]()
@@ -45,25 +45,46 @@ func Listed(pod *v1.Pod, key string) []string {
 	return sets.List(listed)
 }
 
-// Suits reports whether some node of the home could meet a pod's own selector and terms, to judge by the home's labels alone.
-func (h Home) Suits(pod *v1.Pod) bool {
-	return !labels.Conflicts(h.Labels(), pod.Spec.NodeSelector) && h.Meets(workload.RequiredTerms(&pod.Spec))
-}
-
-// Meets is Suits for any terms, such as a volume's. With none it is true.
-func (h Home) Meets(terms []v1.NodeSelectorTerm) bool {
-	set := h.Labels()
-	return len(terms) == 0 || slices.ContainsFunc(terms, func(term v1.NodeSelectorTerm) bool {
-		known := slices.DeleteFunc(slices.Clone(term.MatchExpressions), func(r v1.NodeSelectorRequirement) bool { return !set.Has(r.Key) })
-		matches, _ := corehelpers.MatchNodeSelectorTerms(&v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: set}},
-			&v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchExpressions: known}}})
-		return len(known) == 0 || matches
+// Suits reports whether some node of a home, which the terms say, could meet a pod's own selector and terms.
+func Suits(said []v1.NodeSelectorTerm, pod *v1.Pod) bool {
+	selected := RequirementsOf(labels.SelectorFromValidatedSet(pod.Spec.NodeSelector))
+	return slices.ContainsFunc(said, func(term v1.NodeSelectorTerm) bool {
+		return agree(term.MatchExpressions, selected) && Meets([]v1.NodeSelectorTerm{term}, workload.RequiredTerms(&pod.Spec))
 	})
 }
 
-// Holds reports whether a node, which may be nil, is in the home.
-func (h Home) Holds(node *v1.Node) bool {
-	return node != nil && h.Labels().AsSelectorPreValidated().Matches(labels.Set(node.Labels))
+// Meets is Suits for any terms, such as a volume's. With none it is true.
+func Meets(said, terms []v1.NodeSelectorTerm) bool {
+	return len(terms) == 0 || slices.ContainsFunc(said, func(ours v1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(terms, func(theirs v1.NodeSelectorTerm) bool { return agree(ours.MatchExpressions, theirs.MatchExpressions) })
+	})
+}
+
+// agree reports whether one node could meet both, to judge by the labels that both name.
+func agree(ours, theirs []v1.NodeSelectorRequirement) bool {
+	for _, own := range ours {
+		other := func(r v1.NodeSelectorRequirement) bool { return r.Key != own.Key }
+		shared := slices.DeleteFunc(slices.Clone(theirs), other)
+		if len(shared) == 0 {
+			continue
+		}
+		shared = append(shared, own)
+		// The node lacks the label, has a value that nobody names, or has one that somebody does.
+		candidates := []map[string]string{nil, {own.Key: "?"}}
+		for _, r := range shared {
+			for _, value := range r.Values {
+				candidates = append(candidates, map[string]string{own.Key: value})
+			}
+		}
+		both := nodeaffinity.NewLazyErrorNodeSelector(&v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchExpressions: shared}}})
+		if !slices.ContainsFunc(candidates, func(set map[string]string) bool {
+			matches, _ := both.Match(&v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: set}})
+			return matches
+		}) {
+			return false
+		}
+	}
+	return true
 }
 
 // operators holds those that a policy's selector can have.
