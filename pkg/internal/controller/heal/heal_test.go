@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
@@ -76,9 +78,14 @@ func newRig(t *testing.T, log string, objects ...runtime.Object) *rig {
 	sim := f.Open(t, cluster)
 	cluster.Evidence = nil
 	r := &rig{t: t, client: fake.NewSimpleClientset(cluster.Objects()...), events: events.NewFakeRecorder(1000), clock: clocktesting.NewFakeClock(time.Now())}
+	// No pod may be left failing because its PodMove cannot be stored.
+	refusing := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(refusing.Close)
+	moves, err := history.NewClient(&rest.Config{Host: refusing.URL, QPS: -1})
+	f.Must(t, err)
 	r.Controller = New(Options{
 		Informers: sim.Informers(), Ledger: sim.Evidence, Profiles: map[string]*image.Checks{apis.SchedulerName: sim.Checks(f.Pod("p", ""))},
-		Autoscaled: sim.Resolver.IsAutoscaled, Namespace: "berth-system", Client: withLog{r.client, log}, Events: r.events, Clock: r.clock,
+		Autoscaled: sim.Resolver.IsAutoscaled, Namespace: "berth-system", Client: withLog{r.client, log}, Moves: moves, Events: r.events, Clock: r.clock,
 	})
 	t.Cleanup(r.pods.ShutDown)
 	t.Cleanup(r.records.ShutDown)
