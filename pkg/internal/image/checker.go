@@ -92,11 +92,10 @@ func (c *Checker) Peek(pod *v1.Pod) (Images, bool) {
 // Check looks the pod's images up side by side. It waits as long as their registries keep answering, up to some
 // minutes, and returns what is known by then when the context ends.
 func (c *Checker) Check(ctx context.Context, pod *v1.Pod) Images {
-	return c.check(ctx, pod, false)
+	return c.check(ctx, pod, c.imagesOf(pod), false)
 }
 
-func (c *Checker) check(ctx context.Context, pod *v1.Pod, again bool) Images {
-	images := c.imagesOf(pod)
+func (c *Checker) check(ctx context.Context, pod *v1.Pod, images Images, again bool) Images {
 	lookUp := func(image *Image) {
 		if image.Source == Unknown {
 			req := requestFor(pod, *image)

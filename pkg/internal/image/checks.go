@@ -80,6 +80,20 @@ func (c *Checks) Check(ctx context.Context, pod *v1.Pod) Images {
 	return c.inClass(pod, c.Checker.Check(ctx, pod)).Informed(c.Evidence, pod)
 }
 
+// Confirm is Check as if the pod always pulled its images: tags are revalidated, and no node's own copy counts.
+func (c *Checks) Confirm(ctx context.Context, pod *v1.Pod) Images {
+	if c.Checker == nil {
+		return nil
+	}
+	images := c.Checker.imagesOf(pod)
+	for i := range images {
+		if images[i].pullPolicy != v1.PullNever {
+			images[i].pullPolicy = v1.PullAlways
+		}
+	}
+	return c.inClass(pod, c.Checker.check(ctx, pod, images, false)).Informed(c.Evidence, pod)
+}
+
 // NodeKinds returns one node of each kind that the cluster has.
 func (c *Checks) NodeKinds() []platform.Node {
 	return c.registry.Nodes()

@@ -107,6 +107,21 @@ func TestAPendingPodOutlivesACachedAnswer(t *testing.T) {
 	}
 }
 
+func TestConfirmRevalidatesAllThatIsPulled(t *testing.T) {
+	r := newRig(t, config.ImagePlatformArgs{})
+	pod := podOf(r.push("app:1", images.Index(amd64)), `spec: {initContainers: [{name: i, image: IMAGE, imagePullPolicy: Never}], volumes: [{name: v, image: {reference: IMAGE}}]}`)
+	checks := &Checks{Checker: r.Checker}
+	checks.Check(t.Context(), pod)
+	r.push("app:1", images.Index(arm64))
+	r.time.Step(registry.AlwaysMaxAge)
+	if got := checks.Check(t.Context(), pod); got[0].Platforms.String() != amd64 {
+		t.Fatalf("the cache gave %+v", got)
+	}
+	if got := checks.Confirm(t.Context(), pod); got[0].Platforms.String() != arm64 || got[1].Source != Preloaded || got[2].Platforms.String() != arm64 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestTracker(t *testing.T) {
 	server := images.Start(images.Open, false)
 	defer server.Close()

@@ -131,7 +131,7 @@ func (t *Tracker) follow(ctx context.Context, pod *v1.Pod, entry *tracked, last 
 		if last == nil {
 			metrics.WaitingPods.Inc()
 		}
-		images := t.checker.check(ctx, pod, again)
+		images := t.checker.check(ctx, pod, t.checker.imagesOf(pod), again)
 		if last == nil {
 			metrics.WaitingPods.Dec()
 		}
