@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
@@ -39,7 +39,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	restConfig := rest.CopyConfig(handle.KubeConfig())
 	restConfig.Timeout = requestTimeout
 	client, clientErr := kubernetes.NewForConfig(restConfig)
-	owners, ownersErr := metadata.NewForConfig(restConfig)
+	owners, ownersErr := ctrlclient.New(restConfig, ctrlclient.Options{})
 	policies, policiesErr := spread.NewClient(restConfig)
 	moves, movesErr := history.NewClient(restConfig)
 	sim, simErr := simulate.New(ctx, parts, file, upstream.SourcesOf(handle))
@@ -57,7 +57,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	}
 	return rebalance.New(rebalance.Options{
 		Informers: handle.SharedInformerFactory(), Resolver: parts.Resolver, Simulator: sim, Profiles: profiles, Namespace: ownNamespace(),
-		Client: client, GateClient: gateClient, Moves: moves, Owners: rebalance.ReadOwners(client.Discovery(), owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
+		Client: client, GateClient: gateClient, Moves: moves, Owners: rebalance.ReadOwners(owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
 		Status:         status.NewUpdater(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
 		ScaleUpRefused: autoscaler.Refusals(ctx, handle.ClientSet()),
 	})

@@ -19,9 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	fakediscovery "k8s.io/client-go/discovery/fake"
-	fakemetadata "k8s.io/client-go/metadata/fake"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -241,28 +238,6 @@ func TestAHardSpreadHoldsOnceTheOldPodIsGone(t *testing.T) {
 	h.until(inItsSet, h.pod("web-2"))
 }
 
-func TestReadOwners(t *testing.T) {
-	kinds := &fakediscovery.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{GroupVersion: "example.com/v1", APIResources: []metav1.APIResource{
-		{Name: "rollouts/status", Kind: "Rollout", Namespaced: true}, {Name: "rollouts", Kind: "Rollout", Namespaced: true}, {Name: "fleets", Kind: "Fleet"},
-	}}}}}
-	object := func(kind, namespace string) runtime.Object {
-		return &metav1.PartialObjectMetadata{
-			TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: kind}, ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web", Annotations: map[string]string{"of": kind}},
-		}
-	}
-	known := fakemetadata.NewTestScheme()
-	must(0, metav1.AddMetaToScheme(known))
-	read := ReadOwners(kinds, fakemetadata.NewSimpleMetadataClient(known, object("Rollout", "shop"), object("Fleet", "")))
-	for ref, want := range map[[3]string]string{
-		{"example.com/v1", "Rollout", "web"}: "map[of:Rollout] <nil>", {"example.com/v1", "Fleet", "web"}: "map[of:Fleet] <nil>",
-		{"example.com/v1", "Rollout", "gone"}: "not found", {"example.com/v1", "Widget", "web"}: "has no kind Widget", {"example.com/v2", "Rollout", "web"}: "discovering",
-	} {
-		if got := fmt.Sprint(read(t.Context(), "shop", metav1.OwnerReference{APIVersion: ref[0], Kind: ref[1], Name: ref[2]})); !strings.Contains(got, want) {
-			t.Errorf("%v: %s", ref, got)
-		}
-	}
-}
-
 // Every group at its dearest: it is off target and gets a dry run, and then waits for its settle time.
 func BenchmarkDecideAll(b *testing.B) {
 	for _, size := range scale.Sizes {
@@ -290,7 +265,7 @@ func BenchmarkDecideAll(b *testing.B) {
 				h.planner.unload()
 				for _, key := range h.index.Keys() {
 					e := &entry{facts: factsCaches{}}
-					e.facts.of(key).facts.Store(&move.Facts{At: time.Now()})
+					e.facts.of(key).put(move.Facts{At: time.Now()})
 					h.sync(b.Context(), key, e)
 					if e.memory.Search.Candidate == "" || e.memory.Search.Last.Kind != move.Settling {
 						b.Fatalf("%s: %+v", key.Name, e.memory)

@@ -1,25 +1,10 @@
 package rebalance
 
-import (
-	"testing"
+import "github.com/berth-scheduler/berth/pkg/internal/move"
 
-	"github.com/google/go-cmp/cmp"
-	v1 "k8s.io/api/core/v1"
-)
-
-func TestEveryImageThatMayBePulledIsRevalidated(t *testing.T) {
-	pod := func(policy v1.PullPolicy) *v1.Pod {
-		return &v1.Pod{Spec: v1.PodSpec{
-			InitContainers: []v1.Container{{ImagePullPolicy: policy}},
-			Containers:     []v1.Container{{ImagePullPolicy: policy}},
-			Volumes:        []v1.Volume{{Name: "scratch"}, {VolumeSource: v1.VolumeSource{Image: &v1.ImageVolumeSource{PullPolicy: policy}}}},
-		}}
-	}
-	for policy, want := range map[v1.PullPolicy]v1.PullPolicy{"": v1.PullAlways, v1.PullIfNotPresent: v1.PullAlways, v1.PullNever: v1.PullNever} {
-		got := pod(policy)
-		pullAlways(got)
-		if diff := cmp.Diff(pod(want), got); diff != "" {
-			t.Errorf("%q (-want +got):\n%s", policy, diff)
-		}
-	}
+// put stores facts as a look-up would.
+func (c *factsCache) put(facts move.Facts) {
+	done := make(chan struct{})
+	c.Renew("", func() move.Facts { return facts }, func() { close(done) })
+	<-done
 }

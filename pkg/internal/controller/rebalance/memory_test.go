@@ -39,7 +39,7 @@ func retainedByGroup(t testing.TB, hosts, groups int) float64 {
 	keys := h.index.Keys()
 	decide := func(i int) {
 		e := &entry{facts: factsCaches{}}
-		e.facts.of(keys[i]).facts.Store(&move.Facts{At: time.Now()})
+		e.facts.of(keys[i]).put(move.Facts{At: time.Now()})
 		h.entries[keys[i]] = e
 		if h.sync(t.Context(), keys[i], e); e.memory.Search.Last.Kind != move.Settling {
 			t.Fatalf("%s: %+v", keys[i].Name, e.memory.Search.Last)

@@ -91,8 +91,7 @@ func (c *Controller) scheduler() *appsv1.Deployment {
 }
 
 func (c *Controller) paused() bool {
-	own, _ := c.Informers.Core().V1().Namespaces().Lister().Get(c.Namespace)
-	return spread.IsPaused(own)
+	return spread.PausedIn(c.Informers, c.Namespace)
 }
 
 // heldUntil reads the hold that UndoMoves puts on the scheduler.
