@@ -90,7 +90,7 @@ func TestTheSchedulerCanChangeOnlyWhatItChanges(t *testing.T) {
 		pod                         *v1.Pod
 		subresource, patch, refusal string
 	}{
-		{running, "", `{"metadata": {"labels": {"berth.dev/moving": "1", "pod-template-hash": "1"}, "annotations": {"berth.dev/slot": "1"}}}`, ""},
+		{running, "", `{"metadata": {"labels": {"berth.dev/moving": "1", "pod-template-hash": "1"}, "annotations": {"berth.dev/slot": "1", "berth.dev/detached-from": "a/b"}}}`, ""},
 		{running, "", fmt.Sprintf(owner, "apps/v1", "Deployment"), ""},
 		{running, "", fmt.Sprintf(owner, "v1", "Node"), "owners"},
 		{running, "", `{"spec": {"containers": [{"name": "main", "image": "other"}]}}`, "spec.containers"},

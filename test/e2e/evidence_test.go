@@ -131,6 +131,9 @@ func TestAPrivateImageForARM64EndsThere(t *testing.T) {
 			c.expect("db", arch, "arm64:3")
 			c.expectDeleted("db", 1)
 			c.expectSaid("WrongPlatformDeleted", web, "fails on linux/amd64")
+			c.until(func() error {
+				return contains(c.kubectl("", "get", "podmoves").stdout, "linux/amd64", "WrongPlatform", "Succeeded")
+			})
 			c.expectStored(web, fmt.Sprint("fails linux/amd64 ", tc.reason, ", runs linux/arm64"))
 			c.expectStored(db, fmt.Sprint("fails linux/amd64 ", tc.reason, ", runs linux/arm64"))
 

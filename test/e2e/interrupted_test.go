@@ -15,7 +15,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/kubelet"
 )
@@ -80,20 +79,13 @@ func TestAMoveThatIsCutShortLeavesNoPodBehind(t *testing.T) {
 	}
 }
 
-func TestADrainOrTheSwitchUndoesAMove(t *testing.T) {
+func TestTheSwitchUndoesAMove(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
 	had := e.stuckMidMove(deployment("web", 1, multi))
 	e.expectReason("web", "Rebalancing")
 	e.expectExit(e.cli("explain", "-n", e.ns, had["web"]), 0, "It is being moved to b")
 	e.expectExit(e.cli("explain", "-n", e.ns, "deploy/web"), 0, had["web"]+", is being moved to b")
 	e.expectExit(e.cli("undo-moves"), 2, "keeps starting them")
-	e.expectMoving("web", 1)
-	e.editNode("a1", func(n *v1.Node) { n.Spec.Unschedulable = true })
-	e.expectNothingLost("web", had)
-	e.expectExit(e.kubectl("", "drain", "a1", "--dry-run=server"), 0)
-
-	// That was no failure, so it starts again at once.
-	e.editNode("a1", func(n *v1.Node) { n.Spec.Unschedulable = false })
 	e.expectMoving("web", 1)
 	e.settings.Spread.Rebalance.Enabled = false
 	e.restart()
@@ -111,9 +103,9 @@ func TestADrainOrTheSwitchUndoesAMove(t *testing.T) {
 
 func TestReturningPodsWithNoScheduler(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
-	byHand := e.in(e.namespace())
+	unrecorded := e.in(e.namespace())
 	had := e.stuckMidMove(deployment("web", 3, multi))
-	maps.Copy(had, byHand.stuckMidMove(deployment("manual", 2, multi)))
+	unrecorded.stuckMidMove(deployment("stray", 2, multi))
 	e.stuckMidMove(deployment("ended", 1, multi, annotated(v1.PodDeletionCost, "100")))
 	e.berth.Kill()
 	pods := e.pods("ended")
@@ -121,10 +113,8 @@ func TestReturningPodsWithNoScheduler(t *testing.T) {
 	e.must(e.Objects.Status().Patch(e.ctx, dead, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Failed"}}`))))
 	had["ended"] = e.owned("ended")
 
-	// As docs/troubleshooting.md says.
-	name, hash, _ := strings.Cut(byHand.kubectl("", "get", "pods", "-l", apis.LabelMoving, "-o", `jsonpath={..metadata.name} {..labels.berth\.dev/moving}`).stdout, " ")
-	e.expectExit(byHand.kubectl("", "label", "pod", name, "pod-template-hash="+hash, apis.LabelMoving+"-"), 0)
-	byHand.expect("manual", zone, "a:2")
+	// One has lost its PodMove.
+	unrecorded.remove(&unrecorded.moves("Deployment/stray")[0])
 
 	// The replacement is ready, so the ReplicaSet left to itself would remove an old pod.
 	e.annotateNode("b1", kubelet.AnnotationStartAfter, "")
@@ -133,7 +123,8 @@ func TestReturningPodsWithNoScheduler(t *testing.T) {
 	e.expectNothingLost("web", had)
 	e.must(equal(e.owned("ended"), had["ended"]))
 
-	e.settings.Spread.Rebalance.Enabled = false
-	e.start()
-	byHand.expectNothingLost("manual", had)
+	e.expectMoves("Deployment/web", "Undone:1")
+	unrecorded.until(func() error {
+		return errors.Join(equal(len(unrecorded.pods("stray")), 2), equal(strings.Contains(unrecorded.owned("stray"), "(moving)"), false))
+	})
 }

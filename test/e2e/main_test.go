@@ -128,7 +128,10 @@ func (e *env) namespace(enabled ...string) string {
 		labels[label] = "enabled"
 	}
 	e.must(e.CreateNamespace(e.ctx, name, labels))
-	e.Cleanup(func() { e.must(e.Empty(e.ctx, name)) })
+	e.Cleanup(func() {
+		e.must(e.Empty(e.ctx, name))
+		_ = e.Objects.DeleteAllOf(e.ctx, &v1alpha1.PodMove{}, client.InNamespace(name)) // A release may have no such kind.
+	})
 	return name
 }
 

@@ -79,7 +79,7 @@ func equal[T comparable](got, want T) error {
 func (e *env) owned(app string) string {
 	var names []string
 	for _, pod := range e.pods(app) {
-		if metav1.GetControllerOf(&pod) == nil || len(pod.OwnerReferences) != 1 || pod.Labels[apis.LabelMoving]+pod.Annotations[apis.AnnotationMove] != "" {
+		if metav1.GetControllerOf(&pod) == nil || len(pod.OwnerReferences) != 1 || pod.Annotations[apis.AnnotationDetachedFrom]+pod.Annotations[apis.AnnotationMove] != "" {
 			pod.Name += "(moving)"
 		}
 		names = append(names, pod.Name)
@@ -93,7 +93,7 @@ func (e *env) expectNothingLost(app string, had map[string]string) {
 	e.until(func() error { return equal(e.owned(app), had[app]) })
 }
 
-// expectMoving waits for a victim and its replacement.
+// expectMoving waits for an old pod and its replacement.
 func (e *env) expectMoving(app string, replicas int) {
 	e.Helper()
 	e.until(func() error {
@@ -271,9 +271,9 @@ func TestBadNodes(t *testing.T) {
 	e.expectEvictions(3)
 }
 
-func TestNothingMovesWhileAPeerStarts(t *testing.T) {
+func TestNothingIsEvictedFirstWhileAPeerStarts(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
-	web := deployment("web", 2, multi)
+	web := recreating(deployment("web", 2, multi))
 	e.runInA(web)
 	e.annotateNode("a1", kubelet.AnnotationStartAfter, "1h")
 	e.scale(web, 3)
@@ -393,7 +393,7 @@ spec:
 func TestAnAnnotatedWorkloadHasAReasonToo(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
 	web := onto("a", deployment("web", 2, multi))
-	e.apply(web, budget("web", 2))
+	e.apply(web, closedBudget("web"))
 	e.expectRolledOut(web)
 	e.edit(web, func() { web.Annotations[apis.AnnotationSpreadOnto] = "b" })
 	e.expectSlotsRenumbered()

@@ -158,6 +158,13 @@ func budget(name string, minAvailable int) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{ObjectMeta: named(name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: selecting(name), MinAvailable: ptr.To(intstr.FromInt(minAvailable))}}
 }
 
+// closedBudget allows no eviction, whatever a surge adds.
+func closedBudget(name string) *policyv1.PodDisruptionBudget {
+	b := budget(name, 0)
+	b.Spec.MinAvailable = ptr.To(intstr.FromString("100%"))
+	return b
+}
+
 // policy splits the pods of the same name by zone. Shares are written "a=20,b=80", and each more is YAML to merge into the spec.
 func policy(name, shares string, more ...string) *v1alpha1.SchedulePolicy {
 	p := &v1alpha1.SchedulePolicy{ObjectMeta: named(name)}

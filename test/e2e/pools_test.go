@@ -81,7 +81,7 @@ func TestAPoolOfSeveralKindsIsRebalanced(t *testing.T) {
 	e.applyPolicy(pooling("a=100"))
 	recreated := deployment("recreated", 1, multi, inTeam)
 	recreated.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
-	closed := budget("d0", 1)
+	closed := closedBudget("d0")
 	e.apply(append(singles(4), recreated, closed, statefulSet("db", 1, multi, inTeam), job("job", 1, multi, inTeam), pod("bare", multi, inTeam))...)
 	e.expectVerdict("pool", "a:8", "OnTarget")
 

@@ -113,7 +113,7 @@ func TestOneRelabelledPodDoesNotSpeakForItsGroup(t *testing.T) {
 func TestADomainIsLostAndReturns(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
 	halfAndHalf(e, 4)
-	e.apply(budget("web", 4))
+	e.apply(closedBudget("web"))
 	e.remove(&v1.Node{ObjectMeta: named("a1")})
 	e.expectVerdict("web", "a:0 b:4", "NoRoom")
 	e.expectExit(e.cli("status", "-A"), 0, "(policy web): NoRoom", "a   0/2   ░░", "b   4/2   ██▓▓")
@@ -131,7 +131,7 @@ func TestADomainIsLostAndReturns(t *testing.T) {
 func TestMovesGoOnAfterARestart(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
 	halfAndHalf(e, 4)
-	e.apply(budget("web", 4))
+	e.apply(closedBudget("web"))
 	e.nudge()
 	e.apply(policy("web", "a=0,b=100"))
 	e.expectVerdict("web", "a:2 b:2", "BlockedByBudget")

@@ -271,7 +271,7 @@ func TestSoak(t *testing.T) {
 	s.until(s.supervise)
 	// This one is off target throughout, and its budget allows no move.
 	e.applyPolicy(policy("guarded", "a=100"))
-	e.apply(budget("guarded", 3), deployment("guarded", 3, arm64Only))
+	e.apply(closedBudget("guarded"), deployment("guarded", 3, arm64Only))
 	e.expect("guarded", zone, "a:3")
 	e.apply(policy("guarded", "b=100"))
 
