@@ -2917,7 +2917,11 @@ webhooks:
   - name: not-a-release
     expression: >-
       request.operation != 'UPDATE' || !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'berth.dev/home')
+  # The dry run of a PodMove asks whether a replacement would be handed to Berth.
+  - name: not-a-real-move
+    expression: request.kind.kind != 'PodMove' || request.?dryRun.orValue(false)
   rules:
+  - {apiGroups: [berth.dev], apiVersions: [v1alpha1], resources: [podmoves], operations: [CREATE], scope: "*"}
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: "*"}
 - name: autoscale.berth.dev
   admissionReviewVersions: [v1]

@@ -64,6 +64,8 @@ const (
 	AnnotationConstrained = "berth.dev/constrained"
 	// AnnotationTolerations lists the tolerations that the webhook gave a pod for its split.
 	AnnotationTolerations = "berth.dev/tolerations"
+	// AnnotationHandsOver is the webhook's answer on the dry run of a PodMove: it would hand a new pod of that namespace to Berth.
+	AnnotationHandsOver = "berth.dev/hands-over"
 	// AnnotationDetachedFrom is on a pod that is being replaced. It holds the name and UID of the ReplicaSet that it has left, as "name/uid".
 	AnnotationDetachedFrom = "berth.dev/detached-from"
 	// AnnotationMove, with LabelMoving, is on a pod that a release before PodMove was replacing.

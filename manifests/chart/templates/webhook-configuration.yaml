@@ -87,7 +87,15 @@ webhooks:
   - name: not-of-the-default-scheduler
     expression: object.spec.schedulerName != 'default-scheduler'
   {{- end }}
+  {{- if eq $hook.name "schedule" }}
+  # The dry run of a PodMove asks whether a replacement would be handed to Berth.
+  - name: not-a-real-move
+    expression: request.kind.kind != 'PodMove' || request.?dryRun.orValue(false)
+  {{- end }}
   rules:
+  {{- if eq $hook.name "schedule" }}
+  - {apiGroups: [berth.dev], apiVersions: [v1alpha1], resources: [podmoves], operations: [CREATE], scope: "*"}
+  {{- end }}
   {{- range $kind := $hook.kinds }}{{ $rule := index $rules $kind }}
   - {apiGroups: [{{ index $rule 0 | quote }}], apiVersions: [v1], resources: [{{ index $rule 1 }}], operations: [CREATE, UPDATE], scope: "*"}
   {{- end }}

@@ -25,6 +25,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
@@ -158,6 +159,9 @@ func (s *server) respond(ctx context.Context, req *admissionv1.AdmissionRequest,
 	writes := req.Operation == admissionv1.Create || req.Operation == admissionv1.Update
 	if !writes || req.SubResource != "" || req.Namespace == metav1.NamespaceSystem || req.Namespace == s.Namespace {
 		return response, nil
+	}
+	if req.Kind.Group == v1alpha1.SchemeGroupVersion.Group && req.Kind.Kind == "PodMove" {
+		return s.answerProbe(ctx, response), nil
 	}
 	object, err := decode(req, req.Object)
 	if err != nil || object == nil {

@@ -2,8 +2,11 @@ package admission
 
 import (
 	"context"
+	"fmt"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -48,4 +51,13 @@ func (s *server) schedule(ctx context.Context, c *change) {
 func (s *server) hasLeader(ctx context.Context) bool {
 	election := s.Config.LeaderElection
 	return !election.LeaderElect || s.cluster.leaseIsHeld(ctx, election.ResourceNamespace, election.ResourceName)
+}
+
+// answerProbe tells the rebalancer, which dry-runs a PodMove, that the replacement of a default scheduler's pod would come to Berth.
+func (s *server) answerProbe(ctx context.Context, response *admissionv1.AdmissionResponse) *admissionv1.AdmissionResponse {
+	if s.hasLeader(ctx) {
+		response.PatchType = ptr.To(admissionv1.PatchTypeJSONPatch)
+		response.Patch = fmt.Appendf(nil, `[{"op": "add", "path": "/metadata/annotations", "value": {%q: "true"}}]`, apis.AnnotationHandsOver)
+	}
+	return response
 }

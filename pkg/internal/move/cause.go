@@ -74,6 +74,7 @@ const (
 	OwnsDevices
 	ExclusiveVolume
 	RegistryDown
+	WebhookDown
 	ImageMissing
 	ImageNotOnNode
 	ImageUnproven
@@ -147,6 +148,7 @@ var wording = [...]struct{ reason, message string }{
 	OwnsDevices:     {v1alpha1.ReasonNotMovable, "pod {subject} has devices from a ResourceClaimTemplate, which no dry run can place"},
 	ExclusiveVolume: {v1alpha1.ReasonNotMovable, "pod {subject} has the PersistentVolumeClaim {detail}, which a pod on another node could not mount beside it"},
 	RegistryDown:    {v1alpha1.ReasonNotMovable, "the registry of image {subject} does not answer, so a pod that is evicted first might not start on node {detail}"},
+	WebhookDown:     {v1alpha1.ReasonNotMovable, "Berth's webhook does not answer, so the replacement of pod {subject} would go to the default scheduler"},
 	ImageMissing:    {v1alpha1.ReasonNotMovable, "image {subject} was not found in its registry, so a new pod could not pull it"},
 	ImageNotOnNode:  {v1alpha1.ReasonNotMovable, "image {subject} has the pull policy Never, and node {detail} does not list it"},
 	ImageUnproven:   {v1alpha1.ReasonNoRoom, "the platforms of image {subject} are unknown, and no pod of the group is ready on {detail}"},

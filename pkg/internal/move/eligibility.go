@@ -96,7 +96,7 @@ func (g *Group) holds(pod *v1.Pod) (Cause, bool) {
 		return because(ExclusiveVolume, claim)
 	}
 	switch {
-	case pod.Spec.SchedulerName != g.Representative.Spec.SchedulerName:
+	case g.Foreign.Has(pod.UID):
 		return because(OtherScheduler, pod.Spec.SchedulerName)
 	case ptr.Deref(pod.Spec.Priority, 0) >= scheduling.SystemCriticalPriority:
 		return because(SystemCritical, pod.Spec.PriorityClassName)

@@ -416,6 +416,7 @@ func TestRefusedStarts(t *testing.T) {
 		{Detach, Denied, RequestDenied, 5 * time.Minute},
 		{EvictFirst, Denied, RequestDenied, 5 * time.Minute},
 		{EvictFirst, ByThrottling, Throttled, RetryInterval},
+		{EvictFirst, ByWebhook, WebhookDown, recordInterval},
 		{Detach, OfRecord, NotRecorded, recordInterval},
 		{EvictFirst, Transient, Moving, 0},
 	} {

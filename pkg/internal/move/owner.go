@@ -5,6 +5,8 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
@@ -65,6 +67,14 @@ func (o Owner) controller() workload.Workload {
 	}
 	w, _ := workload.Of(obj)
 	return w
+}
+
+// FromTemplate returns a pod as the controller asks for it, before admission. It needs Remakes to hold.
+func (o Owner) FromTemplate() *v1.Pod {
+	controller := o.controller()
+	pod := controller.Pod()
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(controller, appsv1.SchemeGroupVersion.WithKind(controller.Kind))}
+	return pod
 }
 
 func (o Owner) replicas() int {

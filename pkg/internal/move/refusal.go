@@ -9,8 +9,8 @@ import (
 const (
 	// RetryInterval follows a request that failed, or that a budget refused.
 	RetryInterval = 2 * time.Second
-	// recordInterval follows a PodMove that could not be stored.
-	recordInterval = 15 * time.Second
+	// recordInterval follows a PodMove that could not be stored, or that the webhook did not answer for.
+	recordInterval = 10 * time.Second
 )
 
 // Refusal is the kind of a failed request.
@@ -25,6 +25,8 @@ const (
 	ByThrottling
 	// OfRecord is a PodMove that could not be stored.
 	OfRecord
+	// ByWebhook is the silence of the webhook that must hand the replacement to Berth.
+	ByWebhook
 	// Denied is any other, as by an admission webhook.
 	Denied
 )
@@ -44,6 +46,8 @@ func (s *Memory) Refused(action Action, refusal Refusal, detail string, now time
 		cause.Kind = EvictionRefused
 	case refusal == ByThrottling:
 		cause.Kind = Throttled
+	case refusal == ByWebhook:
+		cause.Kind, wait = WebhookDown, recordInterval
 	case refusal == OfRecord:
 		cause.Kind, wait = NotRecorded, recordInterval
 	case action.Starts():

@@ -75,9 +75,12 @@ func (d *decider) renumber() {
 	}
 	numbers := d.numbers()
 	costs := spread.CostsFor(numbers)
+	// An upgrade rewrites no pod of a split that is on target, not even one that it adopts among Berth's own.
+	settled := d.OnTarget() && !slices.ContainsFunc(d.Pods, d.isNew) &&
+		slices.ContainsFunc(d.Pods, func(pod *v1.Pod) bool { return pod.Spec.SchedulerName != d.Representative.Spec.SchedulerName })
 	for pod, number := range numbers {
 		changes := costs.Annotations(pod, number, d.SetDeletionCost)
-		if len(changes) > 0 && pod.Spec.SchedulerName == d.Representative.Spec.SchedulerName && len(d.Actions) < maxRenumbered {
+		if len(changes) > 0 && !d.Foreign.Has(pod.UID) && (!settled || pod.Spec.SchedulerName != v1.DefaultSchedulerName) && len(d.Actions) < maxRenumbered {
 			d.Actions = append(d.Actions, Action{Verb: Renumber, Pod: pod, Annotations: changes})
 		}
 	}

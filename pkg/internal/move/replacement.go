@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,12 +25,10 @@ const injectedImage = "auto"
 // Admission may also raise requests, as the Vertical Pod Autoscaler does, so those are the larger of the two. It needs Remakes to hold.
 func (o Owner) Replacement(peer *v1.Pod) *v1.Pod {
 	peer = home.Stripped(peer)
-	controller := o.controller()
-	pod, admitted := controller.Pod(), peer.Spec.DeepCopy()
-	pod.Name, pod.UID = controller.GetName()+"-next", uuid.NewUUID()
+	pod, admitted := o.FromTemplate(), peer.Spec.DeepCopy()
+	pod.Name, pod.UID = o.controller().GetName()+"-next", uuid.NewUUID()
 	pod.Labels, pod.Annotations = labels.Merge(peer.Labels, pod.Labels), labels.Merge(peer.Annotations, pod.Annotations)
 	delete(pod.Annotations, apis.AnnotationDetachedFrom)
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(controller, appsv1.SchemeGroupVersion.WithKind(controller.Kind))}
 	if o.Stateful != nil {
 		pod.Name = peer.Name
 		workload.MountClaims(pod, o.Stateful)

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/controller"
 	"k8s.io/utils/ptr"
@@ -379,6 +380,9 @@ func (w *world) members() spread.Members {
 	}
 	members := spread.Members{Group: &spread.Group{Choice: spread.Choice{Rule: w.rule}, Workload: workload, Autoscaled: w.autoscaled}, Pods: w.live(owned), Representative: &v1.Pod{}}
 	for _, pod := range w.pods {
+		if pod.Spec.SchedulerName == "other" {
+			members.Foreign = members.Foreign.Union(sets.New(pod.UID))
+		}
 		if spread.DetachedFrom(pod) != nil {
 			members.Detached = append(members.Detached, pod)
 		}

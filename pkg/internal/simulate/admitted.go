@@ -6,7 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
@@ -82,13 +81,7 @@ func (s *Simulator) admissionOf(pod *v1.Pod, images image.Images, acts bool) spr
 
 // tolerates reports whether the webhook is asked to give a pod the tolerations of its rule.
 func (s *Simulator) tolerates(pod *v1.Pod) bool {
-	name := pod.Spec.SchedulerName
-	if s.Resolver.Namespace(pod.Namespace).Labels[apis.LabelSchedule] != "enabled" || pod.Namespace == metav1.NamespaceSystem || pod.Namespace == s.BerthNamespace ||
-		(name != "" && name != v1.DefaultSchedulerName && !s.Config.Serves(name)) || s.profileOf(pod).spread.Args == nil {
-		return false
-	}
-	owner, known := s.Resolver.WorkloadOf(pod).Object.(metav1.Object)
-	return pod.Labels[apis.LabelSchedule] != "disabled" && (!known || owner.GetLabels()[apis.LabelSchedule] != "disabled")
+	return (isStock(pod) || s.Config.Serves(pod.Spec.SchedulerName)) && s.profileOf(pod).spread.Args != nil && s.underWebhook(pod)
 }
 
 // RecordOwners makes known what an expansion has created, so that its model has its rule. It is only for a simulator from Open.

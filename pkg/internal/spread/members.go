@@ -5,6 +5,8 @@ import (
 	"maps"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
@@ -18,6 +20,8 @@ type Members struct {
 	Pods []*v1.Pod
 	// Detached holds those that say they have left their ReplicaSet, terminating ones included.
 	Detached []*v1.Pod
+	// Foreign holds the pods that count, and that the caller did not ask for: those of other schedulers.
+	Foreign sets.Set[types.UID]
 	// Representative is the pod that the rule was found for, without its home.
 	Representative *v1.Pod
 	// Invalid is set if a bad annotation is why there is no rule.
@@ -39,10 +43,13 @@ func (i Invalid) String() string {
 
 // membersOf sorts the pods of one group, and finds its rule from those that the function wants.
 func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members {
-	m := Members{Pods: make([]*v1.Pod, 0, len(pods)), Representative: home.Stripped(r.representativeOf(pods, wanted))}
+	m := Members{Foreign: sets.New[types.UID](), Pods: make([]*v1.Pod, 0, len(pods)), Representative: home.Stripped(r.representativeOf(pods, wanted))}
 	for _, pod := range pods {
 		if IsCounted(pod) {
 			m.Pods = append(m.Pods, pod)
+			if !wanted(pod) {
+				m.Foreign.Insert(pod.UID)
+			}
 		}
 		if DetachedFrom(pod) != nil {
 			m.Detached = append(m.Detached, pod)

@@ -113,7 +113,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	r.Images = images.Report()
 	r.Summary = s.summary(sim, images)
 
-	if group, _ := sim.Resolver.GroupOf(pod); group != nil && sim.Config.Serves(pod.Spec.SchedulerName) {
+	if group, _ := sim.Resolver.GroupOf(pod); group != nil && sim.Splits(pod) {
 		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
 		for _, counts := range sim.CountGroups(ctx, same, func(*v1.Pod) image.Images { return images }) {
 			split := status.SplitOf(counts, sim.Resolver.Policy(counts.Rule.Policy))
@@ -229,7 +229,9 @@ func (s *subject) summary(sim *simulate.Simulator, images image.Images) []string
 			}
 		}
 	}
-	if !sim.Config.Serves(pod.Spec.SchedulerName) && !s.namedItsNode {
+	if sim.Adopts(pod) && !s.namedItsNode {
+		say("Its namespace is labelled %s=enabled, so its replacement would come to Berth.", apis.LabelSchedule)
+	} else if !sim.Config.Serves(pod.Spec.SchedulerName) && !s.namedItsNode {
 		say("%s does not check platforms, shims or splits. What follows is Berth's view.", pod.Spec.SchedulerName)
 	}
 	return lines

@@ -176,7 +176,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 			return planned(pod)
 		}
 		key, _ := sim.Resolver.KeyOf(pod)
-		return p.before[key] != nil && sim.Config.Serves(pod.Spec.SchedulerName)
+		return p.before[key] != nil && sim.Splits(pod)
 	}
 	for _, counts := range sim.CountGroups(ctx, shown, func(pod *v1.Pod) image.Images {
 		if planned(pod) {

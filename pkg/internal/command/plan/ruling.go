@@ -29,7 +29,7 @@ func (w *world) rulings(sim *simulate.Simulator, batches []*batch) []ruling {
 	}
 	if len(w.policies) > 0 {
 		for _, pod := range w.cluster.Pods {
-			if spread.IsCounted(pod) && sim.Config.Serves(pod.Spec.SchedulerName) {
+			if spread.IsCounted(pod) && sim.Splits(pod) {
 				add(pod, false, ruleBefore(pod))
 			}
 		}

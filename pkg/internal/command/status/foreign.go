@@ -13,7 +13,7 @@ import (
 // foreignNotes names the policies that have none of the splits, and that select pods of other schedulers.
 func foreignNotes(sim *simulate.Simulator, splits []render.Split) []string {
 	var notes []string
-	groups, _ := sim.Groups(func(pod *v1.Pod) bool { return !sim.Config.Serves(pod.Spec.SchedulerName) })
+	groups, _ := sim.Groups(func(pod *v1.Pod) bool { return !sim.Splits(pod) })
 	for _, g := range groups {
 		if g.Rule.Policy != "" && !slices.ContainsFunc(splits, func(s render.Split) bool { return s.Policy == g.Rule.Policy }) {
 			notes = append(notes, fmt.Sprintf("%s selects pods of the scheduler %s, which does not split them", g.Rule, g.Representative.Spec.SchedulerName))

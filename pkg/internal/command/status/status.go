@@ -46,7 +46,7 @@ func (r Result) Print(p *render.Printer) {
 // Run counts every split of Berth's pods in the copy.
 func Run(ctx context.Context, sim *simulate.Simulator) Result {
 	result := Result{Splits: []render.Split{}}
-	ours := func(pod *v1.Pod) bool { return sim.Config.Serves(pod.Spec.SchedulerName) }
+	ours := func(pod *v1.Pod) bool { return sim.Splits(pod) }
 	groups := sim.CountGroups(ctx, ours, func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) })
 	for _, counts := range groups {
 		summarise := SplitOf
@@ -90,7 +90,7 @@ func moveIn(counts *spread.Counts, moves simulate.Moves) *v1alpha1.PodMove {
 // Held says which invalid policy keeps one of Berth's pods from being split. It is empty if none does.
 func Held(sim *simulate.Simulator, pod *v1.Pod) string {
 	bad := sim.Resolver.HeldBy(pod)
-	if bad == nil || !sim.Config.Serves(pod.Spec.SchedulerName) {
+	if bad == nil || !sim.Splits(pod) {
 		return ""
 	}
 	return fmt.Sprintf("%s in %s is not split, even by an annotation or another policy, while %v", sim.Resolver.WorkloadOf(pod), pod.Namespace, bad)

@@ -21,6 +21,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/custom"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
@@ -154,6 +155,12 @@ func (s *Store) Start(ctx context.Context, m *v1alpha1.PodMove) (*v1alpha1.PodMo
 		s.put(stored)
 	}
 	return stored, err
+}
+
+// HandsOver reports whether the API server reaches the webhook for a move's namespace, and that would hand a new pod to Berth. It stores nothing.
+func (s *Store) HandsOver(ctx context.Context, m *v1alpha1.PodMove) (bool, error) {
+	answer, err := s.client(m.Namespace).Create(ctx, Named(m), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err == nil && metav1.HasAnnotation(answer.ObjectMeta, apis.AnnotationHandsOver), err
 }
 
 // Delete is for a move that did not begin after all, and for an old one.

@@ -28,6 +28,8 @@ import (
 type actor struct {
 	client  kubernetes.Interface
 	history *history.Store
+	// adopts is needed only to start a move.
+	adopts func(*v1.Pod) bool
 }
 
 func (a actor) do(ctx context.Context, action move.Action) error {
@@ -53,21 +55,31 @@ func (a actor) do(ctx context.Context, action move.Action) error {
 	return a.evict(ctx, pod)
 }
 
-// errNotRecorded is the failure to store a PodMove.
-type errNotRecorded struct{ cause error }
+// notStarted is a failure before a move has touched its pod.
+type notStarted struct {
+	refusal move.Refusal
+	cause   error
+}
 
-func (e errNotRecorded) Error() string { return e.cause.Error() }
+func (e notStarted) Error() string { return e.cause.Error() }
 
-// start asks whether the pod may be evicted at all, stores the move, and only then touches the pod.
+// start asks whether the pod may be evicted at all and its replacement would come to Berth, stores the move, and only then touches the pod.
 func (a actor) start(ctx context.Context, action move.Action) error {
 	pod, surges := action.Pod, action.Verb == move.Detach
 	// A surge may open a budget that is closed now.
 	if err := a.evict(ctx, pod, metav1.DryRunAll); err != nil && (!surges || refusalOf(err) != move.ByBudget) {
 		return err
 	}
+	if a.adopts(action.Move.Owner.FromTemplate()) {
+		if answers, err := a.history.HandsOver(ctx, action.Move.PodMove); err != nil && !mayHaveWorked(err) {
+			return notStarted{move.OfRecord, err}
+		} else if !answers {
+			return notStarted{move.ByWebhook, errors.New("the webhook does not answer")}
+		}
+	}
 	stored, err := a.history.Start(ctx, action.Move.PodMove)
 	if err != nil {
-		return errNotRecorded{err}
+		return notStarted{move.OfRecord, err}
 	}
 	if surges {
 		err = a.patch(ctx, pod, detach(pod, action.Move.Owner.Set))
@@ -161,9 +173,9 @@ func (a actor) evict(ctx context.Context, pod *v1.Pod, dryRun ...string) error {
 }
 
 func refusalOf(err error) move.Refusal {
-	switch {
-	case errors.As(err, new(errNotRecorded)):
-		return move.OfRecord
+	switch early, ok := errors.AsType[notStarted](err); {
+	case ok:
+		return early.refusal
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
 		return move.ByBudget
 	case apierrors.IsTooManyRequests(err):
@@ -177,7 +189,7 @@ func refusalOf(err error) move.Refusal {
 // mayHaveWorked reports whether a request failed with no word from the API server on what became of it.
 func mayHaveWorked(err error) bool {
 	var answer apierrors.APIStatus
-	if errors.As(err, new(errNotRecorded)) {
+	if errors.As(err, new(notStarted)) {
 		return false
 	}
 	return !errors.As(err, &answer) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsServiceUnavailable(err)

@@ -239,14 +239,18 @@ func (c *Controller) enqueueIf(test func(spread.GroupKey) bool) {
 	}
 }
 
-// serves reports whether a pod belongs to one of the profiles, and splits whether that has WeightedSpread.
+// serves reports whether a pod belongs to one of the profiles or is adopted, and splits whether that has WeightedSpread.
 func (c *Controller) serves(pod *v1.Pod) bool {
-	_, ok := c.Profiles[pod.Spec.SchedulerName]
-	return ok
+	return c.Simulator.Splits(pod)
 }
 
 func (c *Controller) splits(pod *v1.Pod) bool {
-	return c.Profiles[pod.Spec.SchedulerName] != nil
+	return c.serves(pod) && c.argsFor(pod) != nil
+}
+
+// argsFor takes the main profile for a pod that is adopted.
+func (c *Controller) argsFor(pod *v1.Pod) *config.WeightedSpreadArgs {
+	return c.Profiles[c.Simulator.Config.Profile(pod.Spec.SchedulerName).SchedulerName]
 }
 
 // followRules queues every group after a change to the policies or to a namespace's labels.

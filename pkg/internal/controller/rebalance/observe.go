@@ -22,7 +22,7 @@ import (
 // observe gathers what the caches know of a group.
 func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, topology *spread.Topology) *move.Group {
 	pod := members.Representative
-	args := c.Profiles[pod.Spec.SchedulerName]
+	args := c.argsFor(pod)
 	g := &move.Group{
 		Topology: topology, Owner: c.withFacts(e, members), LeaderSince: c.since, SetDeletionCost: args.SetDeletionCost,
 		Switches: move.Switches{Disabled: !args.Rebalance.Enabled, Paused: c.paused(), HeldUntil: c.heldUntil()},

@@ -137,7 +137,8 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	c.pacer.Leave(key)
 	c.reserve(key, nil)
 	c.hideFromAutoscalers(ctx, key)
-	members.Detached = slices.DeleteFunc(members.Detached, func(pod *v1.Pod) bool { return !c.serves(pod) })
+	// A pod of the default scheduler may have been adopted when its move began.
+	members.Detached = slices.DeleteFunc(members.Detached, func(pod *v1.Pod) bool { return !c.serves(pod) && pod.Spec.SchedulerName != v1.DefaultSchedulerName })
 	owner := c.ownerOf(key, members)
 	set := owner.Set
 	var next time.Time
@@ -152,7 +153,7 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	if len(members.Pods)+len(members.Detached) == 0 && next.IsZero() {
 		c.forget(key)
 	}
-	if members.Representative == nil && c.wantsPods(key) {
+	if len(members.Pods)+len(members.Detached) == 0 && c.wantsPods(key) {
 		return next // Its pods are in a pool, or about to be made.
 	}
 	return earliest(next, c.act(ctx, e, move.Undo(members, owner, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())))
@@ -161,7 +162,7 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 // act takes actions until one fails. It then returns when to try again.
 func (c *Controller) act(ctx context.Context, e *entry, actions []move.Action) time.Time {
 	for _, action := range actions {
-		err := actor{c.Client, c.history}.do(ctx, action)
+		err := actor{c.Client, c.history, c.Simulator.Adopts}.do(ctx, action)
 		now := c.Clock.Now()
 		e.expected.add(action, err, now)
 		if err == nil {

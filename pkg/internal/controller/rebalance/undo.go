@@ -99,7 +99,7 @@ func undoOnce(ctx context.Context, client kubernetes.Interface, moves history.Cl
 		}
 	}
 	var errs []error
-	a := actor{client, history.New(moves, clock.RealClock{})}
+	a := actor{client: client, history: history.New(moves, clock.RealClock{})}
 	for set, pods := range detached {
 		var running []*v1alpha1.PodMove
 		for i := range records.Items {
