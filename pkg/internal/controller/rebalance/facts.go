@@ -2,9 +2,11 @@ package rebalance
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -67,8 +70,11 @@ func (c *Controller) lookUp(ctx context.Context, key spread.GroupKey, e *entry, 
 		}
 		if set := members.Workload.ReplicaSet; set != nil {
 			if owner := metav1.GetControllerOfNoCopy(set); owner != nil && members.Workload.Object == nil {
-				var err error
-				if facts.OwnerAnnotations, err = c.Owners(ctx, set.Namespace, *owner); err != nil {
+				err := errors.New("it is gone, or has not been seen yet")
+				if owner.APIVersion != appsv1.SchemeGroupVersion.String() || owner.Kind != workload.Deployment {
+					facts.OwnerAnnotations, err = c.Owners(ctx, set.Namespace, *owner)
+				}
+				if err != nil {
 					facts.OwnerError = err.Error()
 				}
 			}
