@@ -78,7 +78,7 @@ func evicting(change func(*world)) func(*world) {
 // failing has the youngest pods crash, as they do just after they were made.
 func failing(pods int) func(*world) {
 	return func(w *world) {
-		w.now = w.now.Add(time.Second)
+		w.now, w.deployment.Spec.ProgressDeadlineSeconds = w.now.Add(time.Second), nil
 		for _, pod := range w.pods[len(w.pods)-pods:] {
 			w.crash(pod)
 			pod.CreationTimestamp, pod.Status.ContainerStatuses = metav1.NewTime(w.now), []v1.ContainerStatus{{RestartCount: 1}}

@@ -30,8 +30,9 @@ func midMove(t *testing.T) (w *world, old *v1.Pod) {
 	return w, w.live(detached)[0]
 }
 
-// expectNothingLost wants just the first n pods, all in their ReplicaSet.
-func (w *world) expectNothingLost(n int) {
+// expectNothingLost wants just the first four pods, all in their ReplicaSet.
+func (w *world) expectNothingLost() {
+	const n = 4
 	w.t.Helper()
 	if pods := w.live(); len(pods) != n || len(w.live(owned)) != n || pods[n-1].Name != fmt.Sprintf("web-%03d", n) {
 		w.t.Fatalf("%d pods are left, the last %s, after %s", len(pods), pods[len(pods)-1].Name, w.story())
@@ -143,7 +144,7 @@ func TestAFailedSurgeIsUndone(t *testing.T) {
 			}
 			w.run(time.Second)
 			w.expect(tc.kind, tc.story, tc.says, "waiting until")
-			w.expectNothingLost(4)
+			w.expectNothingLost()
 			w.run(4 * time.Minute)
 			w.expect(tc.kind, tc.story)
 		})
@@ -221,7 +222,7 @@ func TestMovesThatFailTogetherBackOffOnce(t *testing.T) {
 	w.edit("b")
 	w.run(time.Minute)
 	w.expect(Overdue, "Detach Detach Demote Restore Demote Restore")
-	w.expectNothingLost(4)
+	w.expectNothingLost()
 	if w.backoff().Failures != 1 {
 		t.Errorf("the back-off is %v", w.backoff().Failures)
 	}
@@ -319,7 +320,7 @@ func TestUndoingKeepsEveryOldPod(t *testing.T) {
 			w.group.Disabled = true
 			w.run(0)
 			w.expect(Disabled, tc.story)
-			w.expectNothingLost(4)
+			w.expectNothingLost()
 		})
 	}
 }
@@ -441,19 +442,19 @@ func TestRefusedStarts(t *testing.T) {
 }
 
 // twoMoves returns 4 pods on their way from 2/2 to 0/4, with two replacements that do not start by themselves.
-func twoMoves(t *testing.T) (w *world, olds, replacements []*v1.Pod) {
+func twoMoves(t *testing.T) (w *world, replacements []*v1.Pod) {
 	w = newWorld(t, 4)
 	w.broken = true
 	w.editRule(func(r *spread.Rule) { r.MaxSurge = 2 })
 	w.edit("a=0,b=1")
 	w.run(0)
 	w.expect(Moving, "Detach Detach")
-	return w, []*v1.Pod{w.done[0].Pod, w.done[1].Pod}, w.pods[4:]
+	return w, w.pods[4:]
 }
 
 func TestTwoMovesAtOnce(t *testing.T) {
 	t.Run("each has a replacement of its own", func(t *testing.T) {
-		w, _, replacements := twoMoves(t)
+		w, replacements := twoMoves(t)
 		w.startsAt[replacements[0].Name] = w.now
 		w.run(0)
 		w.expect(Moving, "Detach Detach Finish")
@@ -474,14 +475,14 @@ func TestTwoMovesAtOnce(t *testing.T) {
 	})
 	t.Run("the one that is blocked gives the cause", func(t *testing.T) {
 		for i := range 2 {
-			w, _, replacements := twoMoves(t)
+			w, replacements := twoMoves(t)
 			w.startsAt[replacements[i].Name], w.minAvailable = w.now, 5
 			w.run(0)
 			w.expect(BudgetClosed, "Detach Detach")
 		}
 	})
 	t.Run("scaled up by one and paused, the ReplicaSet keeps one replacement", func(t *testing.T) {
-		w, _, _ := twoMoves(t)
+		w, _ := twoMoves(t)
 		w.scale(5)
 		w.group.Paused = true
 		w.act(w.decide().Actions)

@@ -134,7 +134,7 @@ func (g *Group) lacksPod(p place) bool {
 // there whatever the counts. That is a step on the way even if the domain is full, since it then holds a pod that belongs elsewhere.
 func (g *Group) bringsHome(pod *v1.Pod, node *v1.Node) bool {
 	slot := g.Workload.OwnSlot(pod)
-	if slot == 0 || g.Counts.IsPart() {
+	if slot == 0 || g.IsPart() {
 		return false
 	}
 	own, _, ok := g.Layout.Owner(slot)

@@ -127,5 +127,5 @@ func TestAMoveFromTheLastReleaseIsUndone(t *testing.T) {
 	w.restart()
 	w.run(time.Minute)
 	w.expect(AwaitingToken, undone)
-	w.expectNothingLost(4)
+	w.expectNothingLost()
 }
