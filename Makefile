@@ -24,8 +24,8 @@ build: ## Build bin/berth and bin/berth-sandbox.
 demo: build ## Run the walkthroughs under the stock scheduler and under Berth.
 	@bin/berth-sandbox demo
 
-sandbox: build ## Keep a mixed cluster up until Ctrl-C.
-	@bin/berth-sandbox
+sandbox: build ## Keep a mixed cluster up until Ctrl-C. CLOUD=eks, gke or aks gives it that cloud's nodes.
+	@bin/berth-sandbox $(if $(CLOUD),--cloud=$(CLOUD))
 
 demo-fleet: build $(KARMADA) ## Split workloads over the members of a real Karmada, step by step.
 	@bin/berth-sandbox fleet demo

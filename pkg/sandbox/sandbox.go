@@ -22,7 +22,6 @@ import (
 	"github.com/berth-scheduler/berth/manifests"
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/component"
-	"github.com/berth-scheduler/berth/test/testbed/walkthrough"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit code.
@@ -44,8 +43,13 @@ func Main() int {
 
 func newCommand() *cobra.Command {
 	var opts testbed.Options
+	var cloud string
+	var chosen scene // It is set once the flags have been read.
 	with := func(use func(context.Context, *testbed.Cluster, testbed.Options, io.Writer) error) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, _ []string) error {
+		return func(cmd *cobra.Command, _ []string) (err error) {
+			if chosen, err = sceneOf(cloud); err != nil {
+				return err
+			}
 			if err := findPrograms(&opts); err != nil {
 				return err
 			}
@@ -55,7 +59,7 @@ func newCommand() *cobra.Command {
 				return err
 			}
 			defer cluster.Stop()
-			if err := populate(cmd.Context(), cluster); err != nil {
+			if err := populate(cmd.Context(), cluster, chosen); err != nil {
 				return err
 			}
 			return use(cmd.Context(), cluster, opts, cmd.OutOrStdout())
@@ -68,8 +72,9 @@ func newCommand() *cobra.Command {
 "berth-sandbox kubectl" is kubectl.`,
 		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE:              with(stayUp),
+		RunE:              with(chosen.stayUp),
 	}
+	root.Flags().StringVar(&cloud, "cloud", "", "Simulate the nodes of eks, gke or aks, with two Deployments already running on them.")
 	root.PersistentFlags().StringVar(&opts.Berth, "berth", "", "The berth program. The default is the one beside this program, or else on PATH.")
 	root.PersistentFlags().StringVar(&opts.APIServer, "kube-apiserver", "", "A kube-apiserver to run in place of the built-in one.")
 	root.AddCommand(&cobra.Command{Use: "demo", Short: "Run the walkthroughs under the stock scheduler and under Berth", Args: cobra.NoArgs, RunE: with(demo)})
@@ -94,13 +99,12 @@ func findPrograms(opts *testbed.Options) (err error) {
 	return fmt.Errorf("finding the berth program (install it beside this one, or give --berth): %w", err)
 }
 
-// populate adds the nodes, Berth and the stock scheduler.
-func populate(ctx context.Context, c *testbed.Cluster) error {
-	nodes, err := walkthrough.Example("nodes.yaml")
-	if err := errors.Join(err, c.Apply(ctx, "", nodes...), c.CreateNamespace(ctx, "default", nil), c.Install(ctx)); err != nil {
+// populate adds the stock scheduler, a scene and Berth.
+func populate(ctx context.Context, c *testbed.Cluster, s scene) error {
+	if _, err := c.StartStockScheduler(ctx); err != nil {
 		return err
 	}
-	if _, err := c.StartStockScheduler(ctx); err != nil {
+	if err := errors.Join(s.add(ctx, c), c.CreateNamespace(ctx, "default", nil), c.Install(ctx)); err != nil {
 		return err
 	}
 	if _, err := c.StartScheduler(ctx); err != nil {
@@ -122,7 +126,7 @@ func furnish(dir string, c *testbed.Cluster, opts testbed.Options) error {
 		os.WriteFile(in("bin/kubectl"), []byte(kubectl), 0o700), os.Symlink(opts.Berth, in("bin/berth")))
 }
 
-func stayUp(ctx context.Context, c *testbed.Cluster, opts testbed.Options, out io.Writer) error {
+func (s *scene) stayUp(ctx context.Context, c *testbed.Cluster, opts testbed.Options, out io.Writer) error {
 	if err := furnish(c.Dir, c, opts); err != nil {
 		return err
 	}
@@ -132,18 +136,9 @@ The sandbox is up. In another terminal:
   cd %s
   export KUBECONFIG=$PWD/kubeconfig PATH=$PWD/bin:$PATH
 
-Then follow docs/tutorial.md, or try:
-
-  kubectl get nodes -L kubernetes.io/arch,topology.kubernetes.io/zone,wasm
-  berth plan -f examples/blog.yaml
-  kubectl apply -f examples/blog.yaml -f examples/wasm.yaml -f examples/split-20-80.yaml
-  kubectl get pods -o wide
-  berth status
-  berth explain deployment/blog
-  berth image --config config.yaml %s/multi:1
-
+%s
 The logs are in that folder too. Ctrl-C here stops everything and removes it.
-`, c.Dir, testbed.SampleHost)
+`, c.Dir, s.suggestions)
 	return supervise(ctx, c.Failed)
 }
 
