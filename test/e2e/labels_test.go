@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,42 +19,6 @@ const (
 	preferARM64 = "preferredPlatforms: [{platform: linux/arm64, weight: 100}]"
 )
 
-// gkeNodes returns nodes named like spot-a-arm64, with GKE's labels and taints.
-func gkeNodes() []*v1.Node {
-	var nodes []*v1.Node
-	for _, kind := range []string{"spot", "fixed"} {
-		for _, z := range []string{"a", "b", "c"} {
-			for _, arch := range []string{"amd64", "arm64"} {
-				node := testbed.Node(kind+"-"+z+"-"+arch, "linux/"+arch, zone, z, "cloud.google.com/gke-nodepool", kind)
-				if kind == "spot" {
-					node.Labels[gkeSpot] = "true"
-					node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: gkeSpot, Value: "true", Effect: v1.TaintEffectNoSchedule})
-				}
-				if arch == "arm64" {
-					node.Spec.Taints = append(node.Spec.Taints, v1.Taint{Key: v1.LabelArchStable, Value: arch, Effect: v1.TaintEffectNoSchedule})
-				}
-				nodes = append(nodes, node)
-			}
-		}
-	}
-	return nodes
-}
-
-// expectCheap waits for ten pods at 70/30, even over the zones, and all on one architecture.
-func (e *env) expectCheap(app, arch string) {
-	e.Helper()
-	e.until(func() error {
-		counts := map[string]int{}
-		for node, n := range e.placement(app, host) {
-			counts[strings.TrimSuffix(node, "-"+arch)] += n
-		}
-		if err := evenGrid(counts, 7, 3); err != nil || len(counts) > 6 {
-			return errors.Join(fmt.Errorf("%s is on %s", app, format(e.placement(app, host))), err)
-		}
-		return nil
-	})
-}
-
 func (e *env) tolerated(p *v1.Pod) string {
 	var keys []string
 	for _, t := range e.admitted(p).Tolerations {
@@ -67,7 +30,7 @@ func (e *env) tolerated(p *v1.Pod) string {
 }
 
 func TestSpotAndARM64Together(t *testing.T) {
-	e := setup(t, gkeNodes()...)
+	e := setup(t, testbed.GKE.Nodes()...)
 	e.startWebhook()
 	e.replica()
 	e = e.in(e.namespace(apis.LabelSchedule))
@@ -75,7 +38,7 @@ func TestSpotAndARM64Together(t *testing.T) {
 	// These run before there is a policy, and so tolerate nothing.
 	legacy, web, db := deployment("legacy", 10, amd64Only, stock), deployment("web", 10, multi, stock), statefulSet("db", 2, multi, stock)
 	e.apply(legacy, web, db)
-	e.expect("legacy", "cloud.google.com/gke-nodepool", "fixed:10")
+	e.expect("legacy", testbed.GKE.PoolLabel, "on-demand-amd64:10")
 	e.expectRolledOut(legacy)
 	e.expectRolledOut(web)
 
@@ -92,7 +55,7 @@ func TestSpotAndARM64Together(t *testing.T) {
 			t.Errorf("%s cannot run on arm64, and tolerates its taint", p.Name)
 		}
 	}
-	e.expect("db", "cloud.google.com/gke-nodepool", "fixed:2")
+	e.expect("db", testbed.GKE.PoolLabel, "on-demand-amd64:2")
 
 	// A bare pod is of another kind. A policy for it may tolerate any taint, and its file can still be applied again.
 	if got := e.tolerated(pod("bare", multi, stock)); got != "[]" {

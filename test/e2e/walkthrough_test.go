@@ -115,13 +115,13 @@ func TestDemo(t *testing.T) {
 }
 
 // startSandbox runs the sandbox with its files in dir, as "make sandbox" does, and returns what it has printed once it is up.
-func (e *env) startSandbox(dir string) (cmd *exec.Cmd, greeting string) {
+func (e *env) startSandbox(dir string, args ...string) (cmd *exec.Cmd, greeting string) {
 	e.Helper()
 	log := e.file("log", "")
 	out, err := os.OpenFile(log, os.O_WRONLY, 0)
 	e.must(err)
 	defer out.Close()
-	cmd = exec.CommandContext(e.Context(), options.Sandbox)
+	cmd = exec.CommandContext(e.Context(), options.Sandbox, args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"TMPDIR=" + dir}, out, out
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGINT) }, testbed.Patience
 	e.must(cmd.Start())
