@@ -60,7 +60,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 		Client: client, GateClient: gateClient, Moves: moves, Owners: rebalance.ReadOwners(owners), Events: handle.EventRecorder(), Clock: clock.RealClock{},
 		Status:         status.NewUpdater(parts.Resolver, policies, handle.EventRecorder(), clock.RealClock{}),
 		ScaleUpRefused: autoscaler.Refusals(ctx, handle.ClientSet()),
-	})
+	}), nil
 }
 
 // ownNamespace is the pod's, or outside a pod the one that Berth is installed in by default.

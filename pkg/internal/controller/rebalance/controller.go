@@ -31,6 +31,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -110,7 +111,7 @@ type entry struct {
 }
 
 // New returns a controller. It must be called before the informers start.
-func New(opts Options) (*Controller, error) {
+func New(opts Options) *Controller {
 	core := opts.Informers.Core().V1()
 	c := &Controller{
 		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: &topologies{lister: core.Nodes().Lister()},
@@ -129,7 +130,8 @@ func New(opts Options) (*Controller, error) {
 		}
 	}
 	c.pacer = throttle.NewPacer(perMinute, c.enqueueAt)
-	return c, c.watchOwners()
+	c.watchOwners()
+	return c
 }
 
 // Run works until the context ends. The informers must have synced.
@@ -153,11 +155,7 @@ func (c *Controller) Run(ctx context.Context) {
 		c.enqueueIf(c.offTarget.Has)
 	})
 	for range workers {
-		go func() {
-			for c.work(ctx) {
-				continue
-			}
-		}()
+		go watch.Drain(c.queue, func(key spread.GroupKey) { c.work(ctx, key) })
 	}
 	wait.UntilWithContext(ctx, func(context.Context) { c.planner.unload() }, copyMaxAge)
 }
@@ -184,12 +182,7 @@ func (c *Controller) start(ctx context.Context) error {
 	return nil
 }
 
-func (c *Controller) work(ctx context.Context) bool {
-	key, closed := c.queue.Get()
-	if closed {
-		return false
-	}
-	defer c.queue.Done(key)
+func (c *Controller) work(ctx context.Context, key spread.GroupKey) {
 	c.mu.Lock()
 	e := c.entries[key]
 	if e == nil {
@@ -208,7 +201,6 @@ func (c *Controller) work(ctx context.Context) bool {
 	if !next.IsZero() {
 		c.enqueueAt(key, next)
 	}
-	return true
 }
 
 // forget drops a group that has no pods.

@@ -9,11 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -55,7 +53,7 @@ func (c *Controller) ownerOf(key spread.GroupKey, members spread.Members) move.O
 	o.History = c.history.Of(key.Namespace, key.UID)
 	if o.Set != nil {
 		if owner := metav1.GetControllerOfNoCopy(o.Set); owner != nil {
-			o.RollingOut = move.HasOtherRevision(o.Set, c.setsOf(owner.UID))
+			o.RollingOut = move.HasOtherRevision(o.Set, c.Resolver.SetsOf(owner.UID))
 		}
 	}
 	return o
@@ -77,11 +75,6 @@ func (c *Controller) setOf(key spread.GroupKey) *appsv1.ReplicaSet {
 	}
 	set, _ := c.Informers.Apps().V1().ReplicaSets().Lister().ReplicaSets(key.Namespace).Get(name)
 	return set
-}
-
-func (c *Controller) setsOf(owner types.UID) []*appsv1.ReplicaSet {
-	owned, _ := c.Informers.Apps().V1().ReplicaSets().Informer().GetIndexer().ByIndex(ownerIndex, string(owner)) // It fails only if there is no such index.
-	return watch.Typed[*appsv1.ReplicaSet](owned)
 }
 
 // scheduler returns Berth's own Deployment, or nil.

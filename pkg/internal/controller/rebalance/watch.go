@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -24,11 +23,8 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// ownerIndex files ReplicaSets under their controller's UID.
-const ownerIndex = "berth.dev/owner"
-
 // watchOwners registers what cannot be added to informers that have started.
-func (c *Controller) watchOwners() error {
+func (c *Controller) watchOwners() {
 	c.Resolver.OnChange(func(func(*v1.Pod) bool) { c.rulesLoop.Poke() })
 	c.Simulator.Evidence.OnChange(func(image evidence.Key) {
 		c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == image.Namespace })
@@ -36,10 +32,6 @@ func (c *Controller) watchOwners() error {
 	})
 	c.Informers.Policy().V1().PodDisruptionBudgets().Informer()
 	c.Informers.Core().V1().PersistentVolumeClaims().Informer()
-	return c.Informers.Apps().V1().ReplicaSets().Informer().AddIndexers(cache.Indexers{ownerIndex: watch.IndexBy(func(set *appsv1.ReplicaSet) (string, bool) {
-		owner := metav1.GetControllerOfNoCopy(set)
-		return string(ptr.Deref(owner, metav1.OwnerReference{}).UID), owner != nil
-	})})
 }
 
 // watchCluster hears of every change that can move a group off target, and of most that can let it back.
@@ -145,7 +137,7 @@ func (c *Controller) deploymentChanged(before, after *appsv1.Deployment) {
 }
 
 func (c *Controller) enqueueOwnedBy(owner types.UID) {
-	for _, set := range c.setsOf(owner) {
+	for _, set := range c.Resolver.SetsOf(owner) {
 		c.enqueueKnown(spread.KeyOfOwner(workload.ReplicaSet, set))
 	}
 }
