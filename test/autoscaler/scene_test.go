@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// patience is long, since Karpenter consolidates for one test at a time and takes most of a minute for each.
-	patience = 15 * time.Minute
+	// timeout is long, since Karpenter consolidates for one test at a time and takes most of a minute for each.
+	timeout = 15 * time.Minute
 	// spared is how long Karpenter leaves a node alone after it has counted on it for a pod, with a margin.
 	spared = 25 * time.Second
 )
@@ -144,7 +144,7 @@ func (s *scene) scale(replicas int32) {
 func (s *scene) until(condition func() error) {
 	s.Helper()
 	var last error
-	if wait.PollUntilContextTimeout(s.Context(), time.Second, patience, true, func(context.Context) (bool, error) {
+	if wait.PollUntilContextTimeout(s.Context(), time.Second, timeout, true, func(context.Context) (bool, error) {
 		last = condition()
 		return last == nil, cluster.Failed()
 	}) != nil {

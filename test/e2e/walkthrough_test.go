@@ -123,7 +123,7 @@ func (e *env) startSandbox(dir string, args ...string) (cmd *exec.Cmd, greeting 
 	defer out.Close()
 	cmd = exec.CommandContext(e.Context(), options.Sandbox, args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"TMPDIR=" + dir}, out, out
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGINT) }, testbed.Patience
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGINT) }, testbed.Timeout
 	e.must(cmd.Start())
 	e.Cleanup(func() { _ = cmd.Wait() })
 	e.until(func() error {

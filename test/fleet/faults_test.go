@@ -125,7 +125,7 @@ func TestTheHubSaysWhyItCannotStart(t *testing.T) {
 		"listing secrets: secrets is forbidden": {"--kubeconfig", hub, "--resources=secrets"},
 		`namespace "nowhere" does not exist`:    {"--kubeconfig", hub, "--leader-elect", "--leader-elect-resource-namespace=nowhere"},
 	} {
-		ctx, cancel := context.WithTimeout(e.ctx, testbed.Patience)
+		ctx, cancel := context.WithTimeout(e.ctx, testbed.Timeout)
 		cmd := exec.CommandContext(ctx, filepath.Join(root, "bin/berth"), append([]string{"hub"}, args...)...)
 		output, _ := cmd.CombinedOutput()
 		if cancel(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) {

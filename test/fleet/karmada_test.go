@@ -99,7 +99,7 @@ func karmadaProxies(e *env) {
 		e.Errorf("got the nodes %v, want a-1 and a-2", nodes.Items)
 	}
 
-	ctx, cancel := context.WithTimeout(e.ctx, testbed.Patience)
+	ctx, cancel := context.WithTimeout(e.ctx, testbed.Timeout)
 	defer cancel()
 	watcher, err := proxy.Nodes().Watch(ctx, metav1.ListOptions{ResourceVersion: nodes.ResourceVersion})
 	e.must(err)

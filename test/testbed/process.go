@@ -119,12 +119,12 @@ func (p *Process) Await(ctx context.Context, condition func(context.Context) err
 	return nil
 }
 
-// Patience is how long Until waits. It is far longer than anything should take, so that a slow machine fails nothing.
-const Patience = 90 * time.Second
+// Timeout is how long Until waits. It is far longer than anything should take, so that a slow machine fails nothing.
+const Timeout = 90 * time.Second
 
 // Until waits for a function to return nil. If that does not happen it returns the function's last error.
 func Until(ctx context.Context, condition func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	var last error
 	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
