@@ -88,7 +88,7 @@ func newHarness(t testing.TB, objects ...runtime.Object) *harness {
 	args, recorder := parts.Spread(apis.SchedulerName).Args, &events.FakeRecorder{}
 	args.Rebalance.EvictionsPerMinute = 6000
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})
-	h.Controller = must(New(Options{
+	h.Controller = New(Options{
 		Informers: factory, Resolver: parts.Resolver, Simulator: sim, Profiles: map[string]*config.WeightedSpreadArgs{apis.SchedulerName: args}, Namespace: "berth",
 		Moves:  must(history.NewClient(&rest.Config{Host: server.URL, QPS: -1})),
 		Client: client, GateClient: client, Events: recorder, Clock: clock.RealClock{},
@@ -96,7 +96,7 @@ func newHarness(t testing.TB, objects ...runtime.Object) *harness {
 		Owners: func(context.Context, string, metav1.OwnerReference) (map[string]string, error) {
 			return nil, errors.New("forbidden")
 		},
-	}))
+	})
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
 	return h
