@@ -54,8 +54,9 @@ func (d *decider) followReplacement(m Move) (_ Cause, over bool) {
 	cause, cut := d.cutShort(m)
 	failed := false
 	if !cut {
-		if cause, failed = d.failure(m); failed && d.isScaled(m, cause) {
-			cause, cut, failed = Cause{Kind: Scaling}, true, false
+		if cause, failed = d.failure(m); failed {
+			cause, cut = d.explain(m, cause)
+			failed = !cut
 		}
 	}
 	switch {
@@ -94,8 +95,10 @@ func (d *decider) followSurge(m Move) (_ Cause, over bool) {
 			return blocked, false
 		}
 		cause, failed = Cause{Kind: OldPodStays, Subject: m.Old.Name, Detail: blocked.Message()}, true
-	case failed && d.isScaled(m, cause):
-		return d.undo(m, Cause{Kind: Scaling}, Backoff{}), true
+	case failed:
+		if cause, cut = d.explain(m, cause); cut {
+			return d.undo(m, cause, Backoff{}), true
+		}
 	}
 	if !failed {
 		cause, failed = d.overdue(m)
@@ -154,9 +157,21 @@ func (d *decider) backOff(m Move, cause Cause) Backoff {
 	return d.Memory.Backoff
 }
 
-// isScaled reports whether a replacement is misplaced only for a target that has changed with the workload's size.
-func (d *decider) isScaled(m Move, failure Cause) bool {
-	return failure.Kind == ReplacementMisplaced && d.replicas() != int(m.Spec.Replicas)
+// explain returns what has changed under a move whose replacement is misplaced, and otherwise the failure. The next dry run
+// will know of such a change, so no back-off follows.
+func (d *decider) explain(m Move, failure Cause) (_ Cause, changed bool) {
+	if failure.Kind != ReplacementMisplaced {
+		return failure, false
+	}
+	if d.replicas() != int(m.Spec.Replicas) {
+		return Cause{Kind: Scaling}, true
+	}
+	if node := d.Topology.Node(m.Spec.ToNode); node != nil {
+		if cause, _ := d.doubtImages(node); cause.Kind == ImageFailed { // The first replacement tried the platform, and was deleted.
+			return cause, true
+		}
+	}
+	return failure, false
 }
 
 // cutShort returns what has overtaken a move. That is no failure, and no back-off follows.
