@@ -25,6 +25,8 @@ type Cluster struct {
 	Policies []v1alpha1.SchedulePolicy
 	Evidence []*v1alpha1.ImageEvidence
 	Moves    Moves
+	// History holds every PodMove, those that have ended too.
+	History []*v1alpha1.PodMove
 	// Others holds the built-in objects that plugins read: namespaces, workloads, classes, volumes and devices.
 	Others []runtime.Object
 }
@@ -56,6 +58,7 @@ func (c *Cluster) Add(obj runtime.Object) {
 	case *v1alpha1.ImageEvidence:
 		c.Evidence = append(c.Evidence, o)
 	case *v1alpha1.PodMove:
+		c.History = append(c.History, o)
 		if o.Status.Phase == v1alpha1.MoveRunning {
 			c.Moves = append(c.Moves, o)
 		}
