@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lease"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
@@ -134,11 +134,11 @@ func (c *cluster) lacksRuntimeClass(ctx context.Context, name string) bool {
 
 func (c *cluster) leaseIsHeld(ctx context.Context, namespace, name string) bool {
 	return time.Now().Before(c.leaseEnds.get(ctx, func(ctx context.Context) (time.Time, error) {
-		lease, err := c.client.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil {
+		stored, err := c.client.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
 			return time.Time{}, err
 		}
-		return lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second), nil
+		return lease.HeldUntil(stored), nil
 	}))
 }
 
