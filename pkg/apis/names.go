@@ -5,6 +5,9 @@ package apis
 // SchedulerName is the name of the default profile and of the leader's lease.
 const SchedulerName = "berth"
 
+// HubName is the name of the hub's lease, and the source of its events.
+const HubName = "berth-hub"
+
 // Names that users put on nodes.
 const (
 	// LabelArchVariant gives a node's ARM variant, such as v6.

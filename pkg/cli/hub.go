@@ -28,14 +28,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/hub"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
-
-// hubName is that of the hub's lease, and the source of its events.
-const hubName = "berth-hub"
 
 type hubFlags struct {
 	configFile, kubeconfig, context, listen, leaseNamespace string
@@ -63,7 +61,7 @@ or the annotation berth.dev/spread-clusters asks. Karmada copies the objects and
 	flags.StringVar(&f.context, "context", "", "The kubeconfig's context, if not its current one.")
 	flags.StringVar(&f.configFile, "config", "", "A scheduler configuration, for its registries and plugins.")
 	flags.StringSliceVar(&f.resources, "resources", clusters.DefaultResources, "The namespaced kinds that rules may select.")
-	flags.BoolVar(&f.leaderElect, "leader-elect", false, "Act only while holding the lease "+hubName+", so that several hubs can run.")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false, "Act only while holding the lease "+apis.HubName+", so that several hubs can run.")
 	flags.StringVar(&f.leaseNamespace, "leader-elect-resource-namespace", live.InstallNamespace, "Berth's namespace on Karmada's API server, which holds the lease and a pause.")
 	flags.StringVar(&f.listen, "listen", "", "An address to serve /metrics and /healthz on, over plain HTTP. By default no port is opened.")
 	logs.AddFlags(flags)
@@ -92,7 +90,7 @@ func (f *hubFlags) run(ctx context.Context) error {
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: client.EventsV1()})
 	defer broadcaster.Shutdown()
 	h, err := hub.New(ctx, hub.Options{
-		REST: restConfig, Config: config, Resources: f.resources, Namespace: f.leaseNamespace, Events: broadcaster.NewRecorder(scheme.Scheme, hubName), Clock: clock.RealClock{},
+		REST: restConfig, Config: config, Resources: f.resources, Namespace: f.leaseNamespace, Events: broadcaster.NewRecorder(scheme.Scheme, apis.HubName), Clock: clock.RealClock{},
 	})
 	if err := cmp.Or(err, broadcaster.StartRecordingToSinkWithContext(ctx)); err != nil {
 		return err
@@ -132,13 +130,13 @@ func serveMetrics(address string) error {
 // lead runs a function while it holds the hub's lease. Losing the lease is an error, so that the process starts afresh.
 func lead(ctx context.Context, restConfig *rest.Config, timing componentconfig.LeaderElectionConfiguration, namespace string, run func(context.Context)) error {
 	host, _ := os.Hostname() // The UUID alone tells hubs apart.
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, hubName,
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, apis.HubName,
 		resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}, restConfig, timing.RenewDeadline.Duration)
 	if err != nil {
 		return err
 	}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, Name: hubName, ReleaseOnCancel: true,
+		Lock: lock, Name: apis.HubName, ReleaseOnCancel: true,
 		LeaseDuration: timing.LeaseDuration.Duration, RenewDeadline: timing.RenewDeadline.Duration, RetryPeriod: timing.RetryPeriod.Duration,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: run, OnStoppedLeading: func() {}},
 	})
@@ -146,7 +144,7 @@ func lead(ctx context.Context, restConfig *rest.Config, timing componentconfig.L
 		return err
 	}
 	if elector.Run(ctx); ctx.Err() == nil {
-		return errors.New("lost the lease " + namespace + "/" + hubName)
+		return errors.New("lost the lease " + namespace + "/" + apis.HubName)
 	}
 	return nil
 }
