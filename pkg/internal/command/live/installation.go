@@ -5,13 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -71,6 +76,64 @@ func CheckNamespace(ctx context.Context, client kubernetes.Interface, named stri
 		return []string{fmt.Sprintf("%v, so %s is taken to be Berth's namespace", err, named)}, nil
 	}
 	return nil, nil
+}
+
+// Installation is the state of Berth itself at one moment, and how much of its work the user may see.
+type Installation struct {
+	// Now is by the API server's clock.
+	Now    time.Time
+	Leader Leader
+	// PausedSince is set while "berth pause" holds all moves back.
+	PausedSince string
+	// PodsHidden, PoliciesHidden and MovesHidden are true for what the user may not list.
+	PodsHidden, PoliciesHidden, MovesHidden bool
+}
+
+// Installation returns the scheduler's, for a question about one namespace or, with the empty name, about all.
+func (r *Reader) Installation(ctx context.Context, config *configfile.Config, namespace string) Installation {
+	i := Installation{Now: r.serverTime(ctx), PausedSince: r.PausedSince(ctx)}
+	i.Leader = r.schedulersLeader(ctx, config, i.Now)
+	i.PodsHidden, i.MovesHidden = r.hides(ctx, namespace, "pods"), r.hides(ctx, namespace, "podmoves")
+	i.PoliciesHidden = r.hides(ctx, namespace, "schedulepolicies", "namespacedschedulepolicies")
+	return i
+}
+
+// HubInstallation returns the hub's. A hub has no pods and no PodMoves.
+func (r *Reader) HubInstallation(ctx context.Context) Installation {
+	now := r.serverTime(ctx)
+	return Installation{Now: now, PausedSince: r.PausedSince(ctx), Leader: r.leader(ctx, now, apis.HubName, r.OwnNamespace(ctx))}
+}
+
+// hides reports whether the user is forbidden to list one of some resources.
+func (r *Reader) hides(ctx context.Context, namespace string, resources ...string) bool {
+	return slices.ContainsFunc(r.kinds(false), func(k kind) bool {
+		if !slices.Contains(resources, k.name) {
+			return false
+		}
+		_, err := k.list(namespace)(ctx, metav1.ListOptions{Limit: 1})
+		return apierrors.IsForbidden(err)
+	})
+}
+
+// serverTime is this machine's only if the server does not tell its own. A laptop's clock can be off by more than a lease lasts.
+func (r *Reader) serverTime(ctx context.Context) time.Time {
+	client, ok := r.server.RESTClient().(*rest.RESTClient)
+	if !ok {
+		return time.Now()
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, client.Get().AbsPath("/version").URL().String(), nil)
+	if err != nil {
+		return time.Now()
+	}
+	response, err := cmp.Or(client.Client, http.DefaultClient).Do(request)
+	if err != nil {
+		return time.Now()
+	}
+	defer response.Body.Close()
+	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		return now
+	}
+	return time.Now()
 }
 
 // PausedSince returns when "berth pause" was run, or "" if it was not or the user may not know.
