@@ -26,7 +26,7 @@ func TestAZoneThatCouldNeverHoldThePodIsNoDomain(t *testing.T) {
 	e.apply(web)
 	e.expect("web", zone, "a:3 b:3")
 	e.expectVerdict("web", "a:3 b:3", v1alpha1.ReasonOnTarget)
-	if out := e.cli("status", "-n", e.ns); !strings.Contains(out.stdout, "OnTarget") || strings.Contains(out.stdout, "\n  c ") {
+	if out := e.cli("status", "-n", e.ns); !strings.Contains(out.stdout, "OnTarget   a 3/3, b 3/3\n") {
 		t.Error(out)
 	}
 

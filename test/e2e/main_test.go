@@ -16,10 +16,12 @@ import (
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/images"
@@ -85,6 +87,8 @@ func setup(t *testing.T, nodes ...*v1.Node) *env {
 			e.must(e.Objects.DeleteAllOf(e.ctx, kind))
 		}
 		e.must(e.Objects.DeleteAllOf(e.ctx, &v1alpha1.NamespacedSchedulePolicy{}, client.InNamespace(e.ns)))
+		// One that has run out would tell the next test's commands that there is no leader.
+		e.must(client.IgnoreNotFound(e.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(e.ctx, apis.SchedulerName, metav1.DeleteOptions{})))
 	})
 	e.ns = e.namespace()
 	for _, node := range nodes {

@@ -98,7 +98,7 @@ func TestTenantsRightsToPolicies(t *testing.T) {
 	e.expectExit(e.kubectl("", "--kubeconfig", viewer, "-n", e.ns, "delete", "namespacedschedulepolicy", "web"), 1, "forbidden")
 	e.expectExit(e.kubectl("", "--kubeconfig", editor, "-n", e.ns, "patch", "namespacedschedulepolicy", "web", "--subresource=status", "--type=merge", "-p", "{}"), 1, "forbidden")
 	e.expectExit(e.cli("status", "-n", e.ns, "--kubeconfig", viewer), 0,
-		"Deployment/annotated", "a   2/2", "b   1/1", "Deployment/web", "a   1/1", "b   3/3", "no permission to list nodes", "no permission to list schedulepolicies")
+		"Deployment/annotated", "a 2/2, b 1/1", "Deployment/web", "a 1/1, b 3/3", "no permission to list nodes", "no permission to list schedulepolicies")
 }
 
 func TestWhatATeamsPolicyMayNotSay(t *testing.T) {

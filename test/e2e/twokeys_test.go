@@ -174,14 +174,16 @@ func TestTheCommandsDrawTwoKeys(t *testing.T) {
 	e.until(func() error {
 		return contains(fmt.Sprint(e.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonOnTarget).Groups), "{spot c 2 2}")
 	})
-	expectGrid(e.cli("status", "-n", e.ns))
+	const line = "even across " + zone + " (policy %s/web): OnTarget   fixed 4/4, spot 6/6"
+	e.expectExit(e.cli("status", "-n", e.ns), 0, fmt.Sprintf(line, e.ns))
 	expectGrid(e.cli("explain", "deployment/web", "-n", e.ns))
 	e.expectExit(e.cli("status", "-n", e.ns, "-o", "json"), 0, `"evenAcross": "`+zone+`"`, `"cells"`, `"domain": "spot"`)
 	viewer := e.tenant("view")
 	e.until(func() error {
 		return contains(e.cli("status", "-n", e.ns, "--kubeconfig", viewer).String(), "Deployment/web")
 	})
-	expectGrid(e.cli("status", "-n", e.ns, "--kubeconfig", viewer))
+	e.expectExit(e.cli("status", "-n", e.ns, "--kubeconfig", viewer), 0, fmt.Sprintf(line, e.ns))
+	e.expectExit(e.cli("status", "-n", e.ns, "--kubeconfig", viewer, "-o", "json"), 0, `"cells"`, `"domain": "spot"`)
 }
 
 func TestASecondKeyThatMakesNoSenseIsRefused(t *testing.T) {

@@ -148,7 +148,7 @@ func TestCommandsStatusClaimsOnlyWhatTheHubHasSeen(t *testing.T) {
 	a.await("status", "", 0, "Deployment/web", "Unknown", "berth hub is running")
 
 	hub := a.runHub()
-	a.await("status", "", 0, "OnTarget", "a   5/5   █████", "b   5/5   █████", "!note:")
+	a.await("status", "", 0, "1 on target", "OnTarget", "a 5/5, b 5/5", "!note:")
 	a.await("status -A -o json", "", 0, `"balanced": true`, `"workload": "Deployment/web"`, `"clusters": [`)
 
 	hub.Stop()
@@ -159,7 +159,7 @@ func TestCommandsStatusClaimsOnlyWhatTheHubHasSeen(t *testing.T) {
 	a.must(a.ask("status", "").is(0, "Unknown", "has not yet applied SchedulePolicy"))
 
 	a.runHub()
-	a.await("status", "", 0, "OnTarget", "a   1/1", "b   3/3")
+	a.await("status", "", 0, "OnTarget", "a 1/1, b 3/3")
 
 	for _, name := range []string{"a", "b"} {
 		a.patchCluster(name, `{"metadata": {"labels": {"region": "eu"}}}`)
@@ -169,7 +169,8 @@ func TestCommandsStatusClaimsOnlyWhatTheHubHasSeen(t *testing.T) {
 	a.must(a.Hub.Edit(a.ctx, policy, func() {
 		policy.Spec.SpreadConstraints.TopologyKey, policy.Spec.SpreadConstraints.PercentageSplit = "region", nil
 	}))
-	a.await("status", "", 0, "by region", "OnTarget", "\n  eu    4/4", "\n    a   2/2", "\n    b   2/2")
+	a.await("status", "", 0, "by region", "OnTarget", "eu 4/4")
+	a.await("explain deployment/web", "", 0, "\n  eu    4/4", "\n    a   2/2", "\n    b   2/2")
 
 	a.must(a.Hub.Objects.Delete(a.ctx, policy))
 	a.await("status", "", 0, "No split workloads found.", "its copies stay (a=2, b=2)")

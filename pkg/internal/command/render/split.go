@@ -25,12 +25,23 @@ type Split struct {
 	// Hint says what the nodes have instead.
 	Hint string `json:"hint,omitempty"`
 
+	// NotReady counts the pods that have a node and are not ready. They count for their domains all the same.
+	NotReady int `json:"notReady,omitempty"`
+	// OldPods holds those that are being replaced by a surge. They still run, and are in no count.
+	OldPods []OldPod `json:"oldPods,omitempty"`
+
 	// Change is for a plan within one cluster.
 	*Change `json:",inline"`
 
 	// OnHub is true for a split over clusters. DomainOf then holds each one's value, or is nil if that is its name.
 	OnHub    bool              `json:"-"`
 	DomainOf map[string]string `json:"-"`
+}
+
+// OldPod has left its ReplicaSet for a move.
+type OldPod struct {
+	Name string `json:"name"`
+	Node string `json:"node"`
 }
 
 // Change is what a plan would do to a group's running pods.
@@ -73,31 +84,60 @@ func SplitOf(t *spread.Counts) Split {
 }
 
 const (
-	barWidth   = 40
-	maxDomains = 12
+	barWidth         = 40
+	maxDomains       = 12
+	maxDomainsInLine = 4
 	// elsewhere stands for all that is of no domain.
 	elsewhere = "(elsewhere)"
 )
 
+// Title names the split, its rule and its reason.
+func (s Split) Title() string {
+	title := s.Workload
+	if s.Name != s.Workload && !s.Balanced {
+		title += " (" + s.Name + ")"
+	}
+	title += " in " + s.Namespace
+	if s.TopologyKey != "" {
+		title += ", by " + s.TopologyKey
+	}
+	if s.EvenAcross != "" {
+		title += ", even across " + s.EvenAcross
+	}
+	if s.Policy != "" {
+		title += " (policy " + s.Policy + ")"
+	} else if s.TopologyKey != "" {
+		title += " (annotation)"
+	}
+	return title + ": " + s.Reason
+}
+
+// Counts puts the domains on one line, as in "a 2/2, b 8/8".
+func (s Split) Counts() string {
+	var domains []string
+	for _, d := range s.Domains {
+		domains = append(domains, d.Value+" "+against(d.Actual, d.Target))
+	}
+	counts := phrase.Some(domains, maxDomainsInLine)
+	for _, more := range []struct {
+		pods int
+		are  string
+	}{{int(s.Outside), "elsewhere"}, {int(s.Pending), "pending"}, {s.NotReady, "not ready"}} {
+		if more.pods > 0 {
+			counts += fmt.Sprintf("; %d %s", more.pods, more.are)
+		}
+	}
+	return strings.TrimPrefix(counts, "; ")
+}
+
 // Split draws each domain as a bar: █ for pods within the target, ░ for those it lacks and ▓ for those over it.
 // The values of a second key are columns before the bars.
 func (p *Printer) Split(s Split) {
-	style, source := Good, "annotation"
-	if !s.Balanced {
+	style, zones := Good, gridOf(s.Cells)
+	if !s.Balanced || s.NotReady > 0 {
 		style = Caution
 	}
-	if s.Policy != "" {
-		source = "policy " + s.Policy
-	}
-	name := s.Workload
-	if s.Name != s.Workload && !s.Balanced {
-		name += " (" + s.Name + ")"
-	}
-	keys, zones := s.TopologyKey, gridOf(s.Cells)
-	if s.EvenAcross != "" {
-		keys += ", even across " + s.EvenAcross
-	}
-	p.Linef(style, "%s in %s, by %s (%s): %s", name, s.Namespace, keys, source, s.Reason)
+	p.Linef(style, "%s", s.Title())
 
 	domains := slices.Clone(spread.Worst(s.Domains, maxDomains, spread.Miss))
 	if s.Outside > 0 {
@@ -119,6 +159,16 @@ func (p *Printer) Split(s Split) {
 		rows = append(rows, zones.row("(pending)", fmt.Sprint(s.Pending)))
 	}
 	p.Table("  ", zones.frame(rows)...)
+	if s.NotReady > 0 {
+		p.Linef(Plain, "  not ready: %s", phrase.Count(s.NotReady, "pod"))
+	}
+	if len(s.OldPods) > 0 {
+		var old []string
+		for _, pod := range s.OldPods {
+			old = append(old, pod.Name+" on "+pod.Node)
+		}
+		p.Linef(Plain, "  being replaced, and in no count: %s", phrase.Some(old, maxDomainsInLine))
+	}
 	if s.Change != nil && s.OutsideBefore+len(s.Before) > 0 {
 		p.Linef(Plain, "  %s", s.Change)
 	}

@@ -8,20 +8,13 @@ import (
 )
 
 func TestPoliciesThatDoNothing(t *testing.T) {
-	result := Run(t.Context(), f.Open(t, f.Cluster(f.Nodes("a1"), f.Objects{
+	result := run(t, led, f.Nodes("a1"), f.Objects{
 		f.Policy("foreign", "a=100"), f.Pod("foreign-1", f.Multi, f.Stock, f.On("a1")),
 		f.With(f.Policy("web"), "spec: {spreadConstraints: {topologyKey: zoen}}"), f.Pod("web-1", f.Multi, f.Stock, f.On("a1"), f.OwnedBy("batch/v1", "Job", "other")), f.Pod("web-2", f.Multi, f.On("a1")),
-	})))
+	})
 	f.Expect(t, fmt.Sprint(result.Notes), `[SchedulePolicy "foreign" selects pods of the scheduler default-scheduler`, `!"web"`)
 	if len(result.Splits) != 1 || result.Splits[0].Balanced {
 		t.Fatalf("%+v", result.Splits)
 	}
 	f.Expect(t, result.Splits[0].Reason+result.Splits[0].Message, "NoSuchKey", "label zoen")
-}
-
-func TestAWorkloadThatAnInvalidPolicyHoldsIsNoted(t *testing.T) {
-	web := f.With(f.Deployment("web", 2, f.Multi), f.Annotation("berth.dev/spread-onto", "a=1"))
-	result := Run(t.Context(), f.Open(t, f.Cluster(f.Nodes("a1"), f.Running(web, "a1", "a1"), f.Objects{f.Policy("web", "a=99")})))
-	f.Expect(t, fmt.Sprint(len(result.Splits), result.Notes),
-		`0 [Deployment/web in default is not split, even by an annotation or another policy, while SchedulePolicy "web" is invalid: percentages must sum to 100]`)
 }

@@ -29,8 +29,8 @@ func TestTwoKeys(t *testing.T) {
 		for i, pod := range objects[2:] {
 			f.With(pod.(*v1.Pod), f.Annotation(apis.AnnotationSlot, fmt.Sprint(i+1)))
 		}
-		policy := f.With(f.Policy("web", "a=100"), f.EvenAcrossRacks, cmp.Or(tc.status, "{}"))
-		split := Run(f.Context(t), f.Open(t, f.Cluster(tc.nodes, objects, f.Objects{policy}))).Splits[0]
+		policy := f.With(f.Policy("web", "a=100"), f.EvenAcrossRacks, cmp.Or(tc.status, "status: {observedGeneration: 1}"))
+		split := run(t, led, tc.nodes, objects, f.Objects{policy}).Splits[0]
 		if got := fmt.Sprintf("%t %s %v %s", split.Balanced, split.Reason, split.Cells, split.Message); got != tc.want || split.EvenAcross != f.Rack {
 			t.Errorf("%s: got %q across %q, want %q", name, got, split.EvenAcross, tc.want)
 		}

@@ -6,18 +6,20 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // OnHub gives every split over clusters, as the hub has reported it on the bindings.
-func OnHub(hub fleet.Hub) Result {
+func OnHub(hub fleet.Hub, berth live.Installation) Result {
 	view := fleet.NewView(hub)
 	result := Result{Splits: view.Splits(view.Reports())}
 	for _, s := range view.Subjects() {
 		switch {
 		case s.Rule != nil || s.Claimed():
 		case s.Invalid != nil:
+			result.Splits = append(result.Splits, invalidSplit(s.Key.Namespace, s.String(), s.Invalid, "its rule is invalid"))
 			result.Notes = append(result.Notes, fmt.Sprintf("no replica of %s in %s is added or moved: %v", s, s.Key.Namespace, s.Invalid))
 		case s.Binding != nil && karmada.ClaimOn(s.Binding) == karmada.Claim{}:
 			if s.Binding.Annotations[apis.AnnotationSplitState] != "" && len(s.Counts()) > 0 {
@@ -31,5 +33,6 @@ func OnHub(hub fleet.Hub) Result {
 		}
 	}
 	slices.Sort(result.Notes)
+	result.conclude(berth)
 	return result
 }

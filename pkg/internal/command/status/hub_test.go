@@ -2,14 +2,12 @@ package status
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
-	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 	ft "github.com/berth-scheduler/berth/pkg/internal/test/fleettest"
@@ -27,6 +25,7 @@ func TestOnHub(t *testing.T) {
 		r.Clusters[0].Message, r.Clusters[1].Message, r.Missing = "is \x1b[31mred", "has room for 1", []string{"d"}
 	})
 	byRegion := ft.Binding(web, clusters.Counts{"a": 1, "b": 2, "c": 1}, func(r *clusters.Report) {
+		r.Reason = v1alpha1.ReasonSettling
 		r.TopologyKey, r.Domains, r.Outside = "region", []v1alpha1.DomainStatus{{Value: "eu", Actual: 3, Target: 3}}, 1
 	})
 	inEU := f.Label("region", "eu")
@@ -35,7 +34,7 @@ func TestOnHub(t *testing.T) {
 		// want is for the text, then the notes, then whether each split is balanced.
 		want []string
 	}{
-		"on target":                  {f.Objects{web, policy, bound()}, []string{"Deployment/web in default, by kubernetes.io/metadata.name (policy shop): OnTarget\n  a   2/2   ██\n  b   2/2   ██\n[] [true]"}},
+		"on target":                  {f.Objects{web, policy, bound()}, []string{"1 on target", "!Pods", "!Moves", "Deployment/web in default, by kubernetes.io/metadata.name (policy shop): OnTarget   a 2/2, b 2/2\n[] [true]"}},
 		"no clusterSelector":         {f.Objects{web, f.Policy("web")}, []string{"SchedulePolicy web has no effect on a hub"}},
 		"nothing is selected":        {f.Objects{web}, []string{"No split workloads found.\n[] []"}},
 		"each member's message once": {f.Objects{web, policy, full}, []string{"NoRoom", "3/2   ██▓", "1/2   █░", "member b has room for 1", `a: is \u001b[31mred`, "!b: has", "no selected cluster has the value d", "[false]"}},
@@ -56,28 +55,26 @@ func TestOnHub(t *testing.T) {
 		"absurd counts":                             {f.Objects{web, policy, bound("spec: {clusters: [{name: a, replicas: 2147483647}]}")}, []string{"NotPropagated", "its ResourceBinding is invalid", "[false]"}},
 		"claimed":                                   {f.Objects{web, policy, bound(ft.ClaimedBy("mine"))}, []string{"NotPropagated", "PropagationPolicy mine has claimed it", "[false]"}},
 		"released":                                  {f.Objects{web, bound(ft.ClaimedBy(""), noReport, f.Annotation(apis.AnnotationSplitState, "{}"))}, []string{"No split", "its copies stay (a=2, b=2)"}},
-		"a bad annotation":                          {f.Objects{f.With(web.DeepCopy(), ft.Onto("a=x")), bound()}, []string{"No split", "Deployment/web in default", "spread-clusters is invalid"}},
+		"a bad annotation":                          {f.Objects{f.With(web.DeepCopy(), ft.Onto("a=x")), bound()}, []string{"Deployment/web in default: InvalidAnnotation", "spread-clusters is invalid", "[false]"}},
 		"a kind that is not read":                   {f.Objects{policy, bound("spec: {resource: {kind: Rollout}}", ft.ClaimedBy("berth-web-rollout"))}, []string{"2/2", "[true]"}},
 		"a DaemonSet is no split":                   {f.Objects{agent, policy, ft.Binding(agent, nil, nil, noReport)}, []string{"No split"}},
 		"unless it has gone nowhere":                {f.Objects{agent, policy}, []string{"DaemonSet/agent", "[false]"}},
 		"a finished pod":                            {f.Objects{f.With(one.DeepCopy(), f.Succeeded), policy}, []string{"No split"}},
 		"a pool is summed": {
 			f.Objects{one, two, policy, ft.Binding(one, clusters.Counts{"a": 1}, pooled), ft.Binding(two, clusters.Counts{"a": 1}, pooled)},
-			[]string{"Pods/shop in default", "a   2/2", "[true]"},
+			[]string{"Pods/shop in default", "a 2/2", "[true]"},
 		},
 		"a pool waits for all of it": {f.Objects{one, two, policy, ft.Binding(one, clusters.Counts{"a": 1}, pooled)}, []string{"a   1/1", "Pod/two: the hub has no", "[false]"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hub := ft.Hub(nil, tc.hub...)
 			hub.ReadMember = nil // It reads no member.
-			result := OnHub(hub)
-			var out strings.Builder
-			result.Print(render.NewPrinter(&out))
+			result := OnHub(hub, led)
 			var balanced []bool
 			for _, split := range result.Splits {
 				balanced = append(balanced, split.Balanced)
 			}
-			f.Expect(t, out.String()+fmt.Sprint(result.Notes, balanced), tc.want...)
+			f.Expect(t, printed(result)+fmt.Sprint(result.Notes, balanced), tc.want...)
 		})
 	}
 }

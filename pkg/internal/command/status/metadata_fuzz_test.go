@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/plan"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
@@ -66,7 +67,7 @@ func FuzzMetadata(fuzz *testing.F) {
 		}
 		cluster := f.Cluster(f.Nodes("a1", "b1"), others, f.Running(web, "a1", "b1"), f.Objects{f.Policy("web", "a=50", "b=50"), f.Policy("odd", "a=20", "c=80")})
 		const onTarget = "(policy web): OnTarget"
-		f.Expect(t, printed(status.Run(f.Context(t), f.Open(t, cluster))), onTarget)
+		f.Expect(t, printed(status.Run(f.Context(t), f.Open(t, cluster), cluster, live.Installation{})), onTarget)
 		result, err := plan.Run(f.Context(t), plan.Input{
 			Cluster: cluster, Config: f.Config(t), Progress: f.NoProgress, Manifests: []manifest.Object{{Object: odd.DeepCopy()}, {Object: web.DeepCopy()}},
 		})
@@ -87,6 +88,6 @@ func FuzzHubMetadata(fuzz *testing.F) {
 		binding := ft.Binding(forged, even, nil)
 		binding.Annotations[apis.AnnotationSplitStatus] = text
 		hub := ft.Hub(nil, ft.Policy("a=50", "b=50"), odd, forged, binding, web, ft.Binding(web, even, nil))
-		f.Expect(t, printed(status.OnHub(hub)), "Deployment/web in default, by kubernetes.io/metadata.name (policy shop): OnTarget")
+		f.Expect(t, printed(status.OnHub(hub, live.Installation{})), "Deployment/web in default, by kubernetes.io/metadata.name (policy shop): OnTarget")
 	})
 }
