@@ -97,10 +97,7 @@ func (g *Group) weightOf(node *v1.Node) int64 {
 // knownToRun reports whether a registry or a node has shown that the group's images run on a kind of node.
 // To mend a split a surge may try a platform. A preference is not worth a guess.
 func (g *Group) knownToRun(kind platform.Node) bool {
-	images := g.Facts.Images
-	return len(images) > 0 && images.Fit(kind) && !slices.ContainsFunc(images, func(img image.Image) bool {
-		return !img.Known() && img.Source != image.Skipped && !img.Proven(kind)
-	})
+	return g.Facts.Images.KnownToRun(kind)
 }
 
 // eachPodOffPlatform is eachSurplusPod for the pods whose domain has a node of a better platform that runs their images.

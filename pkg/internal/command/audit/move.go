@@ -30,16 +30,12 @@ func moveTo(target platform.Platform, workloads []Workload) *Move {
 	node := platform.NodeFor(target)
 	index := map[string]int{}
 	for _, w := range workloads {
-		blocking, facts := map[string]bool{}, w.images.Facts()
-		for i, img := range w.images {
-			if facts[i].Fits(node) || blocking[img.Name] {
-				continue
+		blocking := w.images.Lacking(node)
+		for _, report := range blocking.Report() {
+			if _, ok := index[report.Image]; !ok {
+				index[report.Image], move.Blockers = len(move.Blockers), append(move.Blockers, Blocker{Report: report})
 			}
-			blocking[img.Name] = true
-			if _, ok := index[img.Name]; !ok {
-				index[img.Name], move.Blockers = len(move.Blockers), append(move.Blockers, Blocker{Report: w.Images[i]})
-			}
-			blocker := &move.Blockers[index[img.Name]]
+			blocker := &move.Blockers[index[report.Image]]
 			blocker.Workloads, blocker.MilliCPU = append(blocker.Workloads, w.Namespace+"/"+w.Workload), blocker.MilliCPU+w.MilliCPU
 		}
 		switch {
