@@ -202,7 +202,7 @@ func (d *decider) immovable() (Cause, bool) {
 	switch {
 	case d.Pool != nil:
 		return Cause{Kind: Scaling}, d.Uncreated() < 0
-	case !d.Remakes() || d.controller().GetDeletionTimestamp() != nil || (d.Stateful != nil && !d.Rule.StatefulSets):
+	case !d.hasMovableOwner():
 		return Cause{Kind: NoReplicaSet}, true
 	case d.missing() < 0 || d.Workload.Replicas != d.replicas():
 		return Cause{Kind: Scaling}, true

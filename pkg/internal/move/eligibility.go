@@ -106,6 +106,29 @@ func (g *Group) holds(pod *v1.Pod) (Cause, bool) {
 	return Cause{}, false
 }
 
+// hasMovableOwner reports whether the pods have a controller whose pods the rule lets move.
+func (g *Group) hasMovableOwner() bool {
+	return g.Remakes() && g.controller().GetDeletionTimestamp() == nil && (g.Stateful == nil || g.Rule.StatefulSets)
+}
+
+// LastingHold returns what keeps one of a controller's pods where it is until someone edits its workload, its budget or its
+// rule. What ends by itself, such as a rollout, does not count. The group needs no counts.
+func (g *Group) LastingHold(pod *v1.Pod) (Cause, bool) {
+	if cause, off := g.Off(g.Rule, g.Workload, &Timer{}); off {
+		return cause, true
+	}
+	if !g.hasMovableOwner() {
+		return Cause{Kind: NoReplicaSet}, true
+	}
+	if cause, held := g.holds(pod); held {
+		return cause, true
+	}
+	if cause, forbids := g.budgetThat(neverAllows, pod); forbids {
+		return cause, true
+	}
+	return Cause{Kind: LastPod}, !g.Surges() && g.replicas() <= 1
+}
+
 // exclusiveClaimOf returns a claim that all of a controller's pods mount, and that only one node can, or "".
 func (g *Group) exclusiveClaimOf(pod *v1.Pod, owner Owner) string {
 	for i := range pod.Spec.Volumes {

@@ -18,13 +18,23 @@ func (s *Simulator) Splits(pod *v1.Pod) bool {
 	return s.Config.Serves(pod.Spec.SchedulerName) || s.Adopts(pod)
 }
 
+// CouldSplit reports whether a pod counts as Berth's, or would once its namespace was handed to Berth.
+func (s *Simulator) CouldSplit(pod *v1.Pod) bool {
+	return s.Config.Serves(pod.Spec.SchedulerName) || (isStock(pod) && s.openToWebhook(pod))
+}
+
 func isStock(pod *v1.Pod) bool {
 	return pod.Spec.SchedulerName == "" || pod.Spec.SchedulerName == v1.DefaultSchedulerName
 }
 
 // underWebhook reports whether the route /schedule is asked to act on pods like this one.
 func (s *Simulator) underWebhook(pod *v1.Pod) bool {
-	if s.Resolver.Namespace(pod.Namespace).Labels[apis.LabelSchedule] != "enabled" || pod.Namespace == metav1.NamespaceSystem || pod.Namespace == s.BerthNamespace {
+	return s.Resolver.Namespace(pod.Namespace).Labels[apis.LabelSchedule] == "enabled" && s.openToWebhook(pod)
+}
+
+// openToWebhook reports whether it would be if the pod's namespace had the label.
+func (s *Simulator) openToWebhook(pod *v1.Pod) bool {
+	if pod.Namespace == metav1.NamespaceSystem || pod.Namespace == s.BerthNamespace {
 		return false
 	}
 	owner, known := s.Resolver.WorkloadOf(pod).Object.(metav1.Object)
