@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/plan"
+	"github.com/berth-scheduler/berth/pkg/internal/command/price"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
@@ -27,7 +28,8 @@ func newPlanCommand() *cobra.Command {
 		Long: `Show where the pods of manifests would land, by running the scheduler's own profile over a copy
 of the cluster, in which a workload replaces its running namesake. With --nodes it needs no cluster.
 
-Given a policy, it also shows how many running pods the policy would move. It changes nothing.
+Given a policy, it also shows how many running pods the policy would move. With --prices it shows
+what the manifests would change of the cost. It changes nothing.
 
 On a Karmada control plane it divides each workload among the members as berth hub would, and
 shows the pods by cluster.
@@ -40,28 +42,19 @@ Exit status: 0 if every pod fits, 1 if not, 2 for bad input.`,
   kubectl get nodes -o yaml > nodes.yaml
   berth plan -f deploy/ --nodes nodes.yaml`,
 	}
-	q := newQuestion(cmd)
-	var files, nodeFiles []string
-	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
-	cmd.Flags().StringArrayVar(&nodeFiles, "nodes", nil, "A file or folder with the cluster's Nodes, and any pods already on them, in place of a live cluster.")
+	q, files, prices := newQuestion(cmd), newFileFlags(cmd), newPricesFlag(cmd)
 	run := func(more []string) error {
-		if len(files) == 0 {
+		if len(files.manifests) == 0 {
 			return errors.New("give manifests with -f FILE, -f FOLDER or -f -")
 		}
-		reader := &manifest.Reader{Stdin: cmd.InOrStdin(), Namespace: q.namespace()}
-		// "-f *.yaml" leaves all but the first file as arguments.
-		manifests, err := reader.Read(append(files, more...)...)
+		list, err := prices.read()
 		if err != nil {
 			return err
 		}
-		if reader.Documents == 0 {
-			return errors.New("the input holds no objects")
-		}
-		result, err := q.plan(cmd.Context(), plan.Input{Manifests: manifests, PassedOver: reader.PassedOver, Progress: progress(cmd)}, reader, nodeFiles)
+		result, err := q.planFiles(cmd, files, more, list)
 		if err != nil {
 			return err
 		}
-		result.Notes = slices.Concat(reader.Notes, result.Notes)
 		if err := q.print(cmd, result, result.Notes); err != nil || result.Fits() {
 			return err
 		}
@@ -69,6 +62,33 @@ Exit status: 0 if every pod fits, 1 if not, 2 for bad input.`,
 	}
 	cmd.RunE = func(_ *cobra.Command, more []string) error { return withinMemory(func() error { return run(more) }) }
 	return cmd
+}
+
+// fileFlags are -f and --nodes.
+type fileFlags struct{ manifests, nodes []string }
+
+func newFileFlags(cmd *cobra.Command) *fileFlags {
+	f := &fileFlags{}
+	cmd.Flags().StringArrayVarP(&f.manifests, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
+	cmd.Flags().StringArrayVar(&f.nodes, "nodes", nil, "A file or folder with the cluster's Nodes, and any pods already on them, in place of a live cluster.")
+	return f
+}
+
+// planFiles reads the manifests and plans them. It takes more, since "-f *.yaml" leaves all but the first file as arguments.
+func (q *question) planFiles(cmd *cobra.Command, files *fileFlags, more []string, prices *price.List) (*plan.Result, error) {
+	reader := &manifest.Reader{Stdin: cmd.InOrStdin(), Namespace: q.namespace()}
+	manifests, err := reader.Read(slices.Concat(files.manifests, more)...)
+	if err != nil {
+		return nil, err
+	}
+	if len(files.manifests) > 0 && reader.Documents == 0 {
+		return nil, errors.New("the input holds no objects")
+	}
+	result, err := q.plan(cmd.Context(), plan.Input{Manifests: manifests, PassedOver: reader.PassedOver, Prices: prices, Progress: progress(cmd)}, reader, files.nodes)
+	if err == nil {
+		result.Notes = slices.Concat(reader.Notes, result.Notes)
+	}
+	return result, err
 }
 
 // plan answers on a hub, on one cluster or on the nodes of files. Its notes begin with what could not be read.
@@ -94,6 +114,9 @@ func (q *question) plan(ctx context.Context, in plan.Input, reader *manifest.Rea
 }
 
 func (q *question) planOnHub(ctx context.Context, in plan.Input, reader *live.Reader) (*plan.Result, error) {
+	if in.Prices != nil {
+		return nil, errors.New("--prices is for one cluster, and this is a Karmada control plane: plan against a member")
+	}
 	defer liftMemoryLimit()() // Members are read in the course of the plan.
 	namespaces := sets.New[string]()
 	for _, m := range in.Manifests {

@@ -143,7 +143,7 @@ func (q *question) hasCluster() bool {
 
 func (q *question) connect() (*live.Reader, error) {
 	if !q.hasCluster() {
-		return nil, errors.New("no cluster is configured: set KUBECONFIG or give --kubeconfig (plan can do without one, given --nodes)")
+		return nil, errors.New("no cluster is configured: set KUBECONFIG or give --kubeconfig (plan and savings can do without one, given --nodes)")
 	}
 	config, err := q.kube.restConfig()
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/command/price"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -44,13 +45,21 @@ type Input struct {
 	Progress   func(done, total int)
 	// BerthNamespace is empty for the default.
 	BerthNamespace string
+	// Prices may be nil.
+	Prices *price.List
 }
 
 // Result is the answer. Its JSON form is a public interface.
 type Result struct {
 	Pods   []Pod          `json:"pods"`
 	Splits []render.Split `json:"splits,omitempty"`
-	Notes  []string       `json:"notes,omitempty"`
+	// Cost is nil without prices.
+	Cost  *Cost    `json:"cost,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+
+	// Simulator holds the Cluster as the plan has left it. Both are nil on a hub.
+	Simulator *simulate.Simulator `json:"-"`
+	Cluster   *simulate.Cluster   `json:"-"`
 }
 
 // Pod is where one pod would land. Node is empty if it would not, and Reasons then says why.
@@ -167,7 +176,13 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 	if err := p.run(rulings); err != nil {
 		return nil, err
 	}
-	result := &Result{Pods: []Pod{}}
+	result := &Result{Pods: []Pod{}, Simulator: sim, Cluster: w.cluster}
+	if rates := in.Prices.For(w.cluster.Nodes); rates != nil {
+		if result.Cost, err = p.cost(batches, rates); err != nil {
+			return nil, err
+		}
+		w.notes = append(w.notes, rates.Notes()...)
+	}
 	for _, b := range batches {
 		result.Pods = append(result.Pods, b.results...)
 	}

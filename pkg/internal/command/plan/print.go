@@ -60,8 +60,11 @@ func (r *Result) WriteData(out io.Writer, asYAML bool) error {
 	return render.DataWithList(out, asYAML, rest, "pods", r.Pods)
 }
 
-// Print draws the workloads against the nodes, or on a hub the clusters, then what does not fit, then each split.
+// Print draws the workloads against the nodes, or on a hub the clusters, then what does not fit, then each split, then the cost.
 func (r *Result) Print(p *render.Printer) {
+	if r.Cost != nil {
+		defer r.Cost.print(p)
+	}
 	if len(r.Pods) == 0 {
 		p.Linef(render.Plain, "The manifests make no pods.")
 		for _, split := range r.Splits {

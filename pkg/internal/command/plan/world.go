@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/command/price"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
@@ -158,7 +159,7 @@ func (w *world) add(obj runtime.Object) {
 		if len(o.Status.Allocatable) == 0 {
 			w.notes = append(w.notes, "nodes that state no status.allocatable are taken to have room for everything")
 			o.Status.Allocatable = v1.ResourceList{
-				v1.ResourceCPU: resource.MustParse("1M"), v1.ResourceMemory: resource.MustParse("1Pi"), v1.ResourceEphemeralStorage: resource.MustParse("1Pi"),
+				v1.ResourceCPU: resource.MustParse(fmt.Sprint(price.EndlessCPUs)), v1.ResourceMemory: resource.MustParse("1Pi"), v1.ResourceEphemeralStorage: resource.MustParse("1Pi"),
 			}
 		}
 		if _, ok := o.Status.Allocatable[v1.ResourcePods]; !ok {
