@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/berth-scheduler/berth/pkg/internal/admission"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -46,6 +46,8 @@ type Workload struct {
 	Known bool `json:"known"`
 	// AtRiskOn lists the platforms with a node that cannot run it, and that a new pod could land on.
 	AtRiskOn []string `json:"atRiskOn"`
+	// AtRiskWithoutBerth lists those on which only Berth's scheduler or webhook prevents that.
+	AtRiskWithoutBerth []string `json:"atRiskWithoutBerth,omitempty"`
 	// Misplaced lists its pods that are on such a node now.
 	Misplaced []Misplaced `json:"misplaced"`
 	// Nowhere says why no node could take a new pod of it, even an empty one. Unchecked says what could not be checked.
@@ -59,6 +61,8 @@ type Workload struct {
 	provenOn []string
 	// placed is true if one of its pods has a node.
 	placed bool
+	// milliCPUOn holds what its pods request, by the name of their node.
+	milliCPUOn map[string]int64
 }
 
 // Misplaced is a pod on a node that cannot run it.
@@ -74,6 +78,8 @@ type revision struct {
 	// model is a pod such as the next one will be, and pods may be empty.
 	model *v1.Pod
 	pods  []*v1.Pod
+	// bare is the next pod before Berth's webhook sees it. It is nil unless the revision is current.
+	bare *v1.Pod
 	// current is false for pods of an earlier template.
 	current bool
 	// constrained and adopted say what the webhook would do to the next pod.
@@ -92,7 +98,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		byPlatform[name] = append(byPlatform[name], node)
 	}
 	r := &Result{Platforms: sets.List(sets.KeySet(byPlatform)), Workloads: []Workload{}}
-	workloads, revisions := gather(cluster, berthNamespace)
+	workloads, revisions := gather(cluster, berthNamespace, sim.Config.Serves)
 	models := make([]*v1.Pod, len(revisions))
 	for i, rev := range revisions {
 		models[i] = rev.model
@@ -127,9 +133,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 			if len(images) > 0 && images.Proven(platform.NodeOf(byPlatform[name][0].Node())) {
 				rev.of.provenOn = append(rev.of.provenOn, name)
 			}
-			if err := rev.examine(ctx, sim, images, name, unfit); err != nil {
-				return nil, err
-			}
+			rev.examine(klog.FromContext(ctx), sim, images, name, unfit)
 		}
 		if len(r.Platforms) > 0 {
 			rev.of.Nowhere = rev.nowhere(ctx, sim, images, fit)
@@ -143,7 +147,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
 	})
 	if target != nil {
-		r.Move = moveTo(*target, r.Workloads)
+		r.Move = moveTo(*target, r.Workloads, sim.Nodes())
 	}
 	return r, nil
 }
@@ -170,29 +174,8 @@ func without(nodes, some []fwk.NodeInfo) []fwk.NodeInfo {
 	})
 }
 
-// steering holds the plugins that keep any scheduler's pods off a node, however empty it is.
-var steering = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity}
-
-// examine says whether the next pod could land on one of a platform's unfit nodes.
-func (rev *revision) examine(ctx context.Context, sim *simulate.Simulator, images image.Images, name string, unfit []fwk.NodeInfo) error {
-	pod := rev.model
-	// Berth puts no pod there. But it has no say over nodeName, nor over which nodes a DaemonSet makes pods for.
-	guarded := (rev.adopted || sim.Config.Serves(pod.Spec.SchedulerName)) && pod.Spec.NodeName == "" && !workload.IsDaemon(pod)
-	if open := images.Constraint(); rev.constrained {
-		unfit = slices.DeleteFunc(unfit, func(node fwk.NodeInfo) bool { return !open(node.Node()) })
-	}
-	if len(unfit) == 0 || guarded {
-		return nil
-	}
-	obstacles, err := sim.Obstacles(ctx, pod, images, unfit, steering...)
-	if slices.ContainsFunc(obstacles, func(o []simulate.Obstacle) bool { return len(o) == 0 }) {
-		rev.of.AtRiskOn = append(rev.of.AtRiskOn, name)
-	}
-	return err
-}
-
 // gather returns the workloads that have pods or will make some, and their revisions.
-func gather(cluster *simulate.Cluster, berthNamespace string) ([]*Workload, []*revision) {
+func gather(cluster *simulate.Cluster, berthNamespace string, isBerth func(scheduler string) bool) ([]*Workload, []*revision) {
 	admitter := simulate.NewAdmission(cluster)
 	var revisions []*revision
 	var workloads []*Workload
@@ -213,7 +196,7 @@ func gather(cluster *simulate.Cluster, berthNamespace string) ([]*Workload, []*r
 		w := byName[[2]string{family.GetNamespace(), name}]
 		first := w == nil
 		if first {
-			w = &Workload{Namespace: family.GetNamespace(), Workload: name, Scheduler: model.Spec.SchedulerName, RunsOn: []string{}, AtRiskOn: []string{}, Misplaced: []Misplaced{}}
+			w = &Workload{Namespace: family.GetNamespace(), Workload: name, Scheduler: model.Spec.SchedulerName, RunsOn: []string{}, AtRiskOn: []string{}, Misplaced: []Misplaced{}, milliCPUOn: map[string]int64{}}
 			workloads, byName[[2]string{w.Namespace, name}] = append(workloads, w), w
 		}
 		own, namespace := revisionsOf(w, family, model, first), admitter.Namespaces[w.Namespace]
@@ -223,6 +206,12 @@ func gather(cluster *simulate.Cluster, berthNamespace string) ([]*Workload, []*r
 		// A DaemonSet is constrained in its template or not at all.
 		own[0].constrained = family.Kind != workload.DaemonSet && admission.Constrains(namespace, family.Workload)
 		own[0].adopted = admission.Schedules(namespace, family.Workload)
+		if first {
+			own[0].bare = bare(own[0].model, family, isBerth)
+			if !own[0].adopted {
+				w.Scheduler = own[0].bare.Spec.SchedulerName
+			}
+		}
 		if own[0].model == model {
 			own[0].created = expansion.Created
 		}
@@ -247,6 +236,7 @@ func revisionsOf(w *Workload, family *simulate.Family, model *v1.Pod, current bo
 		w.placed = w.placed || pod.Spec.NodeName != ""
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		w.MilliCPU += requests.Cpu().MilliValue()
+		w.milliCPUOn[pod.Spec.NodeName] += requests.Cpu().MilliValue()
 		key := image.CacheKey(pod)
 		if byKey[key] == nil {
 			byKey[key] = &revision{of: w, model: pod}

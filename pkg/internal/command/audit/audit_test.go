@@ -55,7 +55,7 @@ func TestFindings(t *testing.T) {
 			append(f.Running(f.Deployment("web", 1, f.Multi)), f.Replica(stock, 0, f.On("arm"))), "Deployment/web 1 yes yes 1 pod on a node that cannot run it",
 		},
 		"changed by other webhooks": {
-			append(f.Running(stock), f.Replica(stock, 0, f.On("amd"), "spec: {schedulerName: berth}")), "Deployment/web 1 yes no ok",
+			append(f.Running(stock), f.Replica(stock, 0, f.On("amd"), "spec: {nodeSelector: {kubernetes.io/arch: amd64}}")), "Deployment/web 1 yes no ok",
 		},
 		"an operator's pods": {
 			f.Objects{f.Pod("db-0", f.AMD64Only, f.Stock, f.On("amd"), operators), f.Pod("db-1", f.AMD64Only, f.Stock, f.On("amd"), operators)}, "Cluster/db 2 " + atRisk,
@@ -151,6 +151,13 @@ func TestWhatCouldMoveToAPlatform(t *testing.T) {
 		t.Errorf("the blockers are %+v", move.Blockers)
 	}
 	f.Expect(t, text, "amd64-only 3 linux/amd64", "50% of requested CPU (5 of 10 cores) could move to linux/arm64 today; 30% is blocked and 20% unknown.")
+
+	result, text = run(t, target, mixed, f.Running(f.Deployment("free", 4, f.Multi, f.Requesting("1")), "arm", "arm", "amd", ""),
+		f.Objects{f.Pod("private", f.Unknown, f.On("arm"), f.Requesting("1")), f.Pod("misplaced", f.AMD64Only, f.On("arm"), f.Requesting("5"))})
+	f.Expect(t, text, "30% of requested CPU (3 of 10 cores) is on linux/arm64 already.", "20% of requested CPU (2 of 10 cores) could move", "50% is blocked and 0% unknown")
+	if result.Move.AlreadyMilliCPU != 3000 {
+		t.Errorf("%+v", result.Move)
+	}
 
 	_, text = run(t, &platform.Platform{OS: "linux", Arch: "s390x"}, mixed, f.Objects{f.Pod("a", f.Multi, f.Requesting("1")), f.Pod("b", f.ARM64Only, f.Requesting("2"))})
 	f.Expect(t, text, "IMAGE THAT LACKS linux/s390x", "arm64-only 2", "multi 1")

@@ -3,12 +3,10 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
-	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
 
 const findingOK = "ok"
@@ -62,35 +59,23 @@ func (rev *revision) unchecked(sim *simulate.Simulator, images image.Images) str
 // The nodes are those that can run its images.
 func (rev *revision) nowhere(ctx context.Context, sim *simulate.Simulator, images image.Images, nodes []fwk.NodeInfo) string {
 	pod := sim.Admitted(home.Stripped(rev.model), images)
-	named := pod.Spec.NodeName
 	if rev.refusal != nil {
 		return rev.refusal.Error()
 	}
-	if _, err := sim.Resolver.GroupOf(pod); err != nil && named == "" && sim.Config.Serves(pod.Spec.SchedulerName) {
+	if _, err := sim.Resolver.GroupOf(pod); err != nil && pod.Spec.NodeName == "" && sim.Config.Serves(pod.Spec.SchedulerName) {
 		return err.Error()
 	}
 	if len(nodes) == 0 {
 		example := sim.Nodes()[0].Node()
 		return fmt.Sprintf("no node has what it needs; as for %s, %s", example.Name, strings.Join(sim.CannotRun(pod, images, example), "; "))
 	}
-	affinity, requests := nodeaffinity.GetRequiredNodeAffinity(pod), resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	selected := func(node *v1.Node) bool {
-		matches, _ := affinity.Match(node)
-		return matches && (named == "" || named == node.Name)
-	}
-	// A pod that has its node passes no scheduler again.
-	open := func(node *v1.Node) bool {
-		return selected(node) && (named != "" || len(upstream.Untolerated(klog.FromContext(ctx), pod, node)) == 0)
-	}
-	some := func(test func(*v1.Node) bool) bool {
-		return slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return test(node.Node()) })
-	}
+	steering, requests := steeringOf(klog.FromContext(ctx), pod), resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	switch {
-	case some(func(node *v1.Node) bool { return open(node) && rev.fitsEmpty(node, requests) }):
+	case anyNode(nodes, func(node *v1.Node) bool { return steering.open(node) && rev.fitsEmpty(node, requests) }):
 		return ""
-	case some(open):
+	case anyNode(nodes, steering.open):
 		return "it requests more than any node that it may use has, even when empty"
-	case some(selected):
+	case anyNode(nodes, steering.selects):
 		return "each node that would suit it is down, cordoned or tainted"
 	}
 	return "its nodeName, nodeSelector or node affinity matches no node that can run its images"

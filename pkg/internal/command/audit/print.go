@@ -67,8 +67,23 @@ func (r *Result) Print(p *render.Printer) {
 	if unchecked > 0 {
 		p.Linef(render.Heading, "%s could not be checked in full.", phrase.Count(unchecked, "workload"))
 	}
+	r.printWithoutBerth(p)
 	if r.Move != nil {
 		r.Move.print(p)
+	}
+}
+
+func (r *Result) printWithoutBerth(p *render.Printer) {
+	var rows []render.Row
+	for _, w := range r.Workloads {
+		if len(w.AtRiskWithoutBerth) > 0 {
+			rows = append(rows, render.Cells(render.Plain, w.Namespace, w.Workload, "could then land on "+strings.Join(w.AtRiskWithoutBerth, ", ")))
+		}
+	}
+	if len(rows) > 0 {
+		p.Blank()
+		p.Linef(render.Heading, "Without Berth, %s could be misplaced. Give each a nodeSelector or node affinity before you remove it:", phrase.Count(len(rows), "workload"))
+		p.Table("  ", rows...)
 	}
 }
 
@@ -93,12 +108,15 @@ func (m *Move) print(p *render.Printer) {
 		p.Table("", rows...)
 		p.Blank()
 	}
-	total := m.MovableMilliCPU + m.BlockedMilliCPU + m.UnknownMilliCPU
+	total := m.AlreadyMilliCPU + m.MovableMilliCPU + m.BlockedMilliCPU + m.UnknownMilliCPU
 	if total == 0 {
 		p.Linef(render.Heading, "No pod requests CPU, so there is no share to give.")
 		return
 	}
 	share := func(milli int64) string { return fmt.Sprintf("%.0f%%", 100*float64(milli)/float64(total)) }
+	if m.AlreadyMilliCPU > 0 {
+		p.Linef(render.Heading, "%s of requested CPU (%s of %s cores) is on %s already.", share(m.AlreadyMilliCPU), cores(m.AlreadyMilliCPU), cores(total), m.Platform)
+	}
 	p.Linef(render.Heading, "%s of requested CPU (%s of %s cores) could move to %s today; %s is blocked and %s unknown.",
 		share(m.MovableMilliCPU), cores(m.MovableMilliCPU), cores(total), m.Platform, share(m.BlockedMilliCPU), share(m.UnknownMilliCPU))
 }
