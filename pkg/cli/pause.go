@@ -41,11 +41,15 @@ func withPause(paused bool, cmd *cobra.Command) *cobra.Command {
 	berth := newInstallation(cmd, requestTimeout)
 	cmd.Args, cmd.PreRun = cobra.NoArgs, silenceLibraries
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client, err := berth.client()
+		config, err := berth.kube.restConfig()
 		if err != nil {
 			return err
 		}
-		ctx := cmd.Context()
+		reader, err := live.NewReader(config)
+		if err != nil {
+			return err
+		}
+		ctx, client := cmd.Context(), reader.Client
 		var said string
 		if err = berth.check(ctx, cmd, client); err == nil {
 			said, err = setPaused(ctx, client, berth.namespace, paused)
@@ -56,10 +60,28 @@ func withPause(paused bool, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		render.NewPrinter(cmd.OutOrStdout()).Linef(render.Good, "%s", said)
+		render.NewPrinter(cmd.OutOrStdout()).Linef(render.Plain, "%s", said)
+		tellOfLeader(cmd, reader, paused)
 		return nil
 	}
 	return cmd
+}
+
+// tellOfLeader warns if nobody is known to act on the pause, or on its end.
+func tellOfLeader(cmd *cobra.Command, reader *live.Reader, paused bool) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), requestTimeout)
+	defer cancel()
+	switch leader, out := reader.Leader(ctx), render.NewPrinter(cmd.OutOrStdout()); {
+	case leader.State == live.LeaderUnknown:
+		warn(cmd, []string{"it is unknown whether Berth has a leader to act on this: " + leader.Message})
+	case leader.State == live.NoLeader && paused:
+		out.Linef(render.Bad, "Berth has no leader, since %s. Moves under way are not undone until it has one.", leader.Message)
+		if !reader.IsHub(ctx) {
+			out.Linef(render.Plain, "berth undo-moves needs no leader, and undoes them now.")
+		}
+	case leader.State == live.NoLeader:
+		out.Linef(render.Bad, "Berth has no leader, since %s. Nothing is moved until it has one.", leader.Message)
+	}
 }
 
 func resumeIn(namespace string) string {

@@ -50,6 +50,18 @@ func (l Leader) String() string {
 
 var noLease = Leader{State: LeaderUnknown, Message: "there is no lease, so Berth is not running or runs without leader election"}
 
+// Leader returns the hub's on a Karmada control plane, and elsewhere the scheduler's.
+func (r *Reader) Leader(ctx context.Context) Leader {
+	if r.IsHub(ctx) {
+		return r.HubInstallation(ctx).Leader
+	}
+	config, err := r.Config(ctx)
+	if err != nil {
+		return Leader{State: LeaderUnknown, Message: err.Error()}
+	}
+	return r.schedulersLeader(ctx, config, r.serverTime(ctx))
+}
+
 // schedulersLeader looks wherever an installation puts the lease, since the user may not be able to read the configuration that tells.
 func (r *Reader) schedulersLeader(ctx context.Context, config *configfile.Config, now time.Time) Leader {
 	election, own := config.LeaderElection, r.OwnNamespace(ctx)
