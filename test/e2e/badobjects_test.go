@@ -70,7 +70,7 @@ func TestAnUnreadablePolicyHarmsOnlyItself(t *testing.T) {
 		}
 		e.until(saysWhy)
 		other.apply(teamPolicy("web", fmt.Sprintf("a=%d,b=%d", 23+i, 77-i)))
-		other.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonOnTarget)
+		other.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonNoPods)
 
 		// A new start meets it in a list, and must write its status under the real schema.
 		e.expectExit(e.kubectl("", "patch", teamCRD, "web", "--subresource=status", "--type=merge", "-p", `{"status": null}`), 0)

@@ -103,7 +103,7 @@ func TestDaemonSetsAndMirrorPodsAreNeverSplit(t *testing.T) {
 	e.expect("agent", host, "a1:1 b1:1 b2:1")
 	e.expect("static", host, "b1:1")
 	e.applyPolicy(policy("agent", "a=0,b=100", strict, "resourceSelectors: {labelSelectors: [{}]}"))
-	if status := e.expectCondition("agent", "Balanced", "OnTarget"); status.GroupCount != 0 || e.writes("pods")+e.writes("pods/eviction") != 0 {
+	if status := e.expectCondition("agent", "Balanced", "NoPods"); status.GroupCount != 0 || e.writes("pods")+e.writes("pods/eviction") != 0 {
 		t.Errorf("status %+v, calls %v", status, e.calls())
 	}
 }

@@ -161,7 +161,7 @@ func TestJobsArePlacedOnceAndPooled(t *testing.T) {
 		s.must(s.Hub.Apply(s.ctx, s.ns, patched[batchv1.Job](s, append([]string{podTemplate(name, "multi"), "spec: {template: {spec: {restartPolicy: Never}}}"}, patches...)...)))
 	}
 	s.split("a=70,b=30", "spec: {groupBy: {labelKey: team}}")
-	s.says(v1alpha1.ReasonOnTarget, "")
+	s.says(v1alpha1.ReasonNoPods, "")
 	for i := range 10 {
 		job(fmt.Sprint("small-", i), "spec: {template: {metadata: {labels: {app: small, team: x}}}}")
 	}

@@ -77,7 +77,7 @@ type ClusterStatus struct {
 
 // The types of a policy's conditions.
 const (
-	// ConditionBalanced is true when every group is on target.
+	// ConditionBalanced is true when there are groups, and every one is on target.
 	ConditionBalanced = "Balanced"
 	// ConditionOverlapping is true when another policy selects some of the same pods.
 	ConditionOverlapping = "Overlapping"
@@ -120,6 +120,8 @@ const (
 	ReasonOverruled = "Overruled"
 	// ReasonOtherScheduler: all pods that the policy selects belong to schedulers that do not split them.
 	ReasonOtherScheduler = "OtherScheduler"
+	// ReasonNoPods: the policy selects nothing that could be split, so Balanced is unknown.
+	ReasonNoPods = "NoPods"
 	// ReasonInvalidPolicy: the policy cannot be read, or states no split.
 	ReasonInvalidPolicy = "InvalidPolicy"
 	// ReasonMemberUnreadable: the hub cannot read a member cluster that is short, and so does not know its room.

@@ -22,7 +22,7 @@ func TestAPolicyThatSplitsNothing(t *testing.T) {
 		fault   spread.LabelFault
 		want    string
 	}{
-		"no pods":                           {nil, none, "0 True OnTarget "},
+		"no pods":                           {nil, none, "0 Unknown NoPods it selects no pod"},
 		"a key on no node":                  {nil, noKey, "0 False NoSuchKey no eligible node has the label zoen;"},
 		"whatever its groups say":           {[]*Report{own}, noKey, "1 False NoSuchKey "},
 		"other schedulers' pods":            {[]*Report{foreign, foreign, {Policy: "web", Scheduler: "kai"}}, none, "0 False OtherScheduler all pods that it selects belong to the scheduler kai, volcano,"},

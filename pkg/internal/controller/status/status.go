@@ -126,6 +126,11 @@ func statusOf(policy *v1alpha1.SchedulePolicy, reports []*Report, missing string
 			"no pod that it selects has the label "+groups[0].LacksLabel+", so none is pooled; correct groupBy.labelKey, or label the pod templates")
 	case off == 0 && fault.Kind == spread.NoValue:
 		set(v1alpha1.ConditionBalanced, false, fault.Reason(), fault.Message())
+	case len(groups) == 0:
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: v1alpha1.ConditionBalanced, Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonNoPods, ObservedGeneration: policy.Generation,
+			Message: "it selects no pod that could be split; if it should, check its selectors",
+		})
 	case off == 0:
 		set(v1alpha1.ConditionBalanced, true, v1alpha1.ReasonOnTarget, "")
 	default:
