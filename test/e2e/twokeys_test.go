@@ -149,8 +149,7 @@ func TestTheCommandsDrawTwoKeys(t *testing.T) {
 	team, web := teamPolicy("web", "spot=60,fixed=40", twoKeys), deployment("web", 10, multi, prefersZoneA)
 	expectGrid := func(o outcome) {
 		e.Helper()
-		o.stdout = strings.Join(strings.Fields(o.stdout), " ")
-		e.expectExit(o, 0, "by "+capacityType+", even across "+zone, "OnTarget a b c (all) fixed 2/2 2/2 . 4/4 ████ spot 2/2 2/2 2/2 6/6 ██████ (all) 4/4 4/4 2/2")
+		e.expectExit(squeezed(o), 0, "by "+capacityType+", even across "+zone, "OnTarget a b c (all) fixed 2/2 2/2 . 4/4 ████ spot 2/2 2/2 2/2 6/6 ██████ (all) 4/4 4/4 2/2")
 	}
 	var objects []client.Object
 	for _, node := range nodes {
@@ -168,7 +167,7 @@ func TestTheCommandsDrawTwoKeys(t *testing.T) {
 	}
 
 	e.apply(team)
-	e.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonOnTarget)
+	e.expectTeamCondition(v1alpha1.ConditionBalanced, v1alpha1.ReasonNoPods)
 	e.apply(web)
 	e.expect("web", host, "fixed-a:2 fixed-b:2 spot-a:2 spot-b:2 spot-c:2")
 	e.until(func() error {
