@@ -33,6 +33,14 @@ func TestAuditTellsWhatHasMovedFromWhatCould(t *testing.T) {
 	e.expectExit(e.audit("--platform", "linux/arm64", "-o", "json"), 0, `"alreadyMilliCPU": 600, "movableMilliCPU": 0, "blockedMilliCPU": 400`)
 }
 
+func TestAuditJudgesANodeThatHoldsTheImageByItself(t *testing.T) {
+	e := setup(t, append(amdAndARM(), testbed.Node("holder", "linux/arm64"), testbed.Node("other", "linux/arm64"))...)
+	e.apply(cronJob("report", amd64Only, stock))
+	e.expectExit(e.audit(), 0, "CronJob/report 0 yes no could land on linux/arm64")
+	e.expectExit(e.kubectl("", "patch", "node", "holder", "--subresource=status", "--type=merge", "-p", `{"status": {"images": [{"names": ["`+amd64Only+`"]}]}}`), 0)
+	e.expectExit(e.audit(), 0, "CronJob/report 0 yes yes could land on linux/arm64")
+}
+
 func TestAuditBeforeBerthIsRemoved(t *testing.T) {
 	e := setup(t, amdAndARM()...)
 	e = e.in(e.namespace(apis.LabelSchedule))

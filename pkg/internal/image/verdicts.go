@@ -55,6 +55,11 @@ func (v *Verdicts) For(node fwk.NodeInfo) *reason.Refusal {
 	return kind.refusal
 }
 
+// Uniform reports whether all nodes of a kind get the same verdict, given a test for the names of images that any of them lists.
+func (v *Verdicts) Uniform(kind platform.Node, listed func(name string) bool) bool {
+	return !slices.ContainsFunc(v.ofKind(kind).cached, func(image cachedImage) bool { return slices.ContainsFunc(image.names, listed) })
+}
+
 func (v *Verdicts) ofKind(node platform.Node) *verdict {
 	v.mu.RLock()
 	kind := v.kinds[node]

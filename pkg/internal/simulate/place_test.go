@@ -162,7 +162,8 @@ func TestUnfit(t *testing.T) {
 		f.Pod("invalid", "Not An Image!"): {"a1", "a2", "b1"},
 	} {
 		var got []string
-		for _, node := range sim.Unfit(pod, sim.Checks(pod).Check(t.Context(), pod), sim.Nodes()) {
+		_, nodes := sim.Fit(pod, sim.Checks(pod).Check(t.Context(), pod), sim.NodeKinds())
+		for _, node := range nodes {
 			got = append(got, node.Node().Name)
 		}
 		if !slices.Equal(got, want) {

@@ -4,9 +4,11 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
+	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/reason"
 )
 
@@ -35,18 +37,48 @@ func (s *Simulator) only(node *v1.Node) []fwk.NodeInfo {
 	return nil
 }
 
-// Unfit returns those of the nodes on which the pod would fail to start.
-func (s *Simulator) Unfit(pod *v1.Pod, images image.Images, nodes []fwk.NodeInfo) []fwk.NodeInfo {
-	if images.UnrunnableOn(nodes) != nil {
-		return slices.Clone(nodes)
-	}
-	need, _ := s.Checks(pod).Shim(pod, images)
-	verdicts := images.Facts().Verdicts()
-	var unfit []fwk.NodeInfo
-	for _, node := range nodes {
-		if verdicts.For(node) != nil || (need != nil && need.Refusal(node.Node()) != nil) {
-			unfit = append(unfit, node)
+// NodeKind is the nodes that are alike in all that an image's verdict depends on, but for the images that they hold.
+type NodeKind struct {
+	platform.Node
+	nodes  []fwk.NodeInfo
+	listed sets.Set[string]
+}
+
+// NodeKinds returns those of the simulator's nodes. Even a large cluster has few.
+func (s *Simulator) NodeKinds() []*NodeKind {
+	var kinds []*NodeKind
+	index := map[platform.Node]*NodeKind{}
+	for _, node := range s.Nodes() {
+		key := platform.NodeOf(node.Node())
+		if index[key] == nil {
+			index[key] = &NodeKind{Node: key, listed: sets.New[string]()}
+			kinds = append(kinds, index[key])
+		}
+		kind := index[key]
+		kind.nodes = append(kind.nodes, node)
+		for name := range node.GetImageStates() {
+			kind.listed.Insert(name)
 		}
 	}
-	return unfit
+	return kinds
+}
+
+// Fit divides the nodes of some kinds into those on which the pod would start and those on which it would not.
+func (s *Simulator) Fit(pod *v1.Pod, images image.Images, kinds []*NodeKind) (fit, unfit []fwk.NodeInfo) {
+	need, _ := s.Checks(pod).Shim(pod, images)
+	verdicts := images.Facts().Verdicts()
+	for _, kind := range kinds {
+		runnable, alike := images.UnrunnableOn(kind.nodes) == nil, 1
+		if need == nil && verdicts.Uniform(kind.Node, kind.listed.Has) {
+			alike = len(kind.nodes)
+		}
+		for nodes := range slices.Chunk(kind.nodes, alike) {
+			if runnable && verdicts.For(nodes[0]) == nil && (need == nil || need.Refusal(nodes[0].Node()) == nil) {
+				fit = append(fit, nodes...)
+			} else {
+				unfit = append(unfit, nodes...)
+			}
+		}
+	}
+	return fit, unfit
 }

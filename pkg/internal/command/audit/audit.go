@@ -92,10 +92,10 @@ type revision struct {
 
 // Run audits every workload in the copy. With a target it also says what could move to that platform.
 func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, berthNamespace string, target *platform.Platform, progress func(done, total int)) (*Result, error) {
-	byPlatform := map[string][]fwk.NodeInfo{}
-	for _, node := range sim.Nodes() {
-		name := platform.NodeOf(node.Node()).Platform().String()
-		byPlatform[name] = append(byPlatform[name], node)
+	byPlatform := map[string][]*simulate.NodeKind{}
+	for _, kind := range sim.NodeKinds() {
+		name := kind.Platform().String()
+		byPlatform[name] = append(byPlatform[name], kind)
 	}
 	r := &Result{Platforms: sets.List(sets.KeySet(byPlatform)), Workloads: []Workload{}}
 	workloads, revisions := gather(cluster, berthNamespace, sim.Config.Serves)
@@ -126,11 +126,11 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		rev.of.images, rev.of.Images, rev.of.Known = images, images.Report(), images.Known() && sim.Checks(rev.model).Checker != nil
 		var fit []fwk.NodeInfo
 		for _, name := range r.Platforms {
-			unfit := sim.Unfit(rev.model, images, byPlatform[name])
-			if len(unfit) < len(byPlatform[name]) {
-				rev.of.RunsOn, fit = append(rev.of.RunsOn, name), append(fit, without(byPlatform[name], unfit)...)
+			own, unfit := sim.Fit(rev.model, images, byPlatform[name])
+			if len(own) > 0 {
+				rev.of.RunsOn, fit = append(rev.of.RunsOn, name), append(fit, own...)
 			}
-			if len(images) > 0 && images.Proven(platform.NodeOf(byPlatform[name][0].Node())) {
+			if len(images) > 0 && images.Proven(byPlatform[name][0].Node) {
 				rev.of.provenOn = append(rev.of.provenOn, name)
 			}
 			rev.examine(klog.FromContext(ctx), sim, images, name, unfit)
@@ -161,17 +161,6 @@ func schedulersOf(pods []*v1.Pod) sets.Set[string] {
 		}
 	}
 	return seen
-}
-
-// without returns the nodes that are not among some of them, which are in the same order.
-func without(nodes, some []fwk.NodeInfo) []fwk.NodeInfo {
-	return slices.DeleteFunc(slices.Clone(nodes), func(node fwk.NodeInfo) bool {
-		among := len(some) > 0 && some[0] == node
-		if among {
-			some = some[1:]
-		}
-		return among
-	})
 }
 
 // gather returns the workloads that have pods or will make some, and their revisions.

@@ -127,6 +127,27 @@ func TestWhatWasNotCheckedIsNotOK(t *testing.T) {
 	}
 }
 
+// BenchmarkAudit has two workloads for every five nodes. Ten times the cluster should take about ten times as long.
+func BenchmarkAudit(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		var objects f.Objects
+		for i := range nodes / 2 {
+			objects = append(objects, f.Node(fmt.Sprint("amd", i)), f.ARMNode(fmt.Sprint("arm", i)))
+		}
+		for i := range 2 * nodes / 5 {
+			objects = append(objects, f.Running(f.Deployment(fmt.Sprint("d", i), 1, []string{f.Multi, f.AMD64Only}[i%2]), fmt.Sprint("amd", i))...)
+		}
+		cluster := f.Cluster(objects)
+		sim := f.Open(b, cluster)
+		b.Run(fmt.Sprint(nodes, " nodes"), func(b *testing.B) {
+			for b.Loop() {
+				_, err := Run(f.Context(b), sim, cluster, "", nil, f.NoProgress)
+				f.Must(b, err)
+			}
+		})
+	}
+}
+
 func TestTotals(t *testing.T) {
 	_, text := run(t, nil, mixed, f.Running(f.Deployment("z", 1, f.AMD64Only, f.Stock), "arm"), f.Objects{f.DaemonSet("a", f.AMD64Only), f.DaemonSet("b", f.ARM64Only)})
 	f.Expect(t, text, "DaemonSet/a", "DaemonSet/b", "Deployment/z", "default/z-0 is on arm: it is linux/arm64, but",
