@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
 // The reasons that only this command gives.
@@ -47,7 +48,7 @@ type Result struct {
 func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, berth live.Installation) Result {
 	result := Result{Splits: []render.Split{}}
 	imagesOf := func(pod *v1.Pod) image.Images { return sim.Checks(pod).Check(ctx, pod) }
-	groups := sim.CountGroups(ctx, sim.Splits, imagesOf)
+	groups := countGroups(ctx, sim, imagesOf)
 	for _, counts := range groups {
 		pod, policy := counts.Representative, sim.Resolver.Policy(counts.Rule.Policy)
 		split := SplitOf(counts, policy)
@@ -55,7 +56,7 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 			split = withoutNodes(counts, policy, berth.Leader)
 		}
 		nameMove(&split, counts, sim.Moves)
-		if !split.Balanced && len(sim.Nodes()) > 0 {
+		if !counts.OnTarget() && len(sim.Nodes()) > 0 {
 			nameImage(&split, counts, imagesOf(pod))
 		}
 		if why := sim.Withheld(klog.FromContext(ctx), pod, func() image.Images { return imagesOf(pod) }); why != "" {
@@ -74,6 +75,26 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	}
 	result.conclude(berth)
 	return result
+}
+
+// countGroups also looks up the images that the answer depends on, all at once, so that a slow registry is waited for only once or twice.
+func countGroups(ctx context.Context, sim *simulate.Simulator, imagesOf func(*v1.Pod) image.Images) []*spread.Counts {
+	var forLayouts, forCauses []*v1.Pod
+	members, _ := sim.Groups(sim.Splits)
+	for _, m := range members {
+		if m.Rule.DependsOnUsableNodes() {
+			forLayouts = append(forLayouts, m.Representative)
+		}
+	}
+	sim.CheckAll(ctx, forLayouts, func(int, int) {})
+	groups := sim.CountGroups(ctx, sim.Splits, imagesOf)
+	for _, counts := range groups {
+		if !counts.OnTarget() && len(sim.Nodes()) > 0 {
+			forCauses = append(forCauses, counts.Representative)
+		}
+	}
+	sim.CheckAll(ctx, forCauses, func(int, int) {})
+	return groups
 }
 
 // conclude orders the splits and sums them.
