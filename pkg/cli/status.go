@@ -37,6 +37,9 @@ Exit status: 0, or with --check 1 if a split is not known to be on target or Ber
 		if *check && berth.Leader.State == live.LeaderUnknown {
 			result.Notes = append(result.Notes, "--check judged the splits alone, since it is unknown whether Berth has a leader")
 		}
+		if *check && result.Totals.Workloads.Total == 0 {
+			result.Notes = append(result.Notes, "--check found no split to judge")
+		}
 		if *offTarget {
 			result = result.OffTarget()
 		}

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -9,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/test/testbed"
+	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
 // status has each run of spaces as one.
@@ -39,7 +43,7 @@ func TestStatusTheMorningAfter(t *testing.T) {
 		"by capacity 3 on-demand, 3 spot by platform 3 linux/amd64, 3 linux/arm64 Moves 3 in the last day: 3 succeeded Leader"
 	// The image is named at once, though no move is due for five minutes.
 	e.expectExit(e.status(), 0, totals, "holds the lease kube-system/berth Deployment/legacy", "(policy legacy): NoRoom", amd64Only+`" is built only for linux/amd64`,
-"OnTarget on-demand 1/1, spot 3/3")
+		"OnTarget on-demand 1/1, spot 3/3")
 	off := e.status("--off-target", "--check")
 	if e.expectExit(off, 1, totals, "Deployment/legacy"); strings.Contains(off.stdout, "Deployment/api") {
 		t.Errorf("it lists what is on target: %s", off)
@@ -71,6 +75,7 @@ func TestTheCommandsSayThatThereIsNoLeader(t *testing.T) {
 
 func TestStatusClaimsOnlyWhatItCanSee(t *testing.T) {
 	e := setup(t, zoned("a1", "b1")...).start()
+	e.expectExit(e.status("--check"), 0, "--check found no split to judge")
 	e.apply(onto("a,b", deployment("annotated", 2, multi)))
 	e.expect("annotated", zone, "a:1 b:1")
 	e.expectExit(e.status("--check"), 0, "1 on target", "Leader unknown: there is no lease", "--check judged the splits alone")
@@ -84,6 +89,38 @@ func TestStatusClaimsOnlyWhatItCanSee(t *testing.T) {
 	e.expect("web", zone, "a:2")
 	e.expectExit(e.status("--check", "--kubeconfig", viewer), 1, "1 on target, 0 off target, 1 unknown", "Deployment/web in "+e.ns+": Unknown", "you may not list the policies")
 	e.expectExit(e.status("--check", "--kubeconfig", viewer, "-n", v1.NamespaceDefault), 2, "nothing was checked")
+}
+
+func TestStatusLooksImagesUpSideBySide(t *testing.T) {
+	e := setup(t, amdAndARM()...)
+	r := e.registry(images.Open)
+	e.must(e.Configure(e.ctx, e.settings))
+	var names []string
+	for i := range 3 {
+		image, _ := r.Push(fmt.Sprintf("app-%d:1", i), images.Index("linux/amd64"))
+		app := fmt.Sprint("app-", i)
+		e.apply(policy(app, "arm64=100", byArch), deployment(app, 1, image))
+		e.until(func() error { return equal(len(e.pods(app)), 1) })
+		names = append(names, image+`" is built only for`)
+	}
+	// The registry answers for no image until it has been asked for all three.
+	var asked atomic.Int32
+	all := make(chan struct{})
+	r.SetFault(func(_ http.ResponseWriter, request *http.Request) bool {
+		if !strings.Contains(request.URL.Path, "/manifests/") {
+			return false
+		}
+		if asked.Add(1) == 3 {
+			close(all)
+		}
+		select {
+		case <-all:
+			return false
+		case <-request.Context().Done():
+			return true
+		}
+	})
+	e.expectExit(e.status(), 0, names...)
 }
 
 func TestAKeyThatIsOnNoNodeIsNotBalanced(t *testing.T) {

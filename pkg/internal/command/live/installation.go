@@ -85,7 +85,8 @@ type Installation struct {
 	Leader Leader
 	// PausedSince is set while "berth pause" holds all moves back.
 	PausedSince string
-	// PodsHidden, PoliciesHidden and MovesHidden are true for what the user may not list.
+	// PodsHidden, PoliciesHidden and MovesHidden are true for what the user may not list. The second also
+	// stands for workloads, whose annotations are rules too.
 	PodsHidden, PoliciesHidden, MovesHidden bool
 }
 
@@ -94,7 +95,7 @@ func (r *Reader) Installation(ctx context.Context, config *configfile.Config, na
 	i := Installation{Now: r.serverTime(ctx), PausedSince: r.PausedSince(ctx)}
 	i.Leader = r.schedulersLeader(ctx, config, i.Now)
 	i.PodsHidden, i.MovesHidden = r.hides(ctx, namespace, "pods"), r.hides(ctx, namespace, "podmoves")
-	i.PoliciesHidden = r.hides(ctx, namespace, "schedulepolicies", "namespacedschedulepolicies")
+	i.PoliciesHidden = r.hides(ctx, namespace, "schedulepolicies", "namespacedschedulepolicies", "deployments", "replicasets", "statefulsets")
 	return i
 }
 

@@ -66,8 +66,9 @@ func TestALeaseIsReadByTheServersClock(t *testing.T) {
 
 func TestAnInstallationSaysWhatIsHidden(t *testing.T) {
 	for path, want := range map[string]string{
-		"/api/v1/namespaces/shop/pods":                      "true false false",
-		"/api/v1/pods":                                      "false false false",
+		"/api/v1/namespaces/shop/pods":              "true false false",
+		"/apis/apps/v1/namespaces/shop/deployments": "false true false",
+		"/api/v1/pods": "false false false",
 		"/apis/berth.dev/v1alpha1/schedulepolicies":         "false true false",
 		"/apis/berth.dev/v1alpha1/namespaces/shop/podmoves": "false false true",
 	} {

@@ -66,7 +66,7 @@ func unsplit(sim *simulate.Simulator, pods []*v1.Pod, policiesHidden bool) []ren
 		case policiesHidden && said != nil:
 			splits = append(splits, uncounted(pod.Namespace, w.String(), said.Reason, said.Message))
 		case policiesHidden && pod.Annotations[apis.AnnotationSlot] != "":
-			splits = append(splits, uncounted(pod.Namespace, w.String(), ReasonUnknown, "its pods were placed by a split, and you may not list the policies that could ask for one"))
+			splits = append(splits, uncounted(pod.Namespace, w.String(), ReasonUnknown, "its pods were placed by a split, and you may not list the policies or workloads that could ask for one"))
 		default:
 			continue
 		}
