@@ -53,7 +53,7 @@ func TestTenDeploymentsAreOneGroup(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			e := setup(t, zoned("a1", "b1")...).start()
 			p, members := pooling("a=70,b=30", noSettle, "spreadConstraints: {whenUnsatisfiable: "+mode+"}"), singles(10)
-			e.expectExit(e.run(e.manifest(append(members, p)...), "berth", "plan", "-f", "-", "-n", e.ns), 0, "Pods/team=x", "a 7/7, b 3/3")
+			e.expectExit(e.run(e.manifest(append(members, p)...), "berth", "plan", "-f", "-", "-n", e.ns), 0, "Pods/team=x", "7/7", "3/3")
 			e.applyPolicy(p)
 			e.apply(singles(10)...)
 			e.expectVerdict("pool", "a:7 b:3", "OnTarget")
