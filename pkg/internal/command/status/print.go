@@ -23,12 +23,13 @@ func (r Result) Print(p *render.Printer) {
 	}
 	var fine []render.Row
 	for _, split := range r.Splits {
-		if !split.Balanced {
+		switch {
+		case !split.Balanced:
 			p.Blank()
 			p.Split(split)
-		} else if split.NotReady > 0 || split.Pending > 0 {
+		case split.NotReady > 0 || split.Pending > 0:
 			fine = append(fine, render.Cells(render.Caution, split.Title(), split.Counts()))
-		} else {
+		default:
 			fine = append(fine, render.Cells(render.Plain, split.Title(), split.Counts()))
 		}
 	}
