@@ -73,6 +73,8 @@ type Options struct {
 	Nodes func() []platform.Node
 	// Clock ages answers and paces retries. It is the real one if nil.
 	Clock clock.Clock
+	// Background, if set, has the look-ups run there, so that nobody waits for one.
+	Background *Background
 
 	dial dialFunc
 	// identityClient takes the place of the cloud libraries' own clients.
@@ -94,6 +96,8 @@ type Client struct {
 	grants   *lru.Cache[grantKey, grant]
 	quiet    *lru.Cache[quietKey, time.Time]
 	children *lru.Cache[childKey, child]
+	// background is nil if callers wait.
+	background *Background
 
 	mu sync.Mutex
 	// entries is shared by all who hold the same logins. A tenant's own entry outlives a change of those.
@@ -114,6 +118,9 @@ type flight struct {
 
 // New returns a client for validated arguments.
 func New(args *config.ImagePlatformArgs, opts Options) (*Client, error) {
+	if opts.Background != nil {
+		return opts.Background.client(args, opts)
+	}
 	if opts.Clock == nil {
 		opts.Clock = clock.RealClock{}
 	}
@@ -170,6 +177,13 @@ func (c *Client) Peek(req Request) (Answer, bool) {
 // Lookup returns what is known of an image once it is up to date. It gives up when the registry has answered
 // nobody for lookupTimeout, after maxWait, or when the context ends.
 func (c *Client) Lookup(ctx context.Context, req Request) Answer {
+	if c.background != nil {
+		return c.background.answer(c, req)
+	}
+	return c.await(ctx, req)
+}
+
+func (c *Client) await(ctx context.Context, req Request) Answer {
 	q, err := c.parse(req)
 	if err != nil {
 		return Answer{Failure: InvalidName}

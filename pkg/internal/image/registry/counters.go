@@ -9,5 +9,5 @@ import (
 
 // startCounters gives each outcome its series. A name that is invalid is never looked up, and its pod is not placed.
 func startCounters() {
-	metrics.StartImages(slices.DeleteFunc(slices.Collect(maps.Keys(explanations)), func(f Failure) bool { return f == InvalidName }))
+	metrics.StartImages(slices.DeleteFunc(slices.Collect(maps.Keys(explanations)), func(f Failure) bool { return f == InvalidName || f == Pending }))
 }

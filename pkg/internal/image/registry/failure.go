@@ -29,6 +29,8 @@ const (
 	ServerError      Failure = "ServerError"
 	OverLimit        Failure = "OverLimit"
 	Malformed        Failure = "Malformed"
+	// Pending is only for a client of a Background.
+	Pending Failure = "Pending"
 )
 
 var explanations = map[Failure]reason.Words{
@@ -44,6 +46,7 @@ var explanations = map[Failure]reason.Words{
 	ServerError:      {Problem: "its registry answered with an error"},
 	OverLimit:        {Problem: "its registry's answer is past the limits on size, entries, nesting or redirects"},
 	Malformed:        {Problem: "its registry's answer is not a valid image"},
+	Pending:          {Problem: "its registry has not answered yet"},
 }
 
 // Words explains the failure, in words that follow the name of an image.
