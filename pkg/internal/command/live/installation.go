@@ -92,11 +92,22 @@ type Installation struct {
 
 // Installation returns the scheduler's, for a question about one namespace or, with the empty name, about all.
 func (r *Reader) Installation(ctx context.Context, config *configfile.Config, namespace string) Installation {
+	i := r.state(ctx, config)
+	i.hide(func(resources ...string) bool { return r.hides(ctx, namespace, resources...) })
+	return i
+}
+
+// state returns an installation with nothing hidden.
+func (r *Reader) state(ctx context.Context, config *configfile.Config) Installation {
 	i := Installation{Now: r.serverTime(ctx), PausedSince: r.PausedSince(ctx)}
 	i.Leader = r.schedulersLeader(ctx, config, i.Now)
-	i.PodsHidden, i.MovesHidden = r.hides(ctx, namespace, "pods"), r.hides(ctx, namespace, "podmoves")
-	i.PoliciesHidden = r.hides(ctx, namespace, "schedulepolicies", "namespacedschedulepolicies", "deployments", "replicasets", "statefulsets")
 	return i
+}
+
+// hide takes a function that reports whether the user is forbidden to list one of some resources.
+func (i *Installation) hide(forbidden func(resources ...string) bool) {
+	i.PodsHidden, i.MovesHidden = forbidden("pods"), forbidden("podmoves")
+	i.PoliciesHidden = forbidden("schedulepolicies", "namespacedschedulepolicies", "deployments", "replicasets", "statefulsets")
 }
 
 // HubInstallation returns the hub's. A hub has no pods and no PodMoves.
@@ -111,7 +122,7 @@ func (r *Reader) hides(ctx context.Context, namespace string, resources ...strin
 		if !slices.Contains(resources, k.name) {
 			return false
 		}
-		_, err := k.list(namespace)(ctx, metav1.ListOptions{Limit: 1})
+		_, err := k.in(namespace).ListWithContext(ctx, metav1.ListOptions{Limit: 1})
 		return apierrors.IsForbidden(err)
 	})
 }

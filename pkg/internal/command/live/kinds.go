@@ -5,24 +5,29 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 )
 
 // kind is a resource to list, and what it means for an answer to go without it.
 type kind struct {
 	name, without string
 	namespaced    bool
-	list          func(namespace string) pager.ListPageFunc
+	in            func(namespace string) *cache.ListWatch
 }
 
 type lister[L runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
 func namespaced[L runtime.Object, C lister[L]](name, without string, client func(string) C) kind {
-	return kind{name, without, true, func(namespace string) pager.ListPageFunc {
-		return func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			return client(namespace).List(ctx, opts)
+	return kind{name, without, true, func(namespace string) *cache.ListWatch {
+		return &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+				return client(namespace).List(ctx, opts)
+			},
+			WatchFuncWithContext: client(namespace).Watch,
 		}
 	}}
 }

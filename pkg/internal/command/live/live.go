@@ -193,43 +193,62 @@ func clusterOf(objects []runtime.Object) *simulate.Cluster {
 	return cluster
 }
 
-func (r *Reader) list(ctx context.Context, k kind, scope Scope) ([]runtime.Object, error) {
+func (r *Reader) list(ctx context.Context, k kind, scope Scope) (objects []runtime.Object, err error) {
+	note, err := k.asPermitted(scope, func(namespace string) (err error) {
+		objects, err = r.listAll(ctx, k, namespace)
+		return err
+	})
+	if note != "" {
+		r.note("%s", note)
+	}
+	return objects, err
+}
+
+// asPermitted lists as much of a scope as the user may, and says what is missing for lack of rights.
+func (k kind) asPermitted(scope Scope, list func(namespace string) error) (note string, err error) {
 	namespace := scope.Namespace
 	if scope.Room {
 		namespace = metav1.NamespaceAll
 	}
-	objects, err := r.listAll(ctx, k, namespace)
+	err = list(namespace)
 	if apierrors.IsForbidden(err) && k.namespaced && namespace != scope.Namespace {
-		if objects, err = r.listAll(ctx, k, scope.Namespace); err == nil && k.name == "pods" {
-			r.note("no permission to list pods in other namespaces, so nodes look emptier than they are")
+		if err = list(scope.Namespace); err == nil && k.name == "pods" {
+			return "no permission to list pods in other namespaces, so nodes look emptier than they are", nil
 		}
 	}
 	switch {
 	case apierrors.IsForbidden(err):
-		r.note("no permission to list %s, so %s", k.name, k.without)
-	case apierrors.IsNotFound(err): // This server does not have the resource.
-	case err != nil:
-		return nil, fmt.Errorf("listing %s: %w", k.name, err)
+		return fmt.Sprintf("no permission to list %s, so %s", k.name, k.without), nil
+	case err != nil && !apierrors.IsNotFound(err): // A server need not have the resource.
+		return "", fmt.Errorf("listing %s: %w", k.name, err)
 	}
-	return objects, nil
+	return "", nil
 }
 
 func (r *Reader) listAll(ctx context.Context, k kind, namespace string) ([]runtime.Object, error) {
 	var objects []runtime.Object
-	err := pager.New(k.list(namespace)).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
+	err := pager.New(k.in(namespace).ListWithContext).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		if object, ok := obj.(workload.Object); ok {
 			object.SetManagedFields(nil)
-			switch fault := custom.FaultOf(object); {
-			case fault.Touches("spec") && strings.HasSuffix(k.name, "schedulepolicies"):
-				r.note("%s %s is invalid, so neither it nor an annotation or policy that it overrules splits what it selects: %v", k.name, cache.MetaObjectToName(object), fault)
-			case fault != nil:
-				r.note("%s %s cannot be read in full: %v", k.name, cache.MetaObjectToName(object), fault)
+			if note := k.faultOf(object); note != "" {
+				r.note("%s", note)
 			}
 		}
 		objects = append(objects, obj)
 		return nil
 	})
 	return objects, err
+}
+
+// faultOf says what could not be read of an object. It is empty if all could.
+func (k kind) faultOf(object workload.Object) string {
+	switch fault := custom.FaultOf(object); {
+	case fault.Touches("spec") && strings.HasSuffix(k.name, "schedulepolicies"):
+		return fmt.Sprintf("%s %s is invalid, so neither it nor an annotation or policy that it overrules splits what it selects: %v", k.name, cache.MetaObjectToName(object), fault)
+	case fault != nil:
+		return fmt.Sprintf("%s %s cannot be read in full: %v", k.name, cache.MetaObjectToName(object), fault)
+	}
+	return ""
 }
 
 // Names returns the names of a resource's objects, for completion in a shell.

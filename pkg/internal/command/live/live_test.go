@@ -61,7 +61,7 @@ func expectNote(t *testing.T, r *Reader, want string) {
 }
 
 func TestReadTakesWhatTheUserMayList(t *testing.T) {
-	const allPods, shopPods, nodes = "/api/v1/pods", "/api/v1/namespaces/shop/pods", "/api/v1/nodes"
+	const nodes = "/api/v1/nodes"
 	shop, room := Scope{Namespace: "shop"}, Scope{Namespace: "shop", Room: true}
 	devices := answers{"/apis/resource.k8s.io/v1/resourceslices": list("slice"), "/apis/resource.k8s.io/v1/devicetaintrules": list("rule")}
 	for name, tc := range map[string]struct {
