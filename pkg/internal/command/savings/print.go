@@ -54,9 +54,9 @@ func (r *Result) Print(p *render.Printer) {
 	p.Blank()
 	r.printCost(p)
 	if len(r.Namespaces) > 1 {
-		table(p, r.heading("NAMESPACE"), r.Namespaces, maxNamespaces, "namespace", func(n Namespace) []string { return r.cells(n.Totals, n.Namespace) })
+		table(p, r.heading("NAMESPACE"), r.Namespaces, maxNamespaces, "namespace", func(n Namespace) []string { return r.Cells(n.Totals, n.Namespace) })
 	}
-	table(p, r.heading("NAMESPACE", "WORKLOAD"), r.Workloads, maxWorkloads, "workload", func(w Workload) []string { return r.cells(w.Totals, w.Namespace, w.Workload) })
+	table(p, r.heading("NAMESPACE", "WORKLOAD"), r.Workloads, maxWorkloads, "workload", func(w Workload) []string { return r.Cells(w.Totals, w.Namespace, w.Workload) })
 	table(p, []string{"KEPT OFF", "CPU", "WORKLOADS", "BECAUSE"}, r.Blockers, maxBlockers, "blocker", func(b Blocker) []string {
 		return []string{string(b.Target), Cores(b.MilliCPU), phrase.Some(b.Workloads, 1), b.Message}
 	})
@@ -115,7 +115,8 @@ func (r *Result) heading(first ...string) []string {
 	return heading
 }
 
-func (r *Result) cells(t Totals, first ...string) []string {
+// Cells returns a row of the tables by namespace and by workload, after some first cells.
+func (r *Result) Cells(t Totals, first ...string) []string {
 	cells := append(first, Cores(t.MilliCPU))
 	for _, s := range []Share{t.Spot, t.ARM64} {
 		movable := Percent(s.MovableMilliCPU, t.MilliCPU)
