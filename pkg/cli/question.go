@@ -82,10 +82,16 @@ type question struct {
 }
 
 func newQuestion(cmd *cobra.Command) *question {
+	q := newUnprintedQuestion(cmd)
+	q.addTo(cmd)
+	return q
+}
+
+// newUnprintedQuestion leaves out -o.
+func newUnprintedQuestion(cmd *cobra.Command) *question {
 	q := &question{kube: newKubeFlags(0)}
 	cmd.GroupID, cmd.PreRun = groupQuestions, silenceLibraries
 	q.kube.addTo(cmd)
-	q.addTo(cmd)
 	cmd.Flags().StringVar(&q.configFile, "config", "", "A scheduler configuration to use in place of the installed Berth's.")
 	cmd.Flags().BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "Look in every namespace.")
 	_ = cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

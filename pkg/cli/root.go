@@ -70,7 +70,7 @@ image's platform or their Wasm shim, and splits replicas by weight. A pod choose
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddGroup(&cobra.Group{ID: groupQuestions, Title: "Questions (these only read):"}, &cobra.Group{ID: groupServers, Title: "Servers:"})
-	root.AddCommand(newPlanCommand(), newExplainCommand(), newStatusCommand(), newSavingsCommand(), newAuditCommand(), newImageCommand(),
+	root.AddCommand(newPlanCommand(), newExplainCommand(), newStatusCommand(), newSavingsCommand(), newDashboardCommand(), newAuditCommand(), newImageCommand(),
 		newSchedulerCommand(), newWebhookCommand(), newHubCommand(), newPauseCommand(), newResumeCommand(), newUndoMovesCommand(), newVersionCommand())
 	if strings.HasPrefix(program(), "kubectl") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
