@@ -137,6 +137,10 @@ The sandbox is up. In another terminal:
   export KUBECONFIG=$PWD/kubeconfig PATH=$PWD/bin:$PATH
 
 %s
+To watch it in a browser, run this there. The prices are made up.
+
+  berth dashboard --prices examples/prices.yaml
+
 The logs are in that folder too. Ctrl-C here stops everything and removes it.
 `, c.Dir, s.suggestions)
 	return supervise(ctx, c.Failed)
