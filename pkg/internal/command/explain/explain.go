@@ -87,8 +87,8 @@ type Obstacle struct {
 	cause reason.Reason
 }
 
-// about words the obstacle for a number of nodes.
-func (o Obstacle) about(nodes int) string {
+// About words the obstacle for a number of nodes.
+func (o Obstacle) About(nodes int) string {
 	if nodes == 1 {
 		return o.cause.Words().OfOne()
 	}

@@ -48,7 +48,7 @@ func (r *Result) Print(p *render.Printer) {
 		}
 		p.Linef(render.Bad, "%s cannot:", group)
 		for _, obstacle := range group.Obstacles {
-			p.Linef(render.Plain, "  - %s", obstacle.about(len(group.Nodes)))
+			p.Linef(render.Plain, "  - %s", obstacle.About(len(group.Nodes)))
 		}
 	}
 	if hidden > 0 {
