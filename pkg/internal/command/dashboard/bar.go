@@ -17,6 +17,7 @@ const (
 	slate  tone = "slate"
 	sand   tone = "sand"
 	amber  tone = "amber"
+	green  tone = "green"
 	red    tone = "red"
 	rest   tone = "rest"
 	hollow tone = "lacking"

@@ -153,11 +153,11 @@ func TestNothingIsGreenThatWasNotChecked(t *testing.T) {
 func TestWorkloadPage(t *testing.T) {
 	custom := f.Pod("custom-1", f.Multi, f.On("b1"), f.OwnedBy("example.com/v1", "Widget", "custom"))
 	r := newRig(t, shop(), f.Running(f.Deployment("big", 1, f.Multi, f.Requesting("2")), ""), f.Objects{custom})
-	f.Expect(t, words(t, r.get("/workloads/default/Deployment/web")), "a 2 of 1", "amd64-only linux/amd64 an override",
-		"1 linux/amd64 node can take the pod", "1 linux/arm64 node cannot take the pod b1 Such nodes are linux/arm64", "To use them",
+	f.Expect(t, words(t, r.get("/workloads/default/Deployment/web")), "a 2 of 1", "amd64-only linux/amd64 Known from: an override",
+		"1 linux/amd64 node can take the pod", "1 linux/arm64 node cannot take the pod: b1 is linux/arm64", "To mend that",
 		"web-0 Not ready a1 on-demand a linux/amd64", "!Deployment/api")
 	// To explain web, one of its pods was taken off a1. That must not have made room.
-	f.Expect(t, words(t, r.get("/workloads/default/Deployment/big")), "Berth does not split it", "a1 Such nodes have insufficient cpu", "big-0 Pending")
+	f.Expect(t, words(t, r.get("/workloads/default/Deployment/big")), "Berth does not split it", "a1 has insufficient cpu", "big-0 Pending")
 	f.Expect(t, words(t, r.get("/workloads/default/Widget/custom")), "Pod custom-1 is on node b1")
 	f.Expect(t, words(t, r.get("/workloads/default/Deployment/gone")), "no such workload any more", "Undone")
 }
@@ -272,7 +272,7 @@ func TestAHungRegistryHoldsUpNoPage(t *testing.T) {
 	close(release)
 	r.clock.Step(pauseFactor * time.Second)
 	f.Must(t, testbed.Until(t.Context(), func(context.Context) error {
-		if text := words(t, r.get(page)); !strings.Contains(text, "linux/amd64 its registry") || strings.Contains(text, waiting) {
+		if text := words(t, r.get(page)); !strings.Contains(text, "linux/amd64 Known from: its registry") || strings.Contains(text, waiting) {
 			return errors.New(text)
 		}
 		return nil

@@ -64,14 +64,17 @@ func (r *report) Leader() badge {
 
 // WorkloadsBar divides the workloads that are split.
 func (r *report) WorkloadsBar() bar {
-	w := r.Status.Totals.Workloads
-	return stack(float64(w.Total), counted(w.OnTarget, "on target", slate), counted(w.OffTarget, "off target", amber.striped()), counted(w.Unknown, "unknown", rest))
+	w, fine := r.Status.Totals.Workloads, slate
+	if r.Berth.Leader.State == live.HasLeader {
+		fine = green
+	}
+	return stack(float64(w.Total), counted(w.OnTarget, "on target", fine), counted(w.OffTarget, "off target", amber.striped()), counted(w.Unknown, "unknown", rest))
 }
 
 // MovesBar divides the moves of the last day.
 func (r *report) MovesBar() bar {
 	m := r.Status.Totals.Moves
-	return stack(float64(m.Total), counted(m.Succeeded, "succeeded", slate), counted(m.Running, "under way", teal.striped()),
+	return stack(float64(m.Total), counted(m.Succeeded, "succeeded", green), counted(m.Running, "under way", teal.striped()),
 		counted(m.Undone, "undone", amber.striped()), counted(m.Interrupted, "interrupted", sand), counted(m.Failed, "failed", red))
 }
 

@@ -38,7 +38,7 @@ function recall() {
   }
 }
 
-// A pool of tiles is one stop for the Tab key. The arrows, or the pointer, choose a node, which is described below it.
+// A pool of tiles is one stop for the Tab key. The arrows, or the pointer, choose a node, which is described at the foot of the window.
 let chosen = null;
 const nodeOf = (tile) => tile.title.split(":")[0];
 
