@@ -59,10 +59,23 @@ func TestTutorial(t *testing.T) {
 	if paste == "" {
 		t.Fatalf("the sandbox does not say how to use it:\n%s", greeting)
 	}
+	shell := func(command string) *exec.Cmd {
+		cmd := exec.Command("sh", "-ec", paste+command)
+		cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + os.Getenv("PATH")}
+		return cmd
+	}
 	for _, shown := range commands {
+		if strings.HasPrefix(shown.command, "berth dashboard") { // It runs until Ctrl-C.
+			printed := e.serveDashboard(shell("exec " + shown.command))
+			if !shown.matches(printed) {
+				t.Errorf("$ %s\nprinted:\n%s", shown.command, printed)
+			}
+			e.expectPage(printed, "/", "5 of 5", "6 on record", "a month")
+			e.expectPage(printed, "/workloads/default/Pod/stock", "cannot run it")
+			continue
+		}
 		try := func() error {
-			cmd := exec.CommandContext(t.Context(), "sh", "-ec", paste+shown.command)
-			cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + os.Getenv("PATH")}
+			cmd := shell(shown.command)
 			if out, err := cmd.CombinedOutput(); err != nil || !shown.matches(string(out)) {
 				return fmt.Errorf("$ %s\nended with %v, and printed:\n%s\nThe page shows:\n%s", shown.command, cmd.ProcessState, out, shown.output)
 			}
