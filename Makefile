@@ -8,14 +8,14 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 LDFLAGS = $(shell hack/ldflags.sh $(VERSION))
 # The packages whose goroutines share state.
-CONCURRENT = ./pkg/internal/controller/... ./pkg/internal/image/... ./pkg/internal/plugins/imagetrial ./pkg/internal/plugins/weightedspread
+CONCURRENT = ./pkg/internal/command/live ./pkg/internal/controller/... ./pkg/internal/image/... ./pkg/internal/plugins/imagetrial ./pkg/internal/plugins/weightedspread
 # A target that needs Karmada depends on this file.
 KARMADA = bin/karmada/webhook-configuration.yaml
 
-.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-fleet soak image push dist clean
+.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-dashboard screenshot test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-dashboard bench-fleet soak image push dist clean
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/berth and bin/berth-sandbox.
 	@test -x bin/berth-sandbox || echo "The first build compiles Kubernetes: 12 to 16 minutes on two cores. Later ones take seconds."
@@ -41,11 +41,17 @@ cover: ## Run the unit tests alone, print their coverage, and fail under 75 %.
 test-e2e: build bin/helm ## Run the end-to-end tests alone.
 	go test -count=1 -p 1 -timeout 40m ./test/...
 
-test-alerts: build bin/helm ## Test the alerts and the dashboard. Needs prometheus and promtool. RUN selects some.
+test-alerts: build bin/helm ## Test the alerts and the Grafana dashboard. Needs prometheus and promtool. RUN selects some.
 	BERTH_TEST_ALERTS=1 go test -count=1 -timeout 40m -v -run '$(value RUN)' ./test/alerts
 
 test-autoscaler: build bin/karpenter/kwok ## Run the tests under a real Karpenter. Needs Linux, unshare and ip. RUN selects some.
 	BERTH_TEST_AUTOSCALER=1 go test -count=1 -timeout 40m -parallel 32 -v -run '$(value RUN)' -exec $(CURDIR)/hack/loopback-only.sh ./test/autoscaler
+
+test-dashboard: build ## Test berth dashboard in headless Chromium, and leave screenshots in bin/screenshots.
+	BERTH_TEST_BROWSER=1 go test -count=1 -timeout 20m -v ./test/browser
+
+screenshot: test-dashboard ## Make the README's screenshot again. Needs pngquant too.
+	pngquant --force --strip --nofs --output docs/images/dashboard.png bin/screenshots/overview-light-1280.png
 
 test-fleet: build bin/helm $(KARMADA) ## Run the tests on a real Karmada with three members. RUN selects some.
 	BERTH_TEST_FLEET=1 go test -count=1 -timeout 40m -v -run '$(value RUN)' ./test/fleet
@@ -91,6 +97,9 @@ fuzz: ## Fuzz the index walk, the override patterns, and the policies, labels an
 bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./test/bench/kube-scheduler
 	go run ./test/bench $(BENCH)
+
+bench-dashboard: build ## Time berth dashboard in Chromium with 5,000 nodes and 2,000 workloads.
+	BERTH_TEST_BROWSER=1 go test -timeout 20m -run '^$$' -bench . -benchtime 5x ./test/browser
 
 bench-fleet: build $(KARMADA) ## Measure the hub with 100 and 1,000 workloads. Pass flags in BENCH.
 	go run ./test/bench/fleet $(BENCH)
