@@ -21,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/price"
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 	"github.com/berth-scheduler/berth/test/testbed"
@@ -143,6 +144,7 @@ func TestNothingIsGreenThatWasNotChecked(t *testing.T) {
 		{func(r *rig) { r.copied.Cluster.Nodes = nil }, "soft 1 of 1 workload is not known to be on target"},
 		{func(r *rig) { r.copied.Installation.PodsHidden = true }, "soft You may not list pods"},
 		{func(r *rig) { r.copied.Cluster = f.Cluster() }, "soft No workload is split yet"},
+		{func(r *rig) { r.copied.Cluster, r.copied.Installation.PoliciesHidden = f.Cluster(), true }, "soft No split is known"},
 	} {
 		r := newRig(t, f.Nodes("a1"), f.Objects{f.Policy("web", "a=100")}, f.Running(f.Deployment("web", 1, f.Multi), "a1"))
 		tc.change(r)
@@ -262,7 +264,7 @@ func TestAHungRegistryHoldsUpNoPage(t *testing.T) {
 		return false
 	})
 	r := newRig(t, shop(), f.Running(f.Deployment("slow", 1, name, f.Requesting("1")), "a1"))
-	r.Config = f.Config(t, fmt.Sprintf("{allowedRegistries: [%q], registries: [{host: %[1]q, plainHTTP: true}], lookupTimeout: 2m}", hung.Host))
+	r.Config = trusting(t, hung)
 	const page, waiting = "/workloads/default/Deployment/slow", "No registry has answered yet for 1 image"
 	f.Expect(t, words(t, r.get(page)), waiting, "its registry has not answered yet")
 	file, err := r.File(f.Context(t), time.Millisecond)
@@ -277,6 +279,22 @@ func TestAHungRegistryHoldsUpNoPage(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+func TestFileWaitsForTheImagesOfItsPages(t *testing.T) {
+	source := images.Start(images.Open, false)
+	t.Cleanup(source.Close)
+	name, _ := source.Push("app:1", images.Single("linux/s390x"))
+	// With no node to be seen, neither status nor savings need ask for the image.
+	r := newRig(t, f.Objects{f.Policy("web", "a=100")}, f.Running(f.Deployment("web", 1, name), ""))
+	r.Config = trusting(t, source)
+	file, err := r.File(f.Context(t), time.Minute)
+	f.Must(t, err)
+	f.Expect(t, words(t, string(file)), "linux/s390x Known from: its registry", "!answered yet")
+}
+
+func trusting(t *testing.T, r *images.Registry) *configfile.Config {
+	return f.Config(t, fmt.Sprintf("{allowedRegistries: [%q], registries: [{host: %[1]q, plainHTTP: true}], lookupTimeout: 2m}", r.Host))
 }
 
 // BenchmarkOverview gives each workload ten pods, and the cluster five nodes for every two workloads.

@@ -2,9 +2,9 @@ package dashboard
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -18,7 +18,10 @@ func (d *Dashboard) File(ctx context.Context, timeout time.Duration) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	// The first report has only started the look-ups.
+	// The first report only starts the look-ups. Pages need those of pods that count for neither status nor savings too.
+	for _, name := range r.packed() {
+		r.sim.CheckAll(ctx, r.podsByWorkload()[name], func(int, int) {})
+	}
 	if pending, ended := d.Registry.Background.Progress(); pending+ended > 0 {
 		r.close()
 		_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
@@ -31,33 +34,34 @@ func (d *Dashboard) File(ctx context.Context, timeout time.Duration) ([]byte, er
 	}
 	defer r.close()
 
-	p, packed := &page{report: r, Overview: true}, sets.New[workloadName]()
-	for _, name := range r.byInterest() {
-		switch {
-		case packed.Has(name):
-		case len(packed) == maxPacked:
-			p.PackedOnly = maxPacked
-		default:
-			packed.Insert(name)
-			p.Workloads = append(p.Workloads, r.workload(ctx, name))
-		}
+	p, packed := &page{report: r, Overview: true}, r.packed()
+	if len(packed) == maxPacked {
+		p.PackedOnly = maxPacked
+	}
+	for _, name := range packed {
+		p.Workloads = append(p.Workloads, r.workload(ctx, name))
 	}
 	return p.html(func(w workloadName) string {
-		if !packed.Has(w) {
+		if !slices.Contains(packed, w) {
 			return ""
 		}
 		return "#" + w.Path()
 	})
 }
 
-// byInterest names the workloads that are not on target, and then all by their size. A name may come twice.
-func (r *report) byInterest() []workloadName {
+// packed names the workloads that get a page: those that are not on target, and then the largest.
+func (r *report) packed() []workloadName {
 	var names []workloadName
+	add := func(name workloadName) {
+		if len(names) < maxPacked && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
 	for _, split := range r.Status.OffTarget().Splits {
-		names = append(names, workloadName{split.Namespace, split.Workload})
+		add(workloadName{split.Namespace, split.Workload})
 	}
 	for _, w := range r.Savings.Workloads {
-		names = append(names, workloadName{w.Namespace, w.Workload})
+		add(workloadName{w.Namespace, w.Workload})
 	}
 	return names
 }

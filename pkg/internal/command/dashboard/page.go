@@ -44,7 +44,7 @@ type page struct {
 	Failure   error
 	Overview  bool
 	Workloads []*workloadPage
-	// PackedOnly is how many workloads have their page in a file, if not all do.
+	// PackedOnly is how many workloads have their page in a file, if it has no room for more.
 	PackedOnly int
 
 	// The rest is empty in a file.

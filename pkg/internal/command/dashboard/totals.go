@@ -43,6 +43,8 @@ func (p *page) Verdict() badge {
 		return caution(some(w.OffTarget) + " off target")
 	case w.Unknown > 0:
 		return doubt(some(w.Unknown) + " not known to be on target")
+	case w.Total == 0 && p.Berth.PoliciesHidden:
+		return doubt("No split is known, of those that you may see")
 	case w.Total == 0:
 		return badge{"ring", "soft", "No workload is split yet"}
 	case leader != live.HasLeader || p.Lost != nil:
