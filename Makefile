@@ -92,7 +92,7 @@ check: verify test race lint ## Run everything that CI runs.
 fuzz: ## Fuzz the index walk, the override patterns, and the policies, labels and annotations that Berth reads.
 	go test -run '^$$' -fuzz FuzzWalk -fuzztime 1m ./pkg/internal/image/registry
 	go test -run '^$$' -fuzz FuzzGlob -fuzztime 1m ./pkg/internal/image
-	go test -run Fuzz $(addprefix ./pkg/internal/,spread admission controller/hub/decision move command/status) -mutants 5000
+	go test -run Fuzz $(addprefix ./pkg/internal/,spread admission move/decision move command/status) -mutants 5000
 
 bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./test/bench/kube-scheduler
