@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -102,4 +103,23 @@ func (c Counts) String() string {
 		parts = append(parts, fmt.Sprintf("%s=%d", name, c[name]))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Deal adds up to n to what the members hold, and returns how many are left over. Each goes to the member that has most
+// replicas for what it holds, so every member has one before any has two. None is dealt beyond its entry in most.
+func (c Counts) Deal(n int, held, most Counts) int {
+	names := c.Names()
+	for ; n > 0; n-- {
+		best := ""
+		for _, name := range names {
+			if held[name] < most[name] && (best == "" || cmp.Or(cmp.Compare(c[name]*held[best], c[best]*held[name]), cmp.Compare(c[name], c[best])) > 0) {
+				best = name
+			}
+		}
+		if best == "" {
+			break
+		}
+		held[best]++
+	}
+	return n
 }
