@@ -20,22 +20,26 @@ var (
 	clusterAPI = schema.GroupVersion{Group: "cluster.karmada.io", Version: "v1alpha1"}
 	workAPI    = schema.GroupVersion{Group: "work.karmada.io", Version: "v1alpha2"}
 	policyAPI  = schema.GroupVersion{Group: "policy.karmada.io", Version: "v1alpha1"}
+	configAPI  = schema.GroupVersion{Group: "config.karmada.io", Version: "v1alpha1"}
 )
 
 // The resources that a Client reads.
 var (
-	Clusters = clusterAPI.WithResource("clusters")
-	Bindings = workAPI.WithResource("resourcebindings")
-	Policies = policyAPI.WithResource("propagationpolicies")
+	Clusters              = clusterAPI.WithResource("clusters")
+	Bindings              = workAPI.WithResource("resourcebindings")
+	Policies              = policyAPI.WithResource("propagationpolicies")
+	Overrides             = policyAPI.WithResource("overridepolicies")
+	Customizations        = configAPI.WithResource("resourceinterpretercustomizations")
+	WebhookConfigurations = configAPI.WithResource("resourceinterpreterwebhookconfigurations")
 )
 
 // Client speaks to a Karmada control plane.
 //
 // +kubebuilder:object:generate=false
 type Client struct {
-	config                       *rest.Config
-	parameters                   runtime.ParameterCodec
-	clusters, bindings, policies rest.Interface
+	config                                     *rest.Config
+	parameters                                 runtime.ParameterCodec
+	clusters, bindings, policies, interpreters rest.Interface
 }
 
 // NewClient returns a client. It makes no request.
@@ -49,7 +53,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 	clusters, clustersErr := clientOf(clusterAPI, &Cluster{}, &ClusterList{})
 	bindings, bindingsErr := clientOf(workAPI, &ResourceBinding{}, &ResourceBindingList{})
 	policies, policiesErr := clientOf(policyAPI, &PropagationPolicy{}, &PropagationPolicyList{})
-	return &Client{config, runtime.NewParameterCodec(scheme), clusters, bindings, policies}, errors.Join(clustersErr, bindingsErr, policiesErr)
+	interpreters, interpretersErr := clientOf(configAPI, &ResourceInterpreterCustomization{}, &ResourceInterpreterCustomizationList{},
+		&ResourceInterpreterWebhookConfiguration{}, &ResourceInterpreterWebhookConfigurationList{})
+	return &Client{config, runtime.NewParameterCodec(scheme), clusters, bindings, policies, interpreters}, errors.Join(clustersErr, bindingsErr, policiesErr, interpretersErr)
 }
 
 func newOf[T any]() *T { return new(T) }
@@ -67,6 +73,18 @@ func (c *Client) Bindings(namespace string) *gentype.ClientWithList[*ResourceBin
 // Policies returns a client for a namespace's PropagationPolicies, or with no namespace for all.
 func (c *Client) Policies(namespace string) *gentype.ClientWithList[*PropagationPolicy, *PropagationPolicyList] {
 	return gentype.NewClientWithList(Policies.Resource, c.policies, c.parameters, namespace, newOf[PropagationPolicy], newOf[PropagationPolicyList])
+}
+
+// Customizations returns a client for the interpreters that are scripts.
+func (c *Client) Customizations() *gentype.ClientWithList[*ResourceInterpreterCustomization, *ResourceInterpreterCustomizationList] {
+	return gentype.NewClientWithList(Customizations.Resource, c.interpreters, c.parameters, metav1.NamespaceNone,
+		newOf[ResourceInterpreterCustomization], newOf[ResourceInterpreterCustomizationList])
+}
+
+// WebhookConfigurations returns a client for those that are webhooks.
+func (c *Client) WebhookConfigurations() *gentype.ClientWithList[*ResourceInterpreterWebhookConfiguration, *ResourceInterpreterWebhookConfigurationList] {
+	return gentype.NewClientWithList(WebhookConfigurations.Resource, c.interpreters, c.parameters, metav1.NamespaceNone,
+		newOf[ResourceInterpreterWebhookConfiguration], newOf[ResourceInterpreterWebhookConfigurationList])
 }
 
 // IsHub reports whether the server is a Karmada control plane.

@@ -32,6 +32,14 @@ func BindingName(kind, name string) string {
 	return strings.ToLower(strings.ReplaceAll(name, ":", ".") + "-" + kind)
 }
 
+// StatusIn returns what Karmada last heard of the copy in a member, or the zero value.
+func (b *ResourceBinding) StatusIn(member string) MemberStatus {
+	if i := slices.IndexFunc(b.Status.AggregatedStatus, func(item MemberStatus) bool { return item.ClusterName == member }); i >= 0 {
+		return b.Status.AggregatedStatus[i]
+	}
+	return MemberStatus{}
+}
+
 // Claim is the policy that propagates an object. The first to claim an object keeps it. The zero value is none.
 //
 // +kubebuilder:object:generate=false

@@ -72,9 +72,15 @@ type BindingSpec struct {
 	SchedulerName       string               `json:"schedulerName,omitempty"`
 	Replicas            int32                `json:"replicas,omitempty"`
 	ReplicaRequirements *ReplicaRequirements `json:"replicaRequirements,omitempty"`
+	Components          []Component          `json:"components,omitempty"`
 	Placement           Placement            `json:"placement,omitzero"`
 	Suspension          Suspension           `json:"suspension,omitzero"`
 	Clusters            []TargetCluster      `json:"clusters,omitempty"`
+}
+
+// Component is one of several pod templates of an object.
+type Component struct {
+	Name string `json:"name"`
 }
 
 // Reference names an object.
