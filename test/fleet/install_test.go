@@ -16,6 +16,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -140,4 +142,25 @@ func mountedArgs(e *env, host *testbed.Cluster, pod *v1.Pod) []string {
 		args[i] = strings.NewReplacer(paths...).Replace(args[i])
 	}
 	return args
+}
+
+func TestTheHubMayOverrideOnlyWhatItDivides(t *testing.T) {
+	s := newScene(t)
+	kubeconfig, err := s.InstallHub(s.ctx)
+	s.must(err)
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	s.must(err)
+	hub := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient()
+	for _, tc := range []struct{ owner, overriders, want string }{
+		{"berth", `{"plaintext": [{"operator": "add", "path": "/spec/template/spec/hostPID", "value": true}]}`, "may override only"},
+		{"berth", `{"plaintext": [], "imageOverrider": [{"component": "Tag", "operator": "replace", "value": "other"}]}`, "may override only"},
+		{"helm", `{"plaintext": [{"operator": "add", "path": "/spec/paused", "value": true}]}`, "only its own"},
+	} {
+		s.until(func() error {
+			answer, _ := hub.Post().AbsPath("/apis/policy.karmada.io/v1alpha1/namespaces", s.ns, "overridepolicies").Param("dryRun", "All").
+				SetHeader("Content-Type", "application/json").Body(fmt.Appendf(nil, `{"apiVersion": "policy.karmada.io/v1alpha1", "kind": "OverridePolicy",
+  "metadata": {"name": "x", "labels": {"app.kubernetes.io/managed-by": %q}}, "spec": {"overrideRules": [{"overriders": %s}]}}`, tc.owner, tc.overriders)).DoRaw(s.ctx)
+			return differs(string(answer), fmt.Sprint(strings.Contains(string(answer), tc.want)), "true")
+		})
+	}
 }

@@ -92,9 +92,9 @@ spec:
                 - uid
                 type: object
               from:
-                description: From and To are domains. From is empty for a node of
-                  no domain. For the cause WrongPlatform it is the platform, and To
-                  is empty.
+                description: |-
+                  From and To are domains. From is empty for a node of no domain. For the cause WrongPlatform it is the platform, and To is empty.
+                  In a fleet they are members, with their counts if several replicas move.
                 type: string
               fromNode:
                 description: FromNode is the old pod's, and ToNode where the dry run
@@ -123,6 +123,7 @@ spec:
                 type: boolean
               pod:
                 description: Pod is the old pod, and Controller what makes its replacement.
+                  A step between the members of a fleet names no pod.
                 properties:
                   kind:
                     type: string
@@ -169,7 +170,6 @@ spec:
             - cause
             - controller
             - method
-            - pod
             - workload
             type: object
           status:

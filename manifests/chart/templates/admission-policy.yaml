@@ -19,7 +19,7 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - name: own-account
-    expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:{{ $name }}'
+    expression: request.userInfo.username == '{{ if ne (index . 1) "hub" }}system:serviceaccount:{{ $.Release.Namespace }}:{{ end }}{{ $name }}'
   {{- /* This is one field, whose defaults would show as drift. */}}
   matchConstraints:
     matchPolicy: Equivalent

@@ -9,6 +9,7 @@ rules:
 - {apiGroups: [berth.dev], resources: [imageevidence], verbs: [list, watch]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+{{ include "berth.detectorRules" . }}
 ---
 {{ include "berth.binding" (list . "hub" "ClusterRole" "berth-hub-member" "berth-hub-member" "") }}
 {{- end }}

@@ -28,8 +28,9 @@ type PodMove struct {
 
 // PodMoveSpec is what was decided.
 type PodMoveSpec struct {
-	// Pod is the old pod, and Controller what makes its replacement.
-	Pod        Reference `json:"pod"`
+	// Pod is the old pod, and Controller what makes its replacement. A step between the members of a fleet names no pod.
+	// +optional
+	Pod        Reference `json:"pod,omitzero"`
 	Controller Reference `json:"controller"`
 	// Workload is what the pod belongs to, such as Deployment/web.
 	Workload string `json:"workload"`
@@ -41,6 +42,7 @@ type PodMoveSpec struct {
 	Method MoveMethod `json:"method"`
 
 	// From and To are domains. From is empty for a node of no domain. For the cause WrongPlatform it is the platform, and To is empty.
+	// In a fleet they are members, with their counts if several replicas move.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
 	// FromZone and ToZone are the values of evenAcross.
@@ -87,6 +89,10 @@ const (
 	MoveForPreferredPlatform MoveCause = "PreferredPlatform"
 	// MoveForWrongPlatform is for a pod whose node cannot run its image.
 	MoveForWrongPlatform MoveCause = "WrongPlatform"
+	// MoveForEvacuation is for replicas that a member of a fleet cannot go on running.
+	MoveForEvacuation MoveCause = "Evacuation"
+	// MoveForFailover is for those of a member that is lost.
+	MoveForFailover MoveCause = "Failover"
 )
 
 // MoveMethod is how a pod is moved.
@@ -98,7 +104,7 @@ const (
 	MoveBySurge MoveMethod = "Surge"
 	// MoveByEviction evicts it first.
 	MoveByEviction MoveMethod = "Evict"
-	// MoveByDeletion deletes a pod that cannot run.
+	// MoveByDeletion deletes a pod that cannot run, or scales a member of a fleet down before the new pods are available.
 	MoveByDeletion MoveMethod = "Delete"
 )
 
