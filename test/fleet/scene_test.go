@@ -300,13 +300,18 @@ func (s *scene) has(object client.Object, name, want string) {
 // barrier waits until the hub has placed a new workload in the member a, and so has heard of all that came before.
 func (s *scene) barrier() {
 	s.Helper()
+	s.barrierIn("a")
+}
+
+func (s *scene) barrierIn(member string) {
+	s.Helper()
 	sequence++
 	name := fmt.Sprint("barrier-", sequence)
 	ns := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	s.must(s.Hub.Apply(s.ctx, "", ns))
 	other := &scene{env: &env{T: s.T, Fleet: s.Fleet, ctx: s.ctx, ns: name}}
-	other.deploy(name, 1, "multi", onto("a"), "spec: {template: {spec: {containers: [{resources: {requests: {cpu: 0}}}]}}}")
-	other.ready(name, "a=1")
+	other.deploy(name, 1, "multi", onto(member), "spec: {template: {spec: {containers: [{resources: {requests: {cpu: 0}}}]}}}")
+	other.ready(name, member+"=1")
 	other.sums(name, 1)
 	s.must(s.Hub.Empty(s.ctx, name))
 }

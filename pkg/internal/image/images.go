@@ -158,6 +158,16 @@ func (all Images) Failed() Images {
 	return failed
 }
 
+// Unconfirmed names an image that a new pod may be unable to pull or run, or is empty.
+func (all Images) Unconfirmed() string {
+	for _, image := range all {
+		if image.Failure != "" || image.Missing() {
+			return image.Name
+		}
+	}
+	return ""
+}
+
 // Known reports whether every image's platforms are a fact.
 func (all Images) Known() bool {
 	return !slices.ContainsFunc(all, func(image Image) bool { return !image.Known() })

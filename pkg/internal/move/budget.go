@@ -23,8 +23,8 @@ func (g *Group) budgetThat(test func(*policyv1.PodDisruptionBudget) bool, pod *v
 	return Cause{}, false
 }
 
-// neverAllows reads the owner's no from a budget's spec. The extra pod of a surge would open its status.
-func neverAllows(budget *policyv1.PodDisruptionBudget) bool {
+// NeverAllows reads the owner's no from a budget's spec. The extra pod of a surge would open its status.
+func NeverAllows(budget *policyv1.PodDisruptionBudget) bool {
 	most, mostErr := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MaxUnavailable, 100, true)
 	least := budget.Spec.MinAvailable
 	return (mostErr == nil && most == 0) || (least != nil && least.StrVal == "100%")
@@ -32,7 +32,7 @@ func neverAllows(budget *policyv1.PodDisruptionBudget) bool {
 
 // isClosed spares the API server an eviction that it would refuse. The API server has the last word.
 func isClosed(budget *policyv1.PodDisruptionBudget) bool {
-	return budget.Status.DisruptionsAllowed < 1 || budget.Status.ObservedGeneration < budget.Generation || neverAllows(budget)
+	return budget.Status.DisruptionsAllowed < 1 || budget.Status.ObservedGeneration < budget.Generation || NeverAllows(budget)
 }
 
 // staysClosed reports whether a budget would be closed even with one more healthy pod.
@@ -40,7 +40,7 @@ func staysClosed(budget *policyv1.PodDisruptionBudget) bool {
 	s := &budget.Status
 	condition := meta.FindStatusCondition(s.Conditions, policyv1.DisruptionAllowedCondition)
 	counted := s.ExpectedPods > 0 && s.ObservedGeneration >= budget.Generation && (condition == nil || condition.Reason != policyv1.SyncFailedReason)
-	return isClosed(budget) && (!counted || s.CurrentHealthy < s.DesiredHealthy || neverAllows(budget))
+	return isClosed(budget) && (!counted || s.CurrentHealthy < s.DesiredHealthy || NeverAllows(budget))
 }
 
 // budgetForbids asks the budgets as they will be when a pod that starts to move now is evicted.

@@ -20,6 +20,7 @@ const (
 	KeepsShare
 	StaysLost
 	MemberFull
+	MemberGrowing
 	NoDomain
 	NoMember
 	NoneOpen
@@ -32,6 +33,7 @@ const (
 	VolumeStaysBehind
 	UnknownKind
 	RunsOnce
+	Indivisible
 	LastReplica
 	Stranded
 	ImageInDoubt
@@ -56,6 +58,7 @@ var fleetWording = map[Kind]struct{ reason, message string }{
 	KeepsShare:           {v1alpha1.ReasonPodsUnavailable, "member {subject} is not Ready, and keeps its share for failoverAfter"},
 	StaysLost:            {v1alpha1.ReasonPodsUnavailable, "member {subject} is not Ready, and keeps its share, because {detail}"},
 	MemberFull:           {v1alpha1.ReasonNoRoom, "member {subject} {detail}"},
+	MemberGrowing:        {v1alpha1.ReasonNoRoom, "waiting for the autoscaler of member {subject} to add a node"},
 	NoDomain:             {v1alpha1.ReasonNoRoom, "no selected cluster has the label {subject} with the value {detail}"},
 	NoMember:             {v1alpha1.ReasonNoRoom, "the rule selects no cluster that has the label {subject}"},
 	NoneOpen:             {v1alpha1.ReasonNoRoom, "the rule selects no cluster that is open to it"},
@@ -68,6 +71,7 @@ var fleetWording = map[Kind]struct{ reason, message string }{
 	VolumeStaysBehind:    {v1alpha1.ReasonNotMovable, "the data of its PersistentVolumeClaim {detail} would stay behind"},
 	UnknownKind:          {v1alpha1.ReasonNotMovable, "the hub cannot tell when the pods of a {detail} are available"},
 	RunsOnce:             {v1alpha1.ReasonNotMovable, "a {detail} is placed once"},
+	Indivisible:          {v1alpha1.ReasonNotMovable, "Karmada cannot divide a {detail}, so a member that has it runs all of it, and it is never moved"},
 	LastReplica:          {v1alpha1.ReasonNotMovable, "the move would stop the last available pod; that takes a maxSurge above 0, and a strategy other than Recreate"},
 	Stranded:             {v1alpha1.ReasonNotMovable, "member {subject} {detail}"},
 	ImageInDoubt:         {v1alpha1.ReasonNotMovable, "image {subject} could not be confirmed in its registry, and a move with no surge cannot try it first"},

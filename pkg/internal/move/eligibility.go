@@ -77,7 +77,7 @@ func (g *Group) spare(pod *v1.Pod) (Cause, bool) {
 	if cause, held := g.holds(pod); held {
 		return cause, true
 	}
-	return Cause{Kind: OnCordonedNode, Subject: pod.Name, Detail: pod.Spec.NodeName}, isCordoned(g.nodeOf(pod))
+	return Cause{Kind: OnCordonedNode, Subject: pod.Name, Detail: pod.Spec.NodeName}, IsCordoned(g.nodeOf(pod))
 }
 
 // holds returns why a pod must not be given up, wherever it is.
@@ -123,7 +123,7 @@ func (g *Group) LastingHold(pod *v1.Pod) (Cause, bool) {
 	if cause, held := g.holds(pod); held {
 		return cause, true
 	}
-	if cause, forbids := g.budgetThat(neverAllows, pod); forbids {
+	if cause, forbids := g.budgetThat(NeverAllows, pod); forbids {
 		return cause, true
 	}
 	return Cause{Kind: LastPod}, !g.Surges() && g.replicas() <= 1

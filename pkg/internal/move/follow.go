@@ -195,7 +195,7 @@ func (d *decider) cutShort(m Move) (Cause, bool) {
 	case len(slices.DeleteFunc(slices.Clone(d.moves), func(other Move) bool { return !other.detached() })) > d.surge():
 		return Cause{Kind: SurgeLowered}, true
 	}
-	if cause, never := d.budgetThat(neverAllows, m.Old); never {
+	if cause, never := d.budgetThat(NeverAllows, m.Old); never {
 		return cause, true
 	}
 	// A drain of the old pod's node is best served by the replacement that is already starting.
@@ -224,7 +224,7 @@ func (d *decider) failure(m Move) (Cause, bool) {
 		return Cause{Kind: ReplacementUnschedulable, Subject: pod.Name, Detail: refusal.Message}, !d.Before(refusal.LastTransitionTime.Add(timeout))
 	case node == nil:
 		return Cause{}, false
-	case !isReady(node) || isCordoned(node):
+	case !isReady(node) || IsCordoned(node):
 		return Cause{Kind: ReplacementOnBadNode, Subject: pod.Name, Detail: node.Name}, true
 	case m.Old != nil && node.Name != m.Spec.ToNode && DependsOnPeers(pod) && d.Breaks(d.Group, m):
 		return Cause{Kind: ReplacementUnsound, Subject: pod.Name, Detail: node.Name}, true

@@ -68,8 +68,8 @@ func isReady(node *v1.Node) bool {
 	return ready == nil || ready.Status == v1.ConditionTrue
 }
 
-// isCordoned also knows the taints with which autoscalers begin a drain.
-func isCordoned(node *v1.Node) bool {
+// IsCordoned reports whether a node, which may be nil, is being drained. It also knows the taints with which autoscalers begin that.
+func IsCordoned(node *v1.Node) bool {
 	return node != nil && (node.Spec.Unschedulable || hasTaint(node, v1.TaintNodeUnschedulable, "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"))
 }
 

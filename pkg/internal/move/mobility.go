@@ -47,15 +47,28 @@ func (s Switches) Mobility(kind string, object workload.Object, rule *spread.Rul
 	if cause, off := s.Off(rule, spread.Workload{Kind: kind, Name: w.GetName(), Annotations: w.GetAnnotations()}, &Timer{}); off {
 		return Movable, cause
 	}
-	pod := &v1.Pod{ObjectMeta: *w.PodMeta, Spec: *w.PodSpec}
-	pod.Name = "template" // The messages begin with "pod".
-	if cause, kept := Keeps(pod, w.PodSpec, rule); kept {
+	if cause := KeepsInMember(w, nil, rule); cause.Kind != OnTarget {
 		return Movable, cause
 	}
 	if w.Replicas == 1 && (rule.MaxSurge == 0 || Recreates(object)) {
 		return Movable, Cause{Kind: LastReplica}
 	}
 	return Movable, Cause{}
+}
+
+// KeepsInMember returns what marks a workload of the hub, its template or one of its pods in a member as not to be moved.
+func KeepsInMember(w workload.Workload, pods []*v1.Pod, rule *spread.Rule) Cause {
+	if cause, out := optOut(w.String(), w.GetAnnotations()); out {
+		return cause
+	}
+	template := &v1.Pod{ObjectMeta: *w.PodMeta, Spec: *w.PodSpec}
+	template.Name = "template" // The messages begin with "pod".
+	for _, pod := range append([]*v1.Pod{template}, pods...) {
+		if cause, kept := Keeps(pod, w.PodSpec, rule); kept {
+			return cause
+		}
+	}
+	return Cause{}
 }
 
 // Recreates reports whether an object is a Deployment with the strategy Recreate.

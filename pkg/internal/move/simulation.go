@@ -48,7 +48,7 @@ func (g *Group) Judge(simulation Simulation) (Cause, bool) {
 		destinations = g.rivalsInPlace(simulation)
 	}
 	for _, node := range destinations {
-		if !isReady(node) || isCordoned(node) {
+		if !isReady(node) || IsCordoned(node) {
 			return Cause{Kind: BadDestination, Subject: node.Name}, true
 		}
 		if cause, doubtful := g.doubtImages(node); doubtful {

@@ -31,20 +31,31 @@ func (h *Hub) bindingOf(s *subject) *karmada.ResourceBinding {
 	return binding
 }
 
+// labelManagedBy is on the policies that the hub makes.
+const labelManagedBy = "app.kubernetes.io/managed-by"
+
+func (s *subject) reference() karmada.Reference {
+	return karmada.Reference{APIVersion: s.kind.GroupVersion().String(), Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}
+}
+
+// ownedMeta is that of the policies that the hub makes for an object. They go with it.
+func (s *subject) ownedMeta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: s.Namespace, Name: s.OwnClaim().Name, Labels: map[string]string{labelManagedBy: apis.SchedulerName},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: s.reference().APIVersion, Kind: s.Kind, Name: s.Name, UID: s.object.GetUID()}},
+	}
+}
+
 // claim has Karmada bind an object for the hub. The policy selects it by name: under a label selector an object that
 // stops matching would stay claimed, and its edits would go nowhere.
 func (h *Hub) claim(ctx context.Context, s *subject) error {
 	if s.policy != nil {
 		return nil
 	}
-	apiVersion := s.kind.GroupVersion().String()
 	_, err := h.karmada.Policies(s.Namespace).Create(ctx, &karmada.PropagationPolicy{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: s.OwnClaim().Name, Labels: map[string]string{"app.kubernetes.io/managed-by": apis.SchedulerName},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: apiVersion, Kind: s.Kind, Name: s.Name, UID: s.object.GetUID()}},
-		},
+		ObjectMeta: s.ownedMeta(),
 		Spec: karmada.PropagationSpec{
-			ResourceSelectors: []karmada.Reference{{APIVersion: apiVersion, Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}},
+			ResourceSelectors: []karmada.Reference{s.reference()},
 			SchedulerName:     apis.SchedulerName, PropagateDeps: true,
 			Placement: karmada.Placement{ReplicaScheduling: karmada.ReplicaScheduling{Type: "Divided"}},
 		},
@@ -63,7 +74,7 @@ func (h *Hub) claim(ctx context.Context, s *subject) error {
 
 // release lets go of an object that no rule selects. Its binding stays, and with it every pod.
 func (h *Hub) release(ctx context.Context, s *subject) error {
-	if s.policy.DeletionTimestamp != nil {
+	if s.policy == nil || s.policy.DeletionTimestamp != nil {
 		return nil
 	}
 	err := h.karmada.Policies(s.Namespace).Delete(ctx, s.policy.Name, *metav1.NewPreconditionDeleteOptions(string(s.policy.UID)))

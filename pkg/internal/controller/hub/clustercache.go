@@ -21,9 +21,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate/member"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -42,6 +44,8 @@ type clusterCache struct {
 	// cache is nil until the member has been read, and again after an error. doubt then says why.
 	cache *member.Cache
 	doubt *clusters.Obstacle
+	// autoscalers is set with the cache.
+	autoscalers *autoscaler.Detector
 }
 
 // follow starts reading a member when it turns Ready, and stops when it does not: a watch of a hung member may never end.
@@ -97,9 +101,11 @@ func (h *Hub) read(ctx context.Context, name string, m *clusterCache) error {
 	client, clientErr := kubernetes.NewForConfig(config)
 	records, recordsErr := evidence.NewClient(config)
 	cached, cacheErr := member.Open(ctx, h.Config)
-	if err := errors.Join(clientErr, recordsErr, cacheErr); err != nil {
+	autoscalers, autoscalersErr := autoscaler.NewDetector(h.karmada.Member(name), func(autoscaler.Found) { h.roomLoop.Poke() })
+	if err := errors.Join(clientErr, recordsErr, cacheErr, autoscalersErr); err != nil {
 		return err
 	}
+	go autoscalers.Run(ctx)
 	var synced []cache.DoneChecker
 	for _, informer := range []cache.SharedIndexInformer{
 		informerOf(failing(client.CoreV1().Nodes(), fail), &v1.Node{}),
@@ -121,9 +127,9 @@ func (h *Hub) read(ctx context.Context, name string, m *clusterCache) error {
 	if !cache.WaitFor(soon, "", synced...) {
 		h.unreadable(ctx, m, fmt.Errorf("no answer within %v", firstReadTimeout))
 	}
-	if cache.WaitFor(ctx, "", synced...) {
+	if cache.WaitFor(ctx, "", synced...) && cache.WaitForCacheSync(ctx.Done(), autoscalers.HasSettled) {
 		h.deciding.Lock()
-		m.cache, m.doubt = cached, nil
+		m.cache, m.doubt, m.autoscalers = cached, nil, autoscalers
 		h.deciding.Unlock()
 		klog.FromContext(ctx).V(2).Info("Read a member")
 		h.enqueueAll()
@@ -169,6 +175,10 @@ func (h *Hub) memberChanged(cached *member.Cache, before, after workload.Object)
 	h.deciding.Unlock()
 	if grew {
 		h.roomLoop.Poke()
+	}
+	oldNode, _ := before.(*v1.Node)
+	if newNode, _ := after.(*v1.Node); move.IsCordoned(oldNode) != move.IsCordoned(newNode) {
+		h.enqueueIf(func(key clusters.Key) bool { return key.Kind == kindBudget })
 	}
 	// What becomes of a running pod comes with its binding's status.
 	if pod := cmp.Or(newPod, oldPod); pod != nil && (oldPod == nil || newPod == nil || oldPod.Spec.NodeName == "" || workload.Finished(newPod)) {

@@ -26,12 +26,14 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/history"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/controller/throttle"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
+	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -65,10 +67,12 @@ type Hub struct {
 
 	informers informers.SharedInformerFactory
 	// custom holds the informers that are not the factory's.
-	custom                       []cache.SharedIndexInformer
-	clusters, bindings, policies cache.SharedIndexInformer
-	kinds                        map[string]*kind
-	handlers                     []cache.DoneChecker
+	custom                                  []cache.SharedIndexInformer
+	clusters, bindings, policies, overrides cache.SharedIndexInformer
+	// scripts and webhooks hold Karmada's interpreters.
+	scripts, webhooks cache.SharedIndexInformer
+	kinds             map[string]*kind
+	handlers          []cache.DoneChecker
 
 	rules spread.HubRules
 	// changing is above 0 while a policy applies whose objects are not all in behind yet.
@@ -78,6 +82,7 @@ type Hub struct {
 	roomLoop *throttle.Loop
 	updater  *status.Updater
 	reports  *reports
+	history  *history.Store
 
 	// deciding makes decisions take turns, so that each sees the room that the last has reserved. It guards the
 	// cluster caches, and is never held during a request.
@@ -89,6 +94,8 @@ type Hub struct {
 	// and behind those that have not been decided since the rules changed.
 	entries          map[clusters.Key]*entry
 	wantRoom, behind sets.Set[clusters.Key]
+	// guards holds each namespace's budgets. A slice is replaced, and never changed.
+	guards map[string][]decision.Guard
 }
 
 // New checks that the server is a Karmada control plane on which the hub may read what it needs.
@@ -96,23 +103,24 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	metrics.Register()
 	h := &Hub{
 		Options: opts, roomLoop: throttle.New(opts.Clock, maxRoomWait), members: map[string]*clusterCache{}, entries: map[clusters.Key]*entry{},
-		wantRoom: sets.New[clusters.Key](), behind: sets.New[clusters.Key](),
+		wantRoom: sets.New[clusters.Key](), behind: sets.New[clusters.Key](), guards: map[string][]decision.Guard{},
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[clusters.Key](50*time.Millisecond, maxBackoff),
 			workqueue.TypedRateLimitingQueueConfig[clusters.Key]{Name: "berth_hub", Clock: opts.Clock}),
 	}
 	client, clientErr := kubernetes.NewForConfig(opts.REST)
 	others, othersErr := metadata.NewForConfig(opts.REST)
 	policies, policiesErr := spread.NewClient(opts.REST)
+	moves, movesErr := history.NewClient(opts.REST)
 	var karmadaErr, imagesErr error
 	h.karmada, karmadaErr = karmada.NewClient(opts.REST)
 	h.images, imagesErr = opts.Config.Checkers(registry.Options{Secrets: registry.SecretsFrom(client)})
-	if err := errors.Join(clientErr, othersErr, policiesErr, karmadaErr, imagesErr); err != nil {
+	if err := errors.Join(clientErr, othersErr, policiesErr, movesErr, karmadaErr, imagesErr); err != nil {
 		return nil, err
 	}
 	h.rebalance = opts.Config.Rebalance()
 	h.pacer = throttle.NewPacer(h.rebalance.EvictionsPerMinute, h.enqueueAt)
 	h.updater = status.NewUpdater(&h.rules, timely{policies}, opts.Events, opts.Clock)
-	h.reports = newReports(h.updater)
+	h.reports, h.history = newReports(h.updater), history.New(moves, opts.Clock)
 
 	asking, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -125,13 +133,14 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	if err := h.findKinds(asking, client.Discovery(), others); err != nil {
 		return nil, err
 	}
-	if err := mayList(asking, others, karmada.Clusters, karmada.Bindings, karmada.Policies, namespaces, serviceAccounts); err != nil {
+	if err := mayList(asking, others, karmada.Clusters, karmada.Bindings, karmada.Policies, karmada.Overrides,
+		karmada.Customizations, karmada.WebhookConfigurations, namespaces, serviceAccounts); err != nil {
 		return nil, err
 	}
 	if err := mayList(asking, others, v1alpha1.SchemeGroupVersion.WithResource("schedulepolicies")); err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
 	}
-	return h, h.watch(ctx, policies.Sources().Cluster)
+	return h, h.watch(ctx, policies.Sources().Cluster, others)
 }
 
 // Run decides until the context ends.
@@ -141,15 +150,16 @@ func (h *Hub) Run(ctx context.Context) {
 	for _, informer := range h.custom {
 		go informer.RunWithContext(ctx)
 	}
-	if !cache.WaitFor(ctx, "", h.handlers...) {
+	if !cache.WaitFor(ctx, "", h.handlers...) || h.history.Watch(ctx, func(*v1alpha1.PodMove) {}) != nil {
 		return
 	}
 	h.restorePools()
 	metrics.Leader.Set(1)
 	klog.FromContext(ctx).Info("Splitting over the members of a Karmada control plane", "members", h.clusters.GetStore().ListKeys())
 	go h.updater.Run(ctx, source{h})
-	go h.roomLoop.Run(ctx, h.offerRoom)
+	go h.roomLoop.Run(ctx, func() { h.enqueueIf(h.wantRoom.Has) })
 	go wait.UntilWithContext(ctx, h.expireReservations, maxRoomWait)
+	go wait.UntilWithContext(ctx, h.sweep, sweepInterval)
 	for range workers {
 		go watch.Drain(h.queue, func(key clusters.Key) { h.work(ctx, key) })
 	}
@@ -170,12 +180,4 @@ func (h *Hub) work(ctx context.Context, key clusters.Key) {
 
 func (h *Hub) enqueueAt(key clusters.Key, at time.Time) {
 	h.queue.AddAfter(key, at.Sub(h.Clock.Now()))
-}
-
-func (h *Hub) offerRoom() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for key := range h.wantRoom {
-		h.queue.Add(key)
-	}
 }

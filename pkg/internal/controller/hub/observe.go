@@ -3,11 +3,9 @@ package hub
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"slices"
+	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
@@ -23,16 +21,17 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
 
-// defaultDeadline is for workloads that have no progressDeadlineSeconds.
-const defaultDeadline = 600
-
 func (s *subject) hasReplicas() bool {
 	if w, builtIn := workload.Of(s.object); builtIn {
 		return clusters.Divided(w)
 	}
+	if s.Kind == kindBudget {
+		return false
+	}
 	// Karmada knows the replicas of more kinds. One that is scaled to zero may look like any other object, but for its state.
 	spec := &s.binding.Spec
-	return spec.Replicas > 0 || spec.ReplicaRequirements != nil || s.binding.Annotations[apis.AnnotationSplitState] != ""
+	return spec.Replicas > 0 || spec.ReplicaRequirements != nil || len(spec.Components) > 0 || s.interpreted.Components ||
+		s.binding.Annotations[apis.AnnotationSplitState] != ""
 }
 
 // workload returns the object as a workload, and whether it is built in. Any other kind's pod is what Karmada knows of it.
@@ -75,72 +74,54 @@ func (h *Hub) divide(ctx context.Context, s *subject) decision.Decision {
 	if w.Stays.Kind == move.Retained {
 		d.Cause = w.Stays
 	}
-	s.cautions = simulations.end(w.Counts, d.Counts, now)
+	s.decided, s.cautions = d.Counts, simulations.end(w.Counts, d.Counts, now)
 	return d
 }
 
 func (h *Hub) observe(s *subject, now time.Time) *decision.Workload {
 	object, builtIn := s.workload()
-	template, _ := json.Marshal(v1.PodTemplateSpec{ObjectMeta: *object.PodMeta, Spec: *object.PodSpec}) // Its types all encode.
-	if object.Kind == workload.Pod {
-		template = nil // Its metadata is the object's own, which changes with every write.
-	}
-	w := &decision.Workload{
-		Name: cmp.Or(s.pool(), s.Name), Replicas: int(s.binding.Spec.Replicas), Rule: s.rule,
-		Template: decision.Digest(template), Generation: s.object.GetGeneration(), Deadline: defaultDeadline * time.Second,
-		Counts: clusters.CountsOf(s.binding.Spec.Clusters), Members: h.membersFor(s), Copies: map[string]decision.Copy{},
-		Indivisible: clusters.Indivisible(object), Pooled: s.pool() != "",
-	}
 	own, _ := h.informers.Core().V1().Namespaces().Lister().Get(h.Namespace)
-	w.Paused = spread.IsPaused(own)
-	w.Mobility, w.Stays = move.Switches{Disabled: !h.rebalance.Enabled}.Mobility(s.Kind, s.object, s.rule)
-	if deployment, ok := s.object.(*appsv1.Deployment); ok {
-		w.Deadline = time.Duration(ptr.Deref(deployment.Spec.ProgressDeadlineSeconds, defaultDeadline)) * time.Second
+	w := decision.WorkloadOf(s.Kind, s.object, s.binding, h.membersFor(s), s.rule, move.Switches{Disabled: !h.rebalance.Enabled, Paused: spread.IsPaused(own)})
+	if revision := (revision{s.object.GetUID(), w.Generation}); !builtIn || s.revision != revision {
+		s.template, s.revision = decision.TemplateOf(object), revision
 	}
-	w.Singleton = w.Replicas == 1 && move.Recreates(s.object)
-	if w.Pooled {
-		w.Peers = h.reports.peers(s.Key, groupKey(s.Namespace, s.pool(), s.rule.Policy))
+	w.Template = s.template
+	if !builtIn && (!s.interpreted.Revises || len(s.binding.Spec.Components) > 0) {
+		w.Indivisible, w.Replicas = true, max(w.Replicas, 1)
+		w.Mobility, w.Stays = move.PlacedOnce, move.Cause{Kind: move.Indivisible, Detail: s.Kind}
 	}
-	if last, ok := clusters.ReportOn(s.binding); ok {
-		_, w.LastTarget = last.Counts()
+	if s.rule == nil && s.invalid == nil {
+		w.Pace = nil // It is about to be released.
 	}
-	counted := builtIn && workload.ReplicasField(s.object) != nil
-	for _, m := range w.Members {
-		c := decision.Copy{Counted: counted}
-		if i := slices.IndexFunc(s.binding.Status.AggregatedStatus, func(item karmada.MemberStatus) bool { return item.ClusterName == m.Name }); i >= 0 {
-			c = copyOf(s.Kind, counted, s.binding.Status.AggregatedStatus[i])
-		}
-		if cluster := h.members[m.Name]; cluster != nil && cluster.cache != nil && builtIn {
+	if pool := s.pool(); pool != "" {
+		w.Name, w.Pooled, w.Peers = pool, true, h.reports.peers(s.Key, groupKey(s.Namespace, pool, s.rule.Policy))
+	}
+	for name, c := range w.Copies {
+		if cluster := h.members[name]; cluster != nil && cluster.cache != nil && builtIn {
 			c.Pods = cluster.cache.Pods(s.Key, now)
+			w.Copies[name] = c
 		}
-		w.Copies[m.Name] = c
+	}
+	w.Budgets = sync.OnceValue(func() []decision.Budget { return h.budgetsOf(s.Key, w.Members) })
+	w.Keeps = func(member string) move.Cause {
+		var pods []*v1.Pod
+		if cluster := h.members[member]; cluster != nil && cluster.cache != nil {
+			pods = cluster.cache.Live(s.Key)
+		}
+		return move.KeepsInMember(object, pods, cmp.Or(s.rule, &spread.Rule{}))
 	}
 	return w
 }
 
-func copyOf(kind string, counted bool, item karmada.MemberStatus) decision.Copy {
-	c := decision.Copy{Counted: counted, Applied: item.Applied, Failure: item.AppliedMessage}
-	var status karmada.ReplicaStatus
-	if !counted || item.Status == nil || json.Unmarshal(item.Status.Raw, &status) != nil {
-		return c
-	}
-	c.Generation, c.Observed = status.ResourceTemplateGeneration, status.ObservedGeneration >= status.Generation
-	c.Replicas, c.Updated, c.Available = status.Replicas, status.UpdatedReplicas, status.AvailableReplicas
-	if kind == workload.ReplicaSet { // It never replaces a pod for a new template.
-		c.Updated = c.Replicas
-	}
-	return c
-}
-
-// distribute decides the members of an object that has no replicas.
-func (h *Hub) distribute(s *subject) decision.Decision {
+// distribute decides the members of an object that has no replicas, and that may guard some.
+func (h *Hub) distribute(s *subject, guards clusters.Counts) decision.Decision {
 	counts := clusters.CountsOf(s.binding.Spec.Clusters)
 	if s.rule == nil {
 		return decision.Decision{Counts: counts, Cause: move.Cause{Kind: move.NoRule}}
 	}
-	w := &decision.Whole{Rule: s.rule, Counts: counts, Members: h.membersFor(s), Copies: map[string]decision.Copy{}}
+	w := &decision.Whole{Rule: s.rule, Counts: counts, Members: h.membersFor(s), Copies: map[string]decision.Copy{}, Guards: guards}
 	for _, item := range s.binding.Status.AggregatedStatus {
-		w.Copies[item.ClusterName] = copyOf(s.Kind, false, item)
+		w.Copies[item.ClusterName] = decision.CopyOf(s.object, item)
 	}
 	_, runsPods := workload.Of(s.object) // No other workload's pods need a DaemonSet or a CronJob.
 	w.InUse = func(member string) (used bool) {

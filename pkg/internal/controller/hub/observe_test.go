@@ -5,13 +5,11 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
-	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
@@ -32,28 +30,11 @@ func TestWhatHasReplicas(t *testing.T) {
 		"another kind":                 {other, "{}", false},
 		"one that Karmada can count":   {other, "spec: {replicas: 2}", true},
 		"one that was scaled to zero":  {other, f.Annotation(apis.AnnotationSplitState, "{}"), true},
+		"one of several templates":     {other, "spec: {components: [{name: a}]}", true},
 		"one of none, with a template": {other, "spec: {replicaRequirements: {}}", true},
 	} {
 		if got := subjectOf("", tc.object, tc.binding).hasReplicas(); got != tc.want {
 			t.Errorf("%s: got %t", name, got)
-		}
-	}
-}
-
-func TestCopyOf(t *testing.T) {
-	const status = `{"generation": 3, "observedGeneration": 2, "resourceTemplateGeneration": 7, "replicas": 4, "availableReplicas": 2}`
-	for _, tc := range []struct {
-		kind, status string
-		want         decision.Copy
-	}{
-		{"Deployment", status, decision.Copy{Generation: 7, Replicas: 4, Available: 2}},
-		{"ReplicaSet", status, decision.Copy{Generation: 7, Replicas: 4, Updated: 4, Available: 2}},
-		{"Deployment", `{"generation": 3, "observedGeneration": 3}`, decision.Copy{Observed: true}},
-		{"Deployment", `{"availableReplicas": 2, "replicas": "some"}`, decision.Copy{}},
-	} {
-		tc.want.Counted, tc.want.Applied = true, true
-		if got := copyOf(tc.kind, true, karmada.MemberStatus{Applied: true, Status: &runtime.RawExtension{Raw: []byte(tc.status)}}); got != tc.want {
-			t.Errorf("%s %s: got %+v", tc.kind, tc.status, got)
 		}
 	}
 }

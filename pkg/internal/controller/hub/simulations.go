@@ -70,7 +70,12 @@ func (t *simulations) room(name string, n int) *clusters.Obstacle {
 	if t.begun[name] == nil {
 		t.begun[name] = m.cache.Simulate(t.ctx, t.owner(), t.workload, t.answer().images)
 	}
-	return t.begun[name].Room(n - t.unseen(name))
+	obstacle := t.begun[name].Room(n - t.unseen(name))
+	// A scheduler that may bind the pod to a node which cannot run it leaves the autoscaler nothing to see.
+	if obstacle.Is(clusters.Full) && !obstacle.Autoscaled && m.autoscalers.Found().Any() {
+		obstacle.Autoscaled = t.begun[name].Caution() == ""
+	}
+	return obstacle
 }
 
 // owner is the workload as the members' pods name it. Those of a kind that is not built in cannot be told from others.
@@ -95,12 +100,7 @@ func (t *simulations) imagesInDoubt() string {
 	if answer == nil {
 		return t.workload.PodSpec.Containers[0].Image
 	}
-	for _, image := range answer.images {
-		if image.Failure != "" || image.Missing() {
-			return image.Name
-		}
-	}
-	return ""
+	return answer.images.Unconfirmed()
 }
 
 // end reserves the room of the new counts, and returns what can go wrong in the members that had no replica before.

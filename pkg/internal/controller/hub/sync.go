@@ -6,7 +6,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -14,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
@@ -40,6 +44,18 @@ type entry struct {
 	refusal string
 	// unjudgedSince is set while its decisions wait for a member to be read or an image to be looked up.
 	unjudgedSince time.Time
+	// template is the digest of the pod template of a revision.
+	template string
+	revision revision
+	// overrideWritten is the last write of its OverridePolicy, with the version that the cache had then.
+	overrideWritten string
+	// decided holds the counts of the last decision. Hub.deciding guards it.
+	decided clusters.Counts
+}
+
+type revision struct {
+	uid        types.UID
+	generation int64
 }
 
 // subject is an object as one sync finds it.
@@ -55,6 +71,11 @@ type subject struct {
 	// policy is the hub's own PropagationPolicy, and binding the one that the hub is to schedule. Either may be nil.
 	policy  *karmada.PropagationPolicy
 	binding *karmada.ResourceBinding
+	// overrides is the hub's own OverridePolicy, or nil.
+	overrides *metav1.PartialObjectMetadata
+	// guarded holds the workloads of a PodDisruptionBudget, and interpreted is for a kind that is not built in.
+	guarded     []workload.Workload
+	interpreted karmada.Interpretation
 	// cautions says what can go wrong in the members that the decision first gives replicas to.
 	cautions []string
 }
@@ -95,11 +116,19 @@ func (h *Hub) find(key clusters.Key) *subject {
 		return nil
 	}
 	s.choice, s.invalid = h.rules.Choose(key.Kind, s.object, namespace)
-	s.rule = s.choice.Rule
+	switch object := s.object.(type) {
+	case *policyv1.PodDisruptionBudget:
+		s.guarded = h.guardedBy(decision.GuardOf(object))
+		h.followGuarded(s, namespace)
+	case *metav1.PartialObjectMetadata:
+		s.interpreted = karmada.Interpret(s.kind.GroupVersionKind, watch.Typed[*karmada.ResourceInterpreterCustomization](h.scripts.GetStore().List()),
+			watch.Typed[*karmada.ResourceInterpreterWebhookConfiguration](h.webhooks.GetStore().List()))
+	}
+	s.rule, s.overrides = s.choice.Rule, cached[*metav1.PartialObjectMetadata](h.overrides, key.Namespace, key.OwnClaim().Name)
 	if policy := cached[*karmada.PropagationPolicy](h.policies, key.Namespace, key.OwnClaim().Name); policy != nil && policy.Spec.SchedulerName == apis.SchedulerName {
 		s.policy = policy
 	}
-	if s.rule == nil && s.invalid == nil && s.policy == nil {
+	if s.rule == nil && s.invalid == nil && s.policy == nil && s.overrides == nil {
 		return nil
 	}
 	h.mu.Lock()
@@ -127,6 +156,8 @@ func (h *Hub) decide(ctx context.Context, s *subject) decision.Decision {
 	defer h.deciding.Unlock()
 	began := h.Clock.Now()
 	var d decision.Decision
+	budget, isBudget := s.object.(*policyv1.PodDisruptionBudget)
+	s.decided = nil
 	switch claim := karmada.ClaimOn(s.object); {
 	case claim != karmada.Claim{} && claim != s.OwnClaim():
 		s.binding, d.Cause = nil, move.Cause{Kind: move.Claimed, Subject: claim.Kind + " " + claim.Name}
@@ -138,8 +169,10 @@ func (h *Hub) decide(ctx context.Context, s *subject) decision.Decision {
 		s.binding, d.Cause = nil, move.Cause{Kind: move.Suspended}
 	case clusters.Finished(s.object):
 		d.Counts = clusters.CountsOf(s.binding.Spec.Clusters)
+	case isBudget:
+		d = h.divideBudget(s, budget)
 	case !s.hasReplicas():
-		d = h.distribute(s)
+		d = h.distribute(s, nil)
 	default:
 		d = h.divide(ctx, s)
 	}
@@ -180,7 +213,11 @@ func (h *Hub) act(ctx context.Context, s *subject, d decision.Decision) error {
 	if h.isPremature(s, d) {
 		return nil
 	}
-	if s.binding != nil {
+	if s.binding == nil && (s.rule == nil || d.Cause.Kind != move.Unbound) { // No member is to wait for a turn that the hub will not give.
+		if err := h.override(ctx, s, decision.State{}); err != nil {
+			return err
+		}
+	} else if s.binding != nil {
 		err := h.write(ctx, s, d)
 		if err != nil {
 			if !isRace(err) {
@@ -215,7 +252,7 @@ func needsAttention(c move.Cause) bool {
 		v1alpha1.ReasonPaused, v1alpha1.ReasonObserving:
 		return c.Kind == move.UnknownMark
 	}
-	return c.Kind != move.MemberUnavailable
+	return c.Kind != move.MemberUnavailable && c.Kind != move.MemberGrowing
 }
 
 // isPremature reports whether a decision only says that it waits for facts which most often come in a moment.

@@ -12,9 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
@@ -39,10 +42,15 @@ func informerOf[L runtime.Object](client listWatcher[L], example runtime.Object)
 }
 
 // watch makes every event queue the objects that it bears on. The context is that of the members' watches.
-func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher) error {
+func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher, others metadata.Interface) error {
 	h.clusters = h.own(informerOf(h.karmada.Clusters(), &karmada.Cluster{}))
 	h.bindings = h.own(informerOf(h.karmada.Bindings(metav1.NamespaceAll), &karmada.ResourceBinding{}))
 	h.policies = h.own(informerOf(h.karmada.Policies(metav1.NamespaceAll), &karmada.PropagationPolicy{}))
+	h.overrides = h.own(metadatainformer.NewFilteredMetadataInformer(others, karmada.Overrides, metav1.NamespaceAll, 0, cache.Indexers{}, func(opts *metav1.ListOptions) {
+		opts.LabelSelector = labelManagedBy + "=" + apis.SchedulerName
+	}).Informer())
+	h.scripts = h.own(informerOf(h.karmada.Customizations(), &karmada.ResourceInterpreterCustomization{}))
+	h.webhooks = h.own(informerOf(h.karmada.WebhookConfigurations(), &karmada.ResourceInterpreterWebhookConfiguration{}))
 	var errs []error
 	on := func(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
 		registration, err := informer.AddEventHandler(handler)
@@ -56,14 +64,28 @@ func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher) error {
 	on(h.clusters, watch.Everything(func(before, after *karmada.Cluster) { h.clusterChanged(ctx, before, after) }))
 	on(h.bindings, watch.Everything(func(before, after *karmada.ResourceBinding) {
 		ref := cmp.Or(after, before).Spec.Resource
-		h.enqueueKnown(clusters.Key{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name})
-	}))
-	on(h.policies, watch.Everything(func(before, after *karmada.PropagationPolicy) {
-		policy := cmp.Or(after, before)
-		for _, owner := range policy.OwnerReferences {
-			h.queue.Add(clusters.Key{Kind: owner.Kind, Namespace: policy.Namespace, Name: owner.Name})
+		key := clusters.Key{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+		if h.enqueueKnown(key); before == nil || after == nil || before.Generation != after.Generation {
+			h.enqueueGuards(key)
 		}
 	}))
+	on(h.policies, watch.Objects(func(before, after workload.Object) {
+		for _, key := range ownersOf(cmp.Or(after, before)) {
+			h.queue.Add(key)
+			h.enqueueGuards(key)
+		}
+	}))
+	on(h.overrides, watch.Objects(func(before, after workload.Object) {
+		for _, key := range ownersOf(cmp.Or(after, before)) {
+			h.queue.Add(key)
+		}
+	}))
+	for _, interpreters := range []cache.SharedIndexInformer{h.scripts, h.webhooks} {
+		on(interpreters, watch.Objects(func(_, _ workload.Object) { h.enqueueAll() }))
+	}
+	if k := h.kinds[kindBudget]; k != nil {
+		on(k.informer, watch.Everything(h.budgetChanged))
+	}
 	on(h.informers.Core().V1().Namespaces().Informer(), watch.Everything(h.namespaceChanged))
 	on(h.informers.Core().V1().ServiceAccounts().Informer(), cache.ResourceEventHandlerFuncs{})
 	for name, k := range h.kinds {
@@ -78,6 +100,13 @@ func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher) error {
 		}))
 	}
 	return errors.Join(errs...)
+}
+
+func ownersOf(policy metav1.Object) (owners []clusters.Key) {
+	for _, owner := range policy.GetOwnerReferences() {
+		owners = append(owners, clusters.Key{Kind: owner.Kind, Namespace: policy.GetNamespace(), Name: owner.Name})
+	}
+	return owners
 }
 
 // ruleChanged queues an object, and holds the policies' status back until it has been decided.
@@ -148,9 +177,15 @@ func (h *Hub) clusterChanged(ctx context.Context, before, after *karmada.Cluster
 }
 
 func (h *Hub) enqueueAll() {
+	h.enqueueIf(func(clusters.Key) bool { return true })
+}
+
+func (h *Hub) enqueueIf(test func(clusters.Key) bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for key := range h.entries {
-		h.queue.Add(key)
+		if test(key) {
+			h.queue.Add(key)
+		}
 	}
 }

@@ -3,9 +3,11 @@ package hub
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,9 +60,9 @@ func (h *Hub) write(ctx context.Context, s *subject, d decision.Decision) error 
 		}
 	}
 	annotate(karmada.AnnotationAppliedPlacement, "")
-	annotate(apis.AnnotationSplitState, encode(d.State, d.State != decision.State{}))
+	annotate(apis.AnnotationSplitState, encode(d.State))
 	if report := h.reportOf(s, d); report != nil {
-		annotate(apis.AnnotationSplitStatus, encode(report.Report, true))
+		annotate(apis.AnnotationSplitStatus, encode(report.Report))
 	} else {
 		annotate(apis.AnnotationSplitStatus, "")
 	}
@@ -75,15 +77,14 @@ func (h *Hub) write(ctx context.Context, s *subject, d decision.Decision) error 
 		}
 		h.announce(ctx, s, before, d)
 	}
-	return h.writeStatus(ctx, s, d, rescheduled)
+	h.record(ctx, s, d)
+	return errors.Join(h.override(ctx, s, d.State), h.unsum(ctx, s, d.State.Unsummed), h.writeStatus(ctx, s, d, rescheduled))
 }
 
-func encode[T decision.State | clusters.Report](value T, wanted bool) string {
-	if !wanted {
-		return ""
-	}
+// encode returns "" for a value that holds nothing.
+func encode[T decision.State | clusters.Report](value T) string {
 	text, _ := json.Marshal(value) // Their types all encode.
-	return string(text)
+	return strings.TrimPrefix(string(text), "{}")
 }
 
 // writeStatus says what Karmada's controllers wait for.
@@ -91,9 +92,9 @@ func (h *Hub) writeStatus(ctx context.Context, s *subject, d decision.Decision, 
 	old := &s.binding.Status
 	next := &karmada.BindingStatus{SchedulerObservedGeneration: s.binding.Generation, LastScheduledTime: old.LastScheduledTime, Conditions: slices.Clone(old.Conditions)}
 	scheduled := metav1.Condition{Type: karmada.ConditionScheduled, Status: metav1.ConditionTrue, Reason: "Success", Message: "Berth has scheduled the binding"}
-	if lacking := int(s.binding.Spec.Replicas) - d.Counts.Total(); lacking > 0 {
+	if lacking := max(int(s.binding.Spec.Replicas)-d.Counts.Total(), int(d.Status.Pending)); lacking > 0 {
 		scheduled.Status, scheduled.Reason = metav1.ConditionFalse, "Unschedulable"
-		scheduled.Message = fmt.Sprintf("%d of %d replicas have no member: %s", lacking, s.binding.Spec.Replicas, d.Status.Message)
+		scheduled.Message = fmt.Sprintf("%d of %d replicas have no member: %s", lacking, lacking+d.Counts.Total(), d.Status.Message)
 	} else if d.Cause.Kind == move.NoneOpen {
 		scheduled.Status, scheduled.Reason, scheduled.Message = metav1.ConditionFalse, "NoClusterFit", d.Status.Message
 	}

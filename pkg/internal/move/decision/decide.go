@@ -37,6 +37,9 @@ type Change struct {
 	From, To clusters.Counts
 	// Why is empty where the verb says it all.
 	Why string
+	// Cause and Method are for a change that takes replicas from one member to another.
+	Cause  v1alpha1.MoveCause
+	Method v1alpha1.MoveMethod
 }
 
 // Verb is the kind of a change.
@@ -67,8 +70,12 @@ type decider struct {
 	members map[string]clusters.Member
 	// limits holds the answers of limit.
 	limits map[string]limit
+	// stranded holds the mark or the budget that keeps a member from being emptied.
+	stranded map[string]move.Cause
 	// edited is true if the rule or the template is not that of the state.
 	edited bool
+	// countsOnGrowth is true while a full member that may grow is taken to have room.
+	countsOnGrowth bool
 }
 
 // noRule selects no member, so that every replica counts as one too many.
@@ -79,6 +86,7 @@ func Decide(w *Workload, state State, now time.Time) Decision {
 	d := &decider{
 		Workload: w, Decision: Decision{Timer: move.Timer{Now: now}, State: state},
 		counts: w.Counts.Plus(nil), rule: cmp.Or(w.Rule, noRule), members: map[string]clusters.Member{}, limits: map[string]limit{},
+		stranded: map[string]move.Cause{}, countsOnGrowth: true,
 	}
 	for _, m := range w.Members {
 		d.members[m.Name] = m
@@ -89,24 +97,28 @@ func Decide(w *Workload, state State, now time.Time) Decision {
 		return d.Decision
 	}
 	d.noticeEdits()
+	d.forgetGrowth()
 	d.layout = clusters.NewLayout(w.Name, d.rule, w.Members, d.room, d.barred)
+	var closed move.Cause
 	if w.Mobility == move.PlacedOnce {
 		d.placeOnce()
 	} else {
-		d.followStep()
-		if d.State.Step == nil {
+		if closed = d.followStep(); d.State.Step == nil {
+			closed = move.Cause{}
 			maps.DeleteFunc(d.counts, func(name string, _ int) bool { return d.members[name].Name == "" })
 			d.scaleDown()
 			d.scaleUp()
 			d.replace()
 		}
 	}
+	d.countsOnGrowth = d.surges()
 	target := d.target()
-	d.Cause = d.rebalance(target)
+	d.Cause = cmp.Or(closed, d.rebalance(target))
 	// A workload that is scaled to zero keeps its copies. So does one whose copies may own volumes.
 	if w.Replicas > 0 && w.Mobility == move.Movable && w.Rule != nil {
 		d.counts.Compact()
 	}
+	d.State.Paces, d.State.Unsummed = d.dealPaces(), d.unsummed()
 	d.report(target)
 	d.Decision.Counts = d.counts
 	return d.Decision
@@ -141,14 +153,31 @@ func (d *decider) noticeEdits() {
 }
 
 func (d *decider) note(verb Verb, from, to clusters.Counts, why string) {
-	if from.Total()+to.Total() > 0 {
-		d.Changes = append(d.Changes, Change{verb, from, to, why})
+	if from.Total()+to.Total() == 0 {
+		return
 	}
+	c, step := Change{verb, from, to, why, v1alpha1.MoveForEvacuation, v1alpha1.MoveByDeletion}, d.State.Step
+	switch {
+	case d.areLost(from):
+		c.Cause = v1alpha1.MoveForFailover
+	case verb != Begin || step.Rescue:
+	case d.State.Due():
+		c.Cause = v1alpha1.MoveForEdit
+	default:
+		c.Cause = v1alpha1.MoveForDrift
+	}
+	if verb == Begin && !step.NoSurge {
+		c.Method = v1alpha1.MoveBySurge
+	}
+	d.Changes = append(d.Changes, c)
 }
 
 func (d *decider) target() clusters.Target {
 	if !d.Pooled && !d.Indivisible {
 		return d.layout.Target(d.Replicas, d.settled())
+	}
+	if d.Stays.Kind == move.Indivisible && len(d.counts) == 1 && len(d.LastTarget) == 1 {
+		return d.layout.Fixed(clusters.Counts{d.LastTarget.Names()[0]: d.Replicas})
 	}
 	if d.Workload.Counts.Total() > 0 && d.LastTarget.Total() > 0 {
 		return d.layout.Fixed(d.LastTarget)

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
@@ -73,9 +74,10 @@ func TestRandomHistories(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		mode := rapid.SampledFrom([]string{"{}", "{}", f.Strict}).Draw(t, "mode")
 		w := newWorld(t, rapid.IntRange(0, 12).Draw(t, "replicas"), drawRule(t, mode))
+		w.Pace = drawPace(t)
 		for i := range 12 {
 			c := rapid.SampledFrom(w.members).Draw(t, "member")
-			switch rapid.IntRange(0, 9).Draw(t, "event") {
+			switch rapid.IntRange(0, 12).Draw(t, "event") {
 			case 0:
 				w.Rule = drawRule(t, mode)
 			case 1:
@@ -97,6 +99,12 @@ func TestRandomHistories(t *testing.T) {
 				closed(c.Name, rapid.SampledFrom([]clusters.ObstacleKind{clusters.Tainted, clusters.Draining}).Draw(t, "taint"))(w)
 			case 9:
 				w.now = w.now.Add(deadline)
+			case 10:
+				c.autoscaled = !c.autoscaled
+			case 11:
+				c.mark = doNotDisrupt
+			case 12:
+				w.budget = budgetOf(fmt.Sprint("minAvailable: ", rapid.IntRange(0, 12).Draw(t, "minAvailable")))
 			}
 			for range rapid.IntRange(1, 8).Draw(t, "seconds") {
 				checkedTick(t, w)
@@ -104,7 +112,7 @@ func TestRandomHistories(t *testing.T) {
 		}
 		for _, c := range w.members {
 			w.restore(c.Name)
-			c.capacity, c.cannotRun, c.broken, c.doubt = 1000, "", false, nil
+			c.capacity, c.cannotRun, c.broken, c.doubt, c.mark, w.budget = 1000, "", false, nil, move.Cause{}, nil
 		}
 		for range 3 {
 			w.run(40 * time.Second)
@@ -126,17 +134,34 @@ func checkedTick(t *rapid.T, w *world) {
 			working += min(c.count(isAvailable), before[c.Name])
 		}
 	}
-	w.decide()
-	w.decide()
+	placed := before.Total()
+	if step := w.last.State.Step; step != nil && !step.NoSurge {
+		placed -= step.To.Total()
+	}
+	changes := slices.Concat(w.decide().Changes, w.decide().Changes)
+	// stepped reports whether a step has finished that took from a member, and no scale-down came with it.
+	stepped := func(member string) bool {
+		return !slices.Contains(w.verbs, Remove) && slices.ContainsFunc(changes, func(c Change) bool { return c.Verb == Finish && c.From[member] > 0 })
+	}
 	kept := 0
 	for _, c := range w.members {
 		n := w.Counts[c.Name]
-		if n > before[c.Name] && (c.Closed != nil || w.room(c.Name, n) != nil) {
+		if obstacle := w.room(c.Name, n); n > before[c.Name] && (c.Closed != nil || (obstacle != nil && !obstacle.Autoscaled)) {
 			t.Fatalf("%s went from %d to %d: %s", c.Name, before[c.Name], n, w)
 		}
-		if !c.lost() {
-			kept += min(c.count(isAvailable), n)
+		if c.lost() {
+			continue
 		}
+		kept += min(c.count(isAvailable), n)
+		if c.mark == doNotDisrupt && n < before[c.Name] && stepped(c.Name) {
+			t.Fatalf("a step took marked pods from %s: %s", c.Name, w)
+		}
+	}
+	if w.budget != nil && kept < min(working, w.budget.desiredHealthy()) && slices.ContainsFunc(w.members, func(c *cluster) bool { return !c.lost() && stepped(c.Name) }) {
+		t.Fatalf("a step left %d of %d pods, against the budget: %s", kept, working, w)
+	}
+	if w.Counts.Total() < min(placed, w.Replicas) {
+		t.Fatalf("replicas were given up and not replaced, from %s: %s", before, w)
 	}
 	if kept < min(working, w.Replicas) && !slices.Contains(w.verbs, Finish) {
 		t.Fatalf("%d pods worked under %s, and %d are kept: %s", working, before, kept, w)

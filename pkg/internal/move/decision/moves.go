@@ -14,29 +14,44 @@ import (
 const timeout = 5 * time.Second
 
 // followStep ends the step under way if its new pods are available, or if it should not go on.
-func (d *decider) followStep() {
+// It returns the budget that the step waits for, if it does.
+func (d *decider) followStep() (closed move.Cause) {
 	step := d.State.Step
 	if step == nil {
-		return
+		return closed
 	}
+	var forbidden move.Cause
 	arrived := !slices.ContainsFunc(step.To.Names(), func(member string) bool { return d.available(member) < d.counts[member] })
-	if arrived {
+	if !step.NoSurge && !d.areLost(step.From) {
+		if forbidden = d.ownerForbids(step.From); arrived {
+			closed = d.budgetForbids(d.serving(d.settled(), nil))
+		}
+	}
+	if arrived && cmp.Or(forbidden, closed).Kind == move.OnTarget {
 		d.counts = d.settled()
 		d.State.Step, d.State.Backoff = nil, move.Backoff{}
 		d.note(Finish, step.From, step.To, "")
-	} else if why := d.interruption(step); why != "" {
+	} else if why := cmp.Or(d.interruption(step), forbidden.Message()); why != "" {
 		if !step.NoSurge {
 			d.counts = d.counts.Minus(step.To)
 		}
 		d.State.Step = nil
 		d.note(CutShort, step.From, step.To, why)
-	} else if why := d.failure(step); why != "" {
+	} else if why := d.failure(step, closed); why != "" {
+		d.State.Backoff = d.State.Backoff.After(why, d.rule, d.Now)
+		for member := range step.To {
+			if d.limit(member).growing {
+				d.didNotGrow(member)
+				d.limits[member] = limit{keeps: d.counts[member] - step.To[member]}
+			}
+		}
 		if d.counts = d.counts.Minus(step.To); step.NoSurge {
 			d.counts = d.counts.Plus(step.From)
 		}
-		d.State.Step, d.State.Backoff = nil, d.State.Backoff.After(why, d.rule, d.Now)
+		d.State.Step = nil
 		d.note(Fail, step.From, step.To, why)
 	}
+	return closed
 }
 
 func (d *decider) interruption(step *Step) string {
@@ -67,7 +82,10 @@ func (d *decider) interruption(step *Step) string {
 	return ""
 }
 
-func (d *decider) failure(step *Step) string {
+func (d *decider) failure(step *Step, closed move.Cause) string {
+	if closed.Kind != move.OnTarget && !d.Before(step.Since.Add(d.Deadline)) {
+		return fmt.Sprintf("the old pods could not be stopped within %v: %s", d.Deadline, closed.Message())
+	}
 	for _, member := range step.To.Names() {
 		c := d.Copies[member]
 		switch {
@@ -79,7 +97,7 @@ func (d *decider) failure(step *Step) string {
 			return move.Cause{Kind: move.NotApplied, Subject: member, Detail: c.Failure}.Message()
 		case d.limit(member).why != nil:
 			return "member " + member + " " + d.limit(member).why.String()
-		case c.Pods.Unschedulable > 0 && !d.rolling(member):
+		case c.Pods.Unschedulable > 0 && !d.rolling(member) && !step.Grows:
 			return "member " + member + " could not schedule a new pod"
 		}
 	}
@@ -105,13 +123,13 @@ func (d *decider) rebalance(target clusters.Target) move.Cause {
 		return move.Cause{Kind: move.NoRule}
 	case s.Step != nil:
 		return move.Cause{Kind: move.Moving}
-	case d.layout.Reached(target, d.counts) && d.counts.Total() == d.Replicas:
+	case d.layout.Reached(target, d.counts) && d.counts.Total() == d.Replicas && (!d.Indivisible || len(d.counts) <= 1):
 		s.DueSince, s.DriftSince = time.Time{}, time.Time{}
 		if !d.isStuck() {
 			s.Backoff = move.Backoff{}
 		}
 		return move.Cause{}
-	case d.Mobility == move.PlacedOnce && d.counts.Total() > 0:
+	case d.Mobility == move.PlacedOnce && d.isPlaced():
 		s.DueSince = time.Time{}
 		return d.Stays
 	}
@@ -129,9 +147,12 @@ func (d *decider) rebalance(target clusters.Target) move.Cause {
 	}
 	s.DriftSince = cmp.Or(s.DriftSince, d.Now)
 	settles := func(member string) time.Time { return s.SettlesAt(d.Rule, d.members[member].Since) }
-	size, noSurge := d.Rule.MaxSurge, d.Rule.MaxSurge == 0 || d.Singleton
-	if noSurge {
+	size := d.Rule.MaxSurge
+	if !d.surges() {
 		size = min(d.Rule.MaxUnavailable, d.counts.Total()-1)
+		for size > 1 && d.budgetForbids(d.serving(d.counts, nil)-size).Kind != move.OnTarget {
+			size--
+		}
 	}
 	first := step.To.Names()[0]
 	switch step = d.plan(target, size, func(member string) bool { return !d.Before(settles(member)) }); {
@@ -142,8 +163,13 @@ func (d *decider) rebalance(target clusters.Target) move.Cause {
 	case len(step.To) == 0:
 		return move.Cause{Kind: move.Settling, Until: settles(first)}
 	}
-	step.NoSurge = noSurge
+	step.NoSurge = !d.surges()
 	return d.begin(step, target)
+}
+
+// surges reports whether a step starts its new pods before it stops the old.
+func (d *decider) surges() bool {
+	return d.rule.MaxSurge > 0 && !d.Singleton
 }
 
 // plan returns a step of up to size replicas, from members over their target to those under it that have room and pass a test.
@@ -175,6 +201,9 @@ func (d *decider) begin(step *Step, target clusters.Target) move.Cause {
 			return cause
 		}
 	}
+	if cause := d.forbids(step); cause.Kind != move.OnTarget {
+		return cause
+	}
 	if step.NoSurge {
 		if image := d.ImagesInDoubt(); image != "" {
 			d.WantsRoom = true
@@ -187,8 +216,9 @@ func (d *decider) begin(step *Step, target clusters.Target) move.Cause {
 	if d.WantsToken = !d.TakeToken(); d.WantsToken {
 		return move.Cause{Kind: move.AwaitingToken}
 	}
-	// A lost member has no pod to wait for. It must lose its entry in a write that changes another's, or Karmada goes on summing its pods.
-	if !slices.ContainsFunc(step.From.Names(), func(member string) bool { return !d.isLost(member) }) {
+	step.Grows = d.lacksRoom(d.counts.Plus(step.To), step.To)
+	// A lost member has no pod to wait for, and its replicas go at once to members that have room now.
+	if d.areLost(step.From) && !step.Grows {
 		d.counts = d.counts.Plus(step.To).Minus(step.From)
 		d.note(Replace, step.From, step.To, "member "+step.From.Names()[0]+" is not Ready, and its share was cut")
 		return move.Cause{Kind: move.Moving}

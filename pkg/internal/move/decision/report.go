@@ -71,11 +71,15 @@ func (d *decider) trouble(member string) move.Cause {
 		return move.Cause{Kind: move.Stranded, Subject: member, Detail: d.limit(member).why.String() + ", and keeps its replica, because the strategy Recreate allows no second pod; scale it to 0 and back"}
 	case d.hasTooMany(member) && d.available(member) > 0 && d.held().Kind != move.OnTarget:
 		return d.held()
+	case d.stranded[member].Kind != move.OnTarget:
+		return move.Cause{Kind: move.Stranded, Subject: member, Detail: d.limit(member).why.String() + ", and keeps its replicas, because " + d.stranded[member].Message()}
 	case d.hasTooMany(member) && d.State.Step == nil:
 		if d.Now.Before(d.State.Backoff.Until) && !closed.Is(clusters.Lost) {
 			return d.State.Backoff.Cause()
 		}
 		return move.Cause{Kind: move.MemberFull, Subject: member, Detail: d.limit(member).why.String() + "; no other member can take its replicas"}
+	case d.limit(member).growing:
+		return move.Cause{Kind: move.MemberGrowing, Subject: member}
 	case c.Failure != "":
 		return move.Cause{Kind: move.NotApplied, Subject: member, Detail: c.Failure}
 	case c.Pods.Scheduler != "" && !d.Before(c.Pods.Since.Add(2*timeout)):
@@ -112,6 +116,11 @@ func (d *decider) report(target clusters.Target) {
 			if !troubled {
 				d.Cause, troubled = cause, true
 			}
+		}
+	}
+	if d.Stays.Kind == move.Indivisible {
+		for member := range d.counts {
+			notes[member] = cmp.Or(notes[member], d.Stays.Message())
 		}
 	}
 	for _, m := range d.Members {

@@ -1,6 +1,8 @@
 package decision
 
 import (
+	"slices"
+
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -9,10 +11,23 @@ import (
 type limit struct {
 	keeps int
 	why   *clusters.Obstacle
+	// growing is true if some of them wait for its autoscaler.
+	growing bool
 }
 
 func (d *decider) isLost(member string) bool {
 	return d.members[member].Closed.Is(clusters.Lost)
+}
+
+func (d *decider) areLost(members clusters.Counts) bool {
+	return !slices.ContainsFunc(members.Names(), func(member string) bool { return !d.isLost(member) })
+}
+
+// unsummed is State.Unsummed. Karmada counts a copy again once it has applied a change to it, so a copy with no change due is not named.
+func (d *decider) unsummed() []string {
+	return slices.DeleteFunc(d.counts.Names(), func(member string) bool {
+		return !d.isLost(member) || d.Mobility != move.Movable || (d.counts[member] >= d.Workload.Counts[member] && !slices.Contains(d.State.Unsummed, member))
+	})
 }
 
 // available counts the pods of a member that can be relied on. Karmada goes on reporting those of a lost one.
@@ -69,6 +84,8 @@ func (d *decider) findLimit(member string) limit {
 	case obstacle.InDoubt():
 		d.WantsRoom = true
 	case !obstacle.Is(clusters.Full) || c.Pods.Unschedulable == 0:
+	case d.awaitsNode(member, obstacle):
+		return limit{keeps: has, growing: true}
 	case d.rolling(member):
 		keeps = obstacle.Holds
 	default:
@@ -77,7 +94,7 @@ func (d *decider) findLimit(member string) limit {
 	if keeps == has {
 		return limit{keeps: has}
 	}
-	return limit{max(keeps, d.proven(member)), obstacle}
+	return limit{keeps: max(keeps, d.proven(member)), why: obstacle}
 }
 
 // room says whether a member can hold n replicas.
@@ -96,6 +113,9 @@ func (d *decider) room(member string, n int) *clusters.Obstacle {
 		return &clusters.Obstacle{Kind: clusters.Unread, Detail: "Karmada is still removing its old copy"}
 	}
 	obstacle := d.Room(member, n)
+	if d.countsOnGrowth && d.mayGrow(member, obstacle) {
+		return nil
+	}
 	if obstacle.Is(clusters.Unreadable) && !d.Before(obstacle.Since.Add(d.rule.FailoverAfter)) {
 		return &clusters.Obstacle{Kind: clusters.GivenUp, Detail: obstacle.Detail}
 	}

@@ -11,7 +11,10 @@ import (
 
 // placeOnce waits until no member that it wants is in doubt, since it cannot add that member's share later.
 func (d *decider) placeOnce() {
-	if d.counts.Total() > 0 {
+	if d.Stays.Kind == move.Indivisible && len(d.counts) == 1 { // Its size is its own affair.
+		d.counts[d.counts.Names()[0]] = d.Replicas
+	}
+	if d.isPlaced() {
 		return
 	}
 	placed := d.layout.PlaceAll(d.Peers, d.Replicas, d.Indivisible)
@@ -22,6 +25,11 @@ func (d *decider) placeOnce() {
 		d.counts = placed
 		d.note(Place, nil, placed, d.passedOver())
 	}
+}
+
+// isPlaced is for a workload that is placed once. One that Karmada cannot divide runs even where its entry is 0.
+func (d *decider) isPlaced() bool {
+	return d.counts.Total() > 0 || (d.Stays.Kind == move.Indivisible && len(d.counts) > 0)
 }
 
 func (d *decider) scaleUp() {
@@ -75,31 +83,44 @@ func (d *decider) replace() {
 		}
 		d.layout.Passed[member] = l.why
 		idle := d.available(member) == 0 || (!d.rolling(member) && d.available(member) <= l.keeps)
-		if !idle && (d.Singleton || d.held().Kind != move.OnTarget || d.Before(d.State.Backoff.Until)) {
+		waits := d.held().Kind != move.OnTarget || d.Before(d.State.Backoff.Until)
+		if !idle && (d.Singleton || waits) {
 			continue
 		}
-		to := d.layout.Place(d.counts.Minus(rescue.From.Plus(clusters.Counts{member: excess})), nil, excess, d.Replicas)
-		if len(to) == 0 {
-			continue
+		to, later := d.place(d.counts.Minus(rescue.From.Plus(clusters.Counts{member: excess})), excess)
+		// A lost member may only be cut off. It gives up at once what has room elsewhere, and the rest once that runs.
+		if !l.why.Is(clusters.Lost) {
+			to, later = to.Plus(later), nil
 		}
 		from, problem := clusters.Counts{member: to.Total()}, "member "+member+" "+l.why.String()
-		d.counts = d.counts.Plus(to)
+		evacuate := func(to clusters.Counts) {
+			d.counts = d.counts.Plus(to)
+			rescue.From, rescue.To, why = rescue.From.Plus(clusters.Counts{member: to.Total()}), rescue.To.Plus(to), problem
+		}
 		switch {
+		case len(to) == 0:
 		case l.why.Is(clusters.Lost):
-			// Karmada sums a lost member's pods for as long as it has an entry, and sums again only when another changes.
-			from[member] = d.counts[member]
-			delete(d.counts, member)
-			d.State.DueSince = time.Time{}
+			d.counts, d.State.DueSince = d.counts.Plus(to).Minus(from), time.Time{}
+			if d.counts[member] == 0 {
+				delete(d.counts, member)
+			}
 			d.note(FailOver, from, to, problem)
 		case idle:
-			d.counts = d.counts.Minus(from)
+			if d.counts = d.counts.Plus(to).Minus(from); l.why.Autoscaled {
+				d.didNotGrow(member)
+			}
 			d.note(Replace, from, to, problem)
 		default:
-			rescue.From, rescue.To, why = rescue.From.Plus(from), rescue.To.Plus(to), problem
+			if d.stranded[member] = d.forbids(&Step{From: rescue.From.Plus(from), To: to}); d.stranded[member].Kind == move.OnTarget {
+				evacuate(to)
+			}
+		}
+		if len(later) > 0 && !waits {
+			evacuate(later)
 		}
 	}
 	if len(rescue.To) > 0 {
-		d.State.Step = rescue
+		d.State.Step, rescue.Grows = rescue, d.lacksRoom(d.counts, rescue.To)
 		d.note(Begin, rescue.From, rescue.To, why)
 	}
 }

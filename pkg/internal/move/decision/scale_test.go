@@ -204,7 +204,7 @@ func TestWhoTakesALostMembersShare(t *testing.T) {
 		"the others, by weight":         {ruleOf("a=20;b=50;c=30"), nothing, "a=4, c=6", noRoom},
 		"its region first":              {ruleOf("east=60;west=40", byRegion), nothing, "a=6, c=4", onTarget},
 		"the others, under Never too":   {ruleOf("a=50;b=50", never), nothing, "a=10", noRoom},
-		"as much as there is room for":  {ruleOf("a=50;b=50", onlyAB), holds("a", 7), "a=7", noRoom},
+		"as much as there is room for":  {ruleOf("a=50;b=50", onlyAB), holds("a", 7), "a=7, b=3", noRoom},
 		"nobody, so it keeps its entry": {ruleOf("a=50;b=50", onlyAB), holds("a", 5), "a=5, b=5", noRoom},
 		"nobody, if all are lost":       {ruleOf("a=50;b=50", onlyAB), lost("a"), "a=5, b=5", noRoom},
 		"nobody, if strict":             {ruleOf("a=50;b=50", f.Strict), nothing, "a=5, b=5", noRoom},

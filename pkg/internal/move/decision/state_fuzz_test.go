@@ -36,7 +36,8 @@ func FuzzState(f *testing.F) {
 func TestStoredStateKeepsItsFields(t *testing.T) {
 	const at = `"2025-01-01T00:00:00Z"`
 	const stored = `{"rule":"r","policy":"p","maxSurge":2,"template":"t","templateSince":3,"dueSince":` + at + `,"driftSince":` + at + `,"uncreatedSince":` + at +
-		`,"step":{"from":{"a":1},"to":{"b":1},"noSurge":true,"rescue":true,"since":` + at + `,"replicas":4},"rest":{"until":` + at + `,"failures":2,"why":"w"}}`
+		`,"step":{"from":{"a":1},"to":{"b":1},"noSurge":true,"rescue":true,"grows":true,"since":` + at + `,"replicas":4},"rest":{"until":` + at + `,"failures":2,"why":"w"},` +
+		`"paces":{"a":{"maxSurge":1,"maxUnavailable":2},"b":{}},"floors":{"a":1},"unsummed":["b"],"noGrowthUntil":{"a":` + at + `}}`
 	written, err := json.Marshal(StateOf(stored))
 	if err != nil || !jsonpatch.Equal(written, []byte(stored)) {
 		t.Errorf("got %s, %v", written, err)

@@ -18,6 +18,8 @@ type Whole struct {
 	Copies  map[string]Copy
 	// InUse reports whether a workload of its namespace and rule has replicas in a member.
 	InUse func(member string) bool
+	// Guards holds, for a PodDisruptionBudget, the replicas that it guards. It goes wherever they are.
+	Guards clusters.Counts
 }
 
 // Distribute gives an object to every member that its rule selects and that is open to it. A member keeps its
@@ -31,7 +33,7 @@ func Distribute(w *Whole) Decision {
 		_, has := w.Counts[m.Name]
 		selected := m.SelectedBy(w.Rule)
 		switch {
-		case selected && (!m.Closed.Bars() || (has && m.Closed.Is(clusters.Tainted, clusters.NoAPI))):
+		case w.Guards[m.Name] > 0, selected && (!m.Closed.Bars() || (has && m.Closed.Is(clusters.Tainted, clusters.NoAPI))):
 			d.Counts[m.Name] = 0
 		case (has || (selected && m.Closed.Is(clusters.Tainted))) && w.InUse(m.Name):
 			d.Counts[m.Name], d.WantsRoom = 0, true

@@ -3,6 +3,7 @@ package decision
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"time"
 
@@ -38,6 +39,12 @@ type Workload struct {
 	Singleton bool
 	// ImagesInDoubt names an image that a new pod may be unable to pull or run, or is empty. It is asked only before a move that has no surge.
 	ImagesInDoubt func() string
+	// Keeps returns what marks the pods of a member as not to be moved, and Budgets those that guard the workload.
+	// They are asked only about a step.
+	Keeps   func(member string) move.Cause
+	Budgets func() []Budget
+	// Pace is what its strategy allows a rollout, or nil if that is not divided.
+	Pace *Pace
 	// Deadline is how long the new pods of a step may take.
 	Deadline time.Duration
 	// Paused holds back every step, even one that would empty a member which cannot go on running its replicas.
@@ -86,6 +93,14 @@ type State struct {
 	UncreatedSince time.Time `json:"uncreatedSince,omitzero"`
 
 	Step *Step `json:"step,omitempty"`
+
+	// Paces holds each member's part of the rolling update, and Floors for a PodDisruptionBudget each one's minAvailable.
+	Paces  map[string]Pace `json:"paces,omitempty"`
+	Floors clusters.Counts `json:"floors,omitempty"`
+	// Unsummed names the lost members that have had replicas taken away, and whose pods the summed status must not count.
+	Unsummed []string `json:"unsummed,omitempty"`
+	// NoGrowthUntil holds the members whose autoscaler has not added a node for the workload.
+	NoGrowthUntil map[string]time.Time `json:"noGrowthUntil,omitempty"`
 }
 
 // StateOf reads a stored state. One that the hub cannot have written counts as none.
@@ -95,6 +110,10 @@ func StateOf(text string) State {
 		(s.Step != nil && (!s.Step.From.Plausible() || !s.Step.To.Plausible())) {
 		return State{}
 	}
+	maps.DeleteFunc(s.Paces, func(_ string, p Pace) bool {
+		return min(p.MaxSurge, p.MaxUnavailable) < 0 || max(p.MaxSurge, p.MaxUnavailable) > math.MaxInt32
+	})
+	maps.DeleteFunc(s.Floors, func(_ string, floor int) bool { return floor < 0 })
 	return s
 }
 
@@ -105,8 +124,10 @@ type Step struct {
 	To      clusters.Counts `json:"to"`
 	NoSurge bool            `json:"noSurge,omitempty"`
 	// Rescue is true if From cannot go on running them, whatever the split.
-	Rescue bool      `json:"rescue,omitempty"`
-	Since  time.Time `json:"since"`
+	Rescue bool `json:"rescue,omitempty"`
+	// Grows is true if some of To wait for an autoscaler.
+	Grows bool      `json:"grows,omitempty"`
+	Since time.Time `json:"since"`
 	// Replicas is what the step was decided for.
 	Replicas int `json:"replicas"`
 }

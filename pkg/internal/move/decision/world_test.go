@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
@@ -40,9 +41,14 @@ type world struct {
 	throttled bool
 	// fewest and most are the extremes of the available pods and of all pods since the last mark.
 	fewest, most int
+	// budget guards the workload, if it is not nil.
+	budget *Budget
 }
 
-// cluster is a member with a Deployment controller of maxSurge 1 and maxUnavailable 0.
+// brokenTemplate makes pods that never become available.
+const brokenTemplate = "broken"
+
+// cluster is a member with a Deployment controller. With no pace it has maxSurge 1 and maxUnavailable 0.
 type cluster struct {
 	clusters.Member
 	capacity int
@@ -51,14 +57,20 @@ type cluster struct {
 	broken, silent bool
 	doubt          *clusters.Obstacle
 	failure        string
+	autoscaled     bool
+	// mark is what its pods are marked with.
+	mark move.Cause
 
-	pods   []pod
-	status Copy
+	// template is the last that its Deployment has acted on.
+	template string
+	pods     []pod
+	status   Copy
 }
 
 type pod struct {
 	template         string
 	bound, available bool
+	created          time.Time
 }
 
 // The patches for a policy that the tests use.
@@ -90,6 +102,21 @@ func newWorld(t tester, replicas int, rule *spread.Rule) *world {
 	w.Workload = Workload{Name: "web", Replicas: replicas, Rule: rule, Template: "v1", Generation: 1, Deadline: deadline, Room: w.room}
 	w.TakeToken = func() bool { return !w.throttled }
 	w.ImagesInDoubt = func() string { return "" }
+	w.Keeps = func(member string) (mark move.Cause) {
+		for _, c := range w.members {
+			if c.Name == member {
+				mark = c.mark
+			}
+		}
+		return mark
+	}
+	w.Budgets = func() []Budget {
+		if w.budget == nil {
+			return nil
+		}
+		w.budget.Replicas = w.Replicas
+		return []Budget{*w.budget}
+	}
 	for _, name := range []string{"a", "b", "c"} {
 		region := map[bool]string{true: "west", false: "east"}[name == "c"]
 		w.members = append(w.members, &cluster{capacity: 1000, Member: clusters.Member{
@@ -133,7 +160,7 @@ func (w *world) room(name string, n int) *clusters.Obstacle {
 	case c.cannotRun == w.Template:
 		return &clusters.Obstacle{Kind: clusters.Unfit, Detail: "it is arm64"}
 	case n > max(c.capacity, c.count(func(p pod) bool { return p.bound && p.template == w.Template })):
-		return &clusters.Obstacle{Kind: clusters.Full, Holds: c.capacity, Detail: "Insufficient cpu"}
+		return &clusters.Obstacle{Kind: clusters.Full, Holds: c.capacity, Autoscaled: c.autoscaled, Detail: "Insufficient cpu"}
 	}
 	return nil
 }
@@ -147,10 +174,21 @@ func (w *world) sync(c *cluster) {
 		}
 		return
 	}
-	isOld := func(p pod) bool { return p.template != w.Template }
+	pace, paced := w.last.State.Paces[c.Name]
+	if !paced {
+		pace = ptr.Deref(w.Pace, Pace{MaxSurge: 1})
+	}
+	if !listed {
+		c.template = ""
+	} else if pace != (Pace{}) {
+		c.template = w.Template
+	} else if c.template == "" || c.count(func(p pod) bool { return p.template != c.template }) > 0 {
+		w.t.Fatalf("%s was paused with no pods made, or in mid-rollout: %s", c.Name, w)
+	}
+	isOld := func(p pod) bool { return p.template != c.template }
 	for i := range c.pods {
 		p := &c.pods[i]
-		p.available = p.available || (p.bound && !c.broken && p.template != c.cannotRun)
+		p.available = p.available || (p.bound && !c.broken && p.template != c.cannotRun && p.template != brokenTemplate)
 	}
 	worth := func(p pod) int {
 		return map[bool]int{true: 4}[p.available] + map[bool]int{true: 2}[!isOld(p)] + map[bool]int{true: 1}[p.bound]
@@ -160,20 +198,27 @@ func (w *world) sync(c *cluster) {
 	if c.count(isAvailable) > n {
 		c.pods = c.pods[:n]
 	}
-	want := n + min(c.count(isOld), 1)
+	for c.count(isOld) > 0 && c.count(isAvailable) > n-pace.MaxUnavailable {
+		i := slices.IndexFunc(c.pods, isOld)
+		c.pods = slices.Delete(c.pods, i, i+1)
+	}
+	want := n + min(c.count(isOld), pace.MaxSurge)
 	c.pods = c.pods[:min(len(c.pods), want)]
 	for len(c.pods) < want {
-		c.pods = append(c.pods, pod{template: w.Template})
+		c.pods = append(c.pods, pod{template: c.template, created: w.now})
 	}
 	for i := range c.pods {
 		c.pods[i].bound = c.pods[i].bound || c.count(isBound) < c.capacity+min(c.count(isOld), 1)
 	}
 	if !c.silent {
-		c.status = Copy{Applied: listed, Generation: w.Generation, Observed: true, Replicas: len(c.pods), Updated: len(c.pods) - c.count(isOld), Available: c.count(isAvailable)}
+		c.status = Copy{
+			Applied: listed, Generation: w.Generation, Observed: true, Replicas: len(c.pods), Updated: c.count(func(p pod) bool { return p.template == w.Template }),
+			Available: c.count(isAvailable),
+		}
 	}
 }
 
-func (w *world) decide() Decision {
+func (w *world) observe() *Workload {
 	w.Members, w.Copies = nil, map[string]Copy{}
 	for _, c := range w.members {
 		copied := c.status
@@ -183,19 +228,26 @@ func (w *world) decide() Decision {
 		}
 		if pending := len(c.pods) - c.count(isBound); !c.lost() && c.doubt == nil {
 			copied.Pods = clusters.Pods{Running: len(c.pods), Pending: pending, Unschedulable: pending}
+			if i := slices.IndexFunc(c.pods, func(p pod) bool { return !p.bound }); i >= 0 {
+				copied.Pods.UnschedulableSince = c.pods[i].created
+			}
 		}
 		w.Members, w.Copies[c.Name] = append(w.Members, c.Member), copied
 	}
+	observed := w.Workload
+	if w.Stays.Kind == move.OnTarget {
+		_, observed.Stays = move.Switches{}.Mobility("Deployment", f.Deployment("web", 2, f.Multi), w.Rule)
+	}
+	return &observed
+}
+
+func (w *world) decide() Decision {
 	var state State
 	if err := json.Unmarshal(w.state, &state); err != nil {
 		w.t.Fatalf("%v", err)
 	}
 	before := maps.Clone(w.Counts)
-	observed := w.Workload
-	if w.Stays.Kind == move.OnTarget {
-		_, observed.Stays = move.Switches{}.Mobility("Deployment", f.Deployment("web", 2, f.Multi), w.Rule)
-	}
-	d := Decide(&observed, state, w.now)
+	d := Decide(w.observe(), state, w.now)
 	if !maps.Equal(before, w.Counts) {
 		w.t.Fatalf("the decision changed its input from %s to %s", before, w.Counts)
 	}
@@ -219,6 +271,10 @@ func (w *world) totals() (available, all int) {
 
 func (w *world) tick() {
 	w.decide()
+	w.syncAll()
+}
+
+func (w *world) syncAll() {
 	for _, c := range w.members {
 		w.sync(c)
 		available, all := w.totals()

@@ -24,6 +24,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
+	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
@@ -232,6 +233,11 @@ func (c *Cache) load() error {
 	return err
 }
 
+// Live returns a workload's pods that are not terminating, in order of name.
+func (c *Cache) Live(owner clusters.Key) []*v1.Pod {
+	return slices.DeleteFunc(slices.SortedFunc(maps.Values(c.pods[owner]), simulate.ByName), func(pod *v1.Pod) bool { return !spread.IsLive(pod) })
+}
+
 // Pods returns what the member shows of a workload's pods.
 func (c *Cache) Pods(owner clusters.Key, now time.Time) clusters.Pods {
 	var pods clusters.Pods
@@ -239,13 +245,18 @@ func (c *Cache) Pods(owner clusters.Key, now time.Time) clusters.Pods {
 		if pod.DeletionTimestamp == nil || now.Before(pod.DeletionTimestamp.Time) {
 			pods.Running++
 		}
+		if pod.DeletionTimestamp == nil && move.IsCordoned(c.nodes[pod.Spec.NodeName]) && podutil.IsPodReady(pod) {
+			pods.Draining++
+		}
 		if pod.DeletionTimestamp != nil || pod.Spec.NodeName != "" {
 			continue
 		}
 		pods.Pending++
 		switch _, scheduled := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); {
 		case scheduled != nil && scheduled.Reason == v1.PodReasonUnschedulable:
-			pods.Unschedulable++
+			if pods.Unschedulable++; pods.Unschedulable == 1 || pod.CreationTimestamp.Time.Before(pods.UnschedulableSince) {
+				pods.UnschedulableSince = pod.CreationTimestamp.Time
+			}
 		case scheduled == nil && (pods.Scheduler == "" || pod.CreationTimestamp.Time.Before(pods.Since)):
 			pods.Scheduler, pods.Since = pod.Spec.SchedulerName, pod.CreationTimestamp.Time
 		}

@@ -100,6 +100,8 @@ type Obstacle struct {
 	Detail string
 	// Holds is how many replicas a Full member has room for.
 	Holds int
+	// Autoscaled is true if a Full member's autoscaler would see the pods that do not fit.
+	Autoscaled bool
 	// Since is when a member was Lost, or became Unreadable.
 	Since time.Time
 }
@@ -169,6 +171,10 @@ type Pods struct {
 	Running int
 	// Pending counts those with no node, and Unschedulable those of them that a scheduler has refused.
 	Pending, Unschedulable int
+	// UnschedulableSince is when the oldest of those was created.
+	UnschedulableSince time.Time
+	// Draining counts the ready ones on cordoned nodes.
+	Draining int
 	// Scheduler is named by a pod that no scheduler has answered, and Since is when the oldest such pod was created.
 	Scheduler string
 	Since     time.Time
