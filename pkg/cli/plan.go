@@ -10,8 +10,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
 	"github.com/berth-scheduler/berth/pkg/internal/command/plan"
@@ -122,14 +125,25 @@ func (q *question) planOnHub(ctx context.Context, in plan.Input, reader *live.Re
 	for _, m := range in.Manifests {
 		namespaces.Insert(m.GetNamespace())
 	}
-	c, hub, err := q.copyHub(ctx, reader, sets.List(namespaces.Delete(""))...)
+	own := sets.List(namespaces.Delete(""))
+	scope := own
+	if slices.ContainsFunc(in.Manifests, func(m manifest.Object) bool { _, is := m.Object.(*v1alpha1.SchedulePolicy); return is }) {
+		scope = []string{metav1.NamespaceAll}
+	}
+	var notes []string
+	c, hub, err := q.copyHub(ctx, reader, scope...)
+	if apierrors.IsForbidden(err) && !slices.Equal(scope, own) {
+		own = sets.List(namespaces.Insert(q.namespace()))
+		notes = append(notes, "no permission to list every namespace's bindings, so the preview is of "+strings.Join(own, ", ")+" alone")
+		c, hub, err = q.copyHub(ctx, reader, own...)
+	}
 	if err != nil {
 		return nil, err
 	}
 	in.Config, in.Registry = c.config, c.registry
 	result, err := plan.OnHub(ctx, hub, in)
 	if err == nil {
-		result.Notes = append(c.Notes(), result.Notes...)
+		result.Notes = slices.Concat(notes, c.Notes(), result.Notes)
 	}
 	return result, err
 }

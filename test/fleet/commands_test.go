@@ -265,3 +265,18 @@ subjects: [{kind: User, name: reader}]
 	a.await("plan -f -", web, 1, "0/4", "member a cannot be read", "forbidden", "!has room")
 	a.must(a.ask("status", "").is(0, "Deployment/web", "!note:"))
 }
+
+func TestPlanPreviewsAnEditOnAHub(t *testing.T) {
+	a := newAsker(t)
+	a.runHub()
+	a.create(a.policy(50, 50), a.deployment("web", 10, "multi"))
+	a.await("status", "", 0, "OnTarget")
+	a.await("plan -f -", a.policy(20, 80), 0, "3 running pods would move; the counts now are a 5, b 5", "2/2", "8/8")
+
+	budget := `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {selector: {}, maxUnavailable: %d}}`
+	a.create(fmt.Sprintf(budget, 0))
+	a.await("plan -f -", a.policy(20, 80), 0, "0 running pods would move", "PodDisruptionBudget web allows no eviction")
+	a.create(fmt.Sprintf(budget, 1))
+	a.create(a.policy(20, 80))
+	a.await("status -o json", "", 0, `"succeeded": 3`, `"balanced": true`)
+}

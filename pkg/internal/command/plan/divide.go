@@ -49,6 +49,11 @@ func (d *division) room(name string, n int) *clusters.Obstacle {
 	if closed := fleet.Closed(m, d.now, n); closed != nil {
 		return closed
 	}
+	return d.measure(name, n)
+}
+
+// measure goes by a member's nodes alone.
+func (d *division) measure(name string, n int) *clusters.Obstacle {
 	simulation, obstacle := d.simulation(name)
 	if obstacle != nil {
 		return obstacle
@@ -64,9 +69,13 @@ func (d *division) barred(m clusters.Member) *clusters.Obstacle {
 	return nil
 }
 
+func (p *hubPlan) newDivision(ctx context.Context, s *fleet.Subject, images image.Images) *division {
+	return &division{Subject: s, ctx: ctx, caches: p.caches, images: images, members: p.view.Members(s), now: s.Counts(), simulations: map[string]*member.Simulation{}}
+}
+
 // divide places a workload's replicas as the hub places those of a new one, and leaves them in the caches.
 func (p *hubPlan) divide(ctx context.Context, s *fleet.Subject, images image.Images) {
-	d := &division{Subject: s, ctx: ctx, caches: p.caches, images: images, members: p.view.Members(s), now: s.Counts(), simulations: map[string]*member.Simulation{}}
+	d := p.newDivision(ctx, s, images)
 	report, peers := s.NewReport(), clusters.Counts{}
 	for _, peer := range p.pools[report.Group()] {
 		actual, _ := peer.Counts()
@@ -95,6 +104,12 @@ func (p *hubPlan) divide(ctx context.Context, s *fleet.Subject, images image.Ima
 	report.GroupStatus = status
 	p.addReport(report)
 	p.addPods(d, counts, shortage(d, layout, report.Missing))
+	if d.now.Total() > 0 {
+		decided, moves := p.decide(d)
+		if p.noteChange(d, report.Group(), moves); decided.Cause.Kind != move.OnTarget && decided.Counts.Minus(counts).Total() > 0 {
+			p.notes = append(p.notes, fmt.Sprintf("%s is planned as if it were new: it now has %s, and the hub would not move those replicas: %s", d, d.now, decided.Cause.Message()))
+		}
+	}
 	p.settle(d, counts)
 }
 
@@ -164,12 +179,5 @@ func (p *hubPlan) settle(d *division, counts clusters.Counts) {
 			p.notes = append(p.notes, fmt.Sprintf("%s: member %s %s", d, name, caution))
 		}
 		simulation.Settle(counts[name])
-	}
-	_, stays := p.switches.Mobility(d.Kind, d.Object, d.Rule)
-	if stays.Kind == move.OnTarget && d.Rule.Observe {
-		stays.Kind = move.ObservingFleet
-	}
-	if stays.Kind != move.OnTarget && d.now.Minus(counts).Total() > 0 && counts.Minus(d.now).Total() > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("%s is planned as if it were new: it now has %s, and the hub does not move those replicas: %s", d, d.now, stays.Message()))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 	"github.com/berth-scheduler/berth/pkg/internal/command/manifest"
+	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
@@ -20,6 +21,7 @@ import (
 // hubPlan is a plan on a Karmada control plane, as far as it has come.
 type hubPlan struct {
 	view     *fleet.View
+	subjects []*fleet.Subject
 	caches   *fleet.Caches
 	switches move.Switches
 	// pools holds the reports of the workloads that are split together: those that the manifests leave alone, and those planned so far.
@@ -27,11 +29,12 @@ type hubPlan struct {
 	// touched holds the groups that the plan has a workload of, and reports all of theirs.
 	touched map[fleet.Group]bool
 	reports []fleet.Report
+	changes map[fleet.Group]*render.Change
 	pods    []Pod
 	notes   []string
 }
 
-// OnHub divides the manifests' workloads among a hub's members, in order. It does not use the input's Cluster.
+// OnHub divides the manifests' workloads among a hub's members, in order, and previews what their policies would move. It does not use the input's Cluster.
 func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 	running := fleet.NewView(hub).Reports()
 	in = withoutTemplated(in)
@@ -41,10 +44,10 @@ func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 	}
 	hub.Objects = w.cluster
 	p := &hubPlan{
-		view: fleet.NewView(hub), pools: map[fleet.Group][]fleet.Report{}, touched: map[fleet.Group]bool{},
+		view: fleet.NewView(hub), pools: map[fleet.Group][]fleet.Report{}, touched: map[fleet.Group]bool{}, changes: map[fleet.Group]*render.Change{},
 		switches: move.Switches{Disabled: !in.Config.Rebalance().Enabled}, pods: []Pod{}, notes: append(idlePolicies(in.Manifests, true), passedOverKinds(in.PassedOver)...),
 	}
-	p.caches = p.view.Caches(ctx, in.Config)
+	p.caches, p.subjects = p.view.Caches(ctx, in.Config), p.view.Subjects()
 	p.noteMembersObjects(in.Manifests)
 
 	var all, split []*fleet.Subject
@@ -56,6 +59,21 @@ func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 		if s.LeftAlone() == "" {
 			split = append(split, s)
 			p.caches.Prefetch(s)
+		}
+	}
+	var edited []*fleet.Subject
+	former := map[clusters.Key]string{}
+	for _, report := range running {
+		former[report.Key] = report.Policy
+	}
+	for _, s := range p.subjects {
+		switch {
+		case planned[s.Key] || s.Counts().Total() == 0 || clusters.Finished(s.Object):
+		case s.LeftAlone() == "" && (w.policies.Has(s.Rule.Policy) || w.policies.Has(former[s.Key])):
+			edited, split, planned[s.Key] = append(edited, s), append(split, s), true
+			p.caches.Prefetch(s)
+		case w.policies.Has(former[s.Key]):
+			p.notes = append(p.notes, fmt.Sprintf("%s in %s would keep its replicas (%s), and edits would not reach them: %s", s, s.Key.Namespace, s.Counts(), s.LeftAlone()))
 		}
 	}
 	for _, report := range running {
@@ -80,7 +98,14 @@ func OnHub(ctx context.Context, hub fleet.Hub, in Input) (*Result, error) {
 			return nil, fmt.Errorf("planning %s: %w", s, err)
 		}
 	}
-	return &Result{Pods: p.pods, Splits: p.view.Splits(p.reports), Notes: slices.Compact(slices.Sorted(slices.Values(p.notes)))}, nil
+	for _, s := range edited {
+		p.preview(ctx, s, images[s.Key])
+	}
+	splits := p.view.Splits(p.reports)
+	for i, s := range splits {
+		splits[i].Change = p.changes[fleet.Group{Namespace: s.Namespace, Name: s.Name, Policy: s.Policy}]
+	}
+	return &Result{Pods: p.pods, Splits: splits, Notes: slices.Compact(slices.Sorted(slices.Values(p.notes)))}, nil
 }
 
 func (p *hubPlan) noteMembersObjects(manifests []manifest.Object) {

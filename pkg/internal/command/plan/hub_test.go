@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -29,6 +30,7 @@ func TestOnHub(t *testing.T) {
 	first, set := ft.Selected(f.Pod("first", f.Multi)), ft.Selected(f.StatefulSet("db", 4, f.Multi))
 	inPool := func(r *clusters.Report) { r.Name = "Pods/shop" }
 	tainted, inEU := ft.Cluster("b", f.Tainted(v1.TaintEffectNoSchedule)), f.Label("region", "eu")
+	closed := f.With(&policyv1.PodDisruptionBudget{}, "{metadata: {name: guard}, spec: {selector: {}, maxUnavailable: 0}}", f.In(web.Namespace))
 	agent := ft.Selected(f.DaemonSet("agent", f.AMD64Only))
 	for name, tc := range map[string]struct {
 		members        ft.Members
@@ -60,9 +62,16 @@ func TestOnHub(t *testing.T) {
 		"a pool counts what runs": {
 			roomy, f.Objects{even, first, ft.Binding(first, clusters.Counts{"a": 1}, inPool)}, f.Objects{ft.Selected(f.Pod("p", f.Multi))}, "p@b1:1", []string{"Pods/shop", "a   1/1", "b   1/1"},
 		},
-		"and what is planned":          {roomy, f.Objects{even}, f.Objects{ft.Selected(f.Pod("p", f.Multi)), ft.Selected(f.Pod("q", f.Multi))}, "", []string{"a   1/1", "b   1/1"}},
-		"an Indexed Job goes whole":    {withB(f.Node("b1", f.Holding(2))), f.Objects{ft.Policy("a=10", "b=90")}, f.Objects{ft.Selected(f.Job("j", 3, f.Multi), "spec: {completionMode: Indexed}")}, "j@a1:3", nil},
-		"a StatefulSet is not moved":   {roomy, f.Objects{even, set, ft.Binding(set, clusters.Counts{"a": 4}, nil)}, f.Objects{set}, "db@a1:2 db@b1:2", []string{"as if it were new: it now has a=4"}},
+		"and what is planned":        {roomy, f.Objects{even}, f.Objects{ft.Selected(f.Pod("p", f.Multi)), ft.Selected(f.Pod("q", f.Multi))}, "", []string{"a   1/1", "b   1/1"}},
+		"an Indexed Job goes whole":  {withB(f.Node("b1", f.Holding(2))), f.Objects{ft.Policy("a=10", "b=90")}, f.Objects{ft.Selected(f.Job("j", 3, f.Multi), "spec: {completionMode: Indexed}")}, "j@a1:3", nil},
+		"a StatefulSet is not moved": {roomy, f.Objects{even, set, ft.Binding(set, clusters.Counts{"a": 4}, nil)}, f.Objects{set}, "db@a1:2 db@b1:2", []string{"as if it were new: it now has a=4"}},
+		"an edit is previewed":       {roomy, f.Objects{even, web, bound}, f.Objects{ft.Policy("a=0", "b=100")}, "", []string{"4/4", "2 running pods would move; the counts now are a 2, b 2"}},
+		"within the room":            {fullOfWeb, f.Objects{even, web, bound}, f.Objects{ft.Policy("a=0", "b=100")}, "", []string{"0 running pods would move", "member b has room for 2"}},
+		"and the budgets":            {roomy, f.Objects{even, web, bound, closed}, f.Objects{ft.Policy("a=0", "b=100")}, "", []string{"0 running pods would move", "PodDisruptionBudget guard"}},
+		"with its workload too":      {roomy, f.Objects{even, web, bound}, f.Objects{web, ft.Policy("a=25", "b=75")}, "web@a1:1 web@b1:3", []string{"1 running pod would move"}},
+		"and one that lets a workload go": {
+			roomy, f.Objects{even, web, bound}, f.Objects{f.With(even.DeepCopy(), "spec: {resourceSelectors: {kinds: [Job]}}")}, "", []string{"would keep its replicas (a=2, b=2)"},
+		},
 		"a DaemonSet goes to each":     {withB(f.Node("b1"), f.ARMNode("b2")), f.Objects{even}, f.Objects{agent}, "agent@a1:1 agent@b1:1 agent@none:1", []string{"in member b:", "linux/arm64"}},
 		"even one that cannot be read": {noB, f.Objects{even}, f.Objects{agent}, "agent@a1:1 agent@none:1", []string{"member b cannot be read"}},
 		"no rule":                      {roomy, nil, f.Objects{web, agent}, "agent@none:1 web@none:4", []string{"no rule selects it"}},
