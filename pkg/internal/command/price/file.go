@@ -28,7 +28,7 @@ const (
 	fieldHourly   = "hourly"
 	fieldPerCPU   = "perCPUHour"
 
-	example = "- {nodeSelector: {berth.dev/capacity-type: spot}, perCPUHour: 0.01}"
+	example = "{nodeSelector: {berth.dev/capacity-type: spot}, perCPUHour: 0.01}"
 )
 
 // ReadFile reads a price file. Its errors name the file, and the entry at fault.
@@ -59,7 +59,7 @@ func Parse(text []byte) (*List, error) {
 			return nil, yaml.Unmarshal(doc.InPlace(), &root)
 		}
 		if len(root.Content) == 0 || root.Content[0].Kind != yaml.SequenceNode {
-			return nil, fmt.Errorf("line %d: want a list of entries such as\n%s", doc.Line-1+max(root.Line, 1), example)
+			return nil, fmt.Errorf("line %d: want a list of entries such as %s", doc.Line-1+max(root.Line, 1), example)
 		}
 		for _, item := range root.Content[0].Content {
 			e := entry{number: len(list.entries) + 1, line: doc.Line - 1 + item.Line}
@@ -72,7 +72,7 @@ func Parse(text []byte) (*List, error) {
 		}
 	}
 	if len(list.entries) == 0 {
-		return nil, fmt.Errorf("it holds no prices; want a list of entries such as\n%s", example)
+		return nil, fmt.Errorf("it holds no prices; want a list of entries such as %s", example)
 	}
 	return list, nil
 }

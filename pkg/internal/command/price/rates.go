@@ -30,8 +30,9 @@ type Rates struct {
 	byNode map[string]Amount
 	// references holds the rates of the on-demand amd64 nodes.
 	references map[reference]Mean
-	// labels holds the keys that some node has, and sizeless the unpriced nodes that only lack a size.
-	labels   sets.Set[string]
+	// labels holds the keys that some node has, and capacityTypes the values of that one which a node has or could have.
+	labels, capacityTypes sets.Set[string]
+	// sizeless holds the unpriced nodes that only lack a size.
 	sizeless []string
 }
 
@@ -60,8 +61,12 @@ func (l *List) For(nodes []*v1.Node) *Rates {
 	if l == nil {
 		return nil
 	}
-	r := &Rates{list: l, byNode: map[string]Amount{}, references: map[reference]Mean{}, labels: sets.New(apis.LabelCapacityType)}
+	r := &Rates{
+		list: l, byNode: map[string]Amount{}, references: map[reference]Mean{},
+		labels: sets.New(apis.LabelCapacityType), capacityTypes: sets.New(apis.CapacitySpot, apis.CapacityOnDemand),
+	}
 	for _, node := range nodes {
+		r.capacityTypes.Insert(nodelabel.Set(node.Labels).Get(apis.LabelCapacityType))
 		for key := range node.Labels {
 			r.labels.Insert(key)
 		}
@@ -151,11 +156,14 @@ func (m Mean) Rate() (Amount, bool) {
 
 // Notes names the entries that look like slips, and the nodes whose price is of no use.
 func (r *Rates) Notes() []string {
-	var notes, shadowed []string
+	var notes, shadowed, mistyped []string
 	unknown := sets.New[string]()
 	for _, e := range r.list.entries {
 		if first, _ := r.list.match(e.selector); first.number < e.number {
 			shadowed = append(shadowed, e.String())
+		}
+		if value, ok := e.selector[apis.LabelCapacityType]; ok && !r.capacityTypes.Has(value) {
+			mistyped = append(mistyped, e.String())
 		}
 		for key := range e.selector {
 			if !r.labels.Has(key) && len(r.byNode)+len(r.Unpriced) > 0 {
@@ -169,6 +177,7 @@ func (r *Rates) Notes() []string {
 		}
 	}
 	note("the first price that matches a node counts, so an earlier one hides %s; put the narrowest first", shadowed)
+	note("the values of "+apis.LabelCapacityType+" are spot and on-demand, so no node gets the price of %s", mistyped)
 	note("the prices select by labels that no node has: %s", sets.List(unknown))
 	note("an hourly price cannot be shared out on a node that states no allocatable CPU: %s", r.sizeless)
 	return notes
