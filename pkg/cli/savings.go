@@ -94,6 +94,9 @@ func (q *question) savingsOfFiles(cmd *cobra.Command, files *fileFlags, more []s
 	if err != nil {
 		return err
 	}
+	if len(planned.Pods) > 0 {
+		result.Notes = append(result.Notes, "the manifests' pods count as being where berth plan would put them")
+	}
 	result.Notes = slices.Concat(planned.Notes, result.Notes)
 	return q.print(cmd, result, result.Notes)
 }

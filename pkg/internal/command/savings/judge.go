@@ -8,9 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
@@ -38,7 +40,7 @@ func (s *survey) judge(set *replicaSet) ([]judgedClass, error) {
 	if set.judged != nil {
 		return set.judged, nil
 	}
-	classes := s.nodes.by(keysOf(set))
+	classes := s.nodes.by(s.keysOf(set))
 	examples := make([]fwk.NodeInfo, len(classes))
 	for i, c := range classes {
 		examples[i] = c.nodes[0]
@@ -70,19 +72,26 @@ func (s *survey) judge(set *replicaSet) ([]judgedClass, error) {
 	return set.judged, nil
 }
 
-// keysOf returns the labels that a set's model and its rule read of a node.
-func keysOf(set *replicaSet) sets.Set[string] {
+// keysOf returns the labels that a set's model, its rule and its profile read of a node.
+func (s *survey) keysOf(set *replicaSet) sets.Set[string] {
 	keys := sets.KeySet(set.model.Spec.NodeSelector).Insert(spreadKeysOf(set.model)...)
+	keys.Insert(slices.DeleteFunc(nearKeysOf(set.model), isHostname)...)
 	if set.rule != nil {
 		keys.Insert(set.rule.Keys()...)
 	}
-	affinity := ptr.Deref(ptr.Deref(set.model.Spec.Affinity, v1.Affinity{}).NodeAffinity, v1.NodeAffinity{})
-	for _, term := range ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, v1.NodeSelector{}).NodeSelectorTerms {
-		for _, requirement := range term.MatchExpressions {
-			keys.Insert(requirement.Key)
-		}
-		if len(term.MatchFields) > 0 {
-			keys.Insert(nodeName)
+	affinities := []*v1.NodeAffinity{ptr.Deref(set.model.Spec.Affinity, v1.Affinity{}).NodeAffinity}
+	if args, ok := configfile.Args(s.sim.Config.Profile(set.model.Spec.SchedulerName), names.NodeAffinity).(*schedconfig.NodeAffinityArgs); ok {
+		affinities = append(affinities, args.AddedAffinity)
+	}
+	for _, affinity := range affinities {
+		required := ptr.Deref(affinity, v1.NodeAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
+		for _, term := range ptr.Deref(required, v1.NodeSelector{}).NodeSelectorTerms {
+			for _, requirement := range term.MatchExpressions {
+				keys.Insert(requirement.Key)
+			}
+			if len(term.MatchFields) > 0 {
+				keys.Insert(nodeName)
+			}
 		}
 	}
 	return keys
@@ -100,7 +109,21 @@ func spreadKeysOf(pod *v1.Pod) []string {
 	for _, term := range apart.RequiredDuringSchedulingIgnoredDuringExecution {
 		keys = append(keys, term.TopologyKey)
 	}
-	return slices.DeleteFunc(keys, func(key string) bool { return key == v1.LabelHostname })
+	return slices.DeleteFunc(keys, isHostname)
+}
+
+// nearKeysOf returns the labels in which a pod's node must agree with those of other pods.
+func nearKeysOf(pod *v1.Pod) []string {
+	var keys []string
+	near := ptr.Deref(ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).PodAffinity, v1.PodAffinity{})
+	for _, term := range near.RequiredDuringSchedulingIgnoredDuringExecution {
+		keys = append(keys, term.TopologyKey)
+	}
+	return keys
+}
+
+func isHostname(key string) bool {
+	return key == v1.LabelHostname
 }
 
 // unfitFor returns what is known to keep some images from starting on a new node of a kind.
@@ -174,10 +197,12 @@ func (s *survey) barsEachNode(set *replicaSet, c *class) (obstacle, error) {
 	if len(model.Spec.ResourceClaims) > 0 {
 		plugins = append(plugins, names.DynamicResources)
 	}
-	if own := ptr.Deref(model.Spec.Affinity, v1.Affinity{}); own.PodAffinity != nil && len(own.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+	if keys := nearKeysOf(&model); len(keys) > 0 {
+		if len(plugins) == 0 && !slices.ContainsFunc(keys, isHostname) {
+			nodes = nodes[:1] // They agree in those keys.
+		}
 		// Only the pods that it must be near count. Those that it must avoid, or that avoid it, are a matter of room.
-		own.PodAntiAffinity = nil
-		model.Labels, model.Spec.Affinity, plugins = nil, &own, append(plugins, names.InterPodAffinity)
+		model.Labels, model.Spec.Affinity, plugins = nil, &v1.Affinity{PodAffinity: model.Spec.Affinity.PodAffinity}, append(plugins, names.InterPodAffinity)
 	}
 	if len(plugins) == 0 {
 		return obstacle{}, nil

@@ -41,7 +41,7 @@ func Percent(part, whole int64) string {
 // Print writes the totals and the money, then the namespaces, the workloads and the blockers.
 func (r *Result) Print(p *render.Printer) {
 	if r.Pods == 0 {
-		p.Linef(render.Plain, "No pod that has a node was found.")
+		p.Linef(render.Plain, "No pod is on a node. Give -n for another namespace, or -A for all.")
 		return
 	}
 	if r.MilliCPU == 0 {
@@ -50,7 +50,7 @@ func (r *Result) Print(p *render.Printer) {
 	}
 	p.Linef(render.Heading, "%s CPU is requested by %s in %s.", Cores(r.MilliCPU), phrase.Count(r.Pods, "pod"), phrase.Count(len(r.Workloads), "workload"))
 	p.Blank()
-	p.Table("", render.Cells(render.Heading, "", "NOW", "COULD MOVE", "BLOCKED", "UNKNOWN"), r.Spot.row(Spot, r.MilliCPU), r.ARM64.row(ARM64, r.MilliCPU))
+	p.Table("", render.Cells(render.Heading, "", "NOW", "COULD MOVE", "BLOCKED", "UNKNOWN"), r.row(Spot, r.Spot), r.row(ARM64, r.ARM64))
 	p.Blank()
 	r.printCost(p)
 	if len(r.Namespaces) > 1 {
@@ -62,12 +62,17 @@ func (r *Result) Print(p *render.Printer) {
 	})
 }
 
-func (s Share) row(target Target, whole int64) render.Row {
-	cells := []string{"On " + string(target)}
-	for _, part := range []int64{s.MilliCPU, s.MovableMilliCPU, s.BlockedMilliCPU, s.UnknownMilliCPU} {
-		cells = append(cells, Percent(part, whole))
+func (t Totals) row(target Target, s Share) render.Row {
+	return render.Cells(render.Plain, "On "+string(target), t.atLeast(s.MilliCPU, t.UnknownNodeMilliCPU), t.atLeast(s.MovableMilliCPU, s.UnknownMilliCPU),
+		Percent(s.BlockedMilliCPU, t.MilliCPU), Percent(s.UnknownMilliCPU, t.MilliCPU))
+}
+
+// atLeast returns a share that may be larger by an unknown part. It then does not call it 0%.
+func (t Totals) atLeast(part, unknown int64) string {
+	if part == 0 && unknown > 0 {
+		return "?"
 	}
-	return render.Cells(render.Plain, cells...)
+	return Percent(part, t.MilliCPU)
 }
 
 func (r *Result) printCost(p *render.Printer) {
@@ -107,8 +112,8 @@ func against(amount, other price.Amount, name string) string {
 	return fmt.Sprintf("%s a month (%.0f%%) %s than %s", difference, 100*float64(difference/other), direction, name)
 }
 
-func (r *Result) heading(first ...string) []string {
-	heading := append(first, "CPU", "SPOT", "COULD MOVE", "ARM64", "COULD MOVE")
+func (r *Result) heading(heading ...string) []string {
+	heading = append(heading, "CPU", "SPOT", "COULD MOVE", "ARM64", "COULD MOVE")
 	if r.Monthly != nil {
 		heading = append(heading, "A MONTH", "POSSIBLE")
 	}
@@ -116,14 +121,10 @@ func (r *Result) heading(first ...string) []string {
 }
 
 // Cells returns a row of the tables by namespace and by workload, after some first cells.
-func (r *Result) Cells(t Totals, first ...string) []string {
-	cells := append(first, Cores(t.MilliCPU))
+func (r *Result) Cells(t Totals, cells ...string) []string {
+	cells = append(cells, Cores(t.MilliCPU))
 	for _, s := range []Share{t.Spot, t.ARM64} {
-		movable := Percent(s.MovableMilliCPU, t.MilliCPU)
-		if s.MovableMilliCPU == 0 && s.UnknownMilliCPU > 0 {
-			movable = "?"
-		}
-		cells = append(cells, Percent(s.MilliCPU, t.MilliCPU), movable)
+		cells = append(cells, t.atLeast(s.MilliCPU, t.UnknownNodeMilliCPU), t.atLeast(s.MovableMilliCPU, s.UnknownMilliCPU))
 	}
 	switch {
 	case r.Monthly == nil:

@@ -47,7 +47,7 @@ func (s *survey) prospectsOf(p *replica) (*prospects, error) {
 	p.set.prospects[from] = all
 	stays := from.held
 	if from.unread { // It may be there already.
-		stays = obstacle{UnknownNode, "the pod's node could not be read"}
+		stays = obstacle{UnknownNode, "the pod's node could not be read; -f can give a file of Nodes"}
 	}
 	all.spot.obstacle, all.arm64.obstacle = stays, cmp.Or(all.arm64.obstacle, stays)
 	if stays.reason != "" || (from.spot && from.arm64) {
@@ -67,7 +67,13 @@ func (s *survey) prospectsOf(p *replica) (*prospects, error) {
 		}
 		all.arm64 = p.set.seek(classes, from.place, noun, func(t tier) bool { return t.arm64 && (t.spot || !from.spot) })
 	}
-	all.findRate()
+	all.consider(all.spot)
+	all.consider(all.arm64)
+	for _, to := range []tier{{spot: true}, {arm64: true}, {spot: true, arm64: true}} {
+		if (to.spot && len(all.spot.open) > 0) || (to.arm64 && len(all.arm64.open) > 0 && (to.spot || !from.spot)) {
+			all.consider(p.set.seek(classes, from.place, "", func(t tier) bool { return t == to }))
+		}
+	}
 	return all, nil
 }
 
@@ -88,10 +94,10 @@ func (set *replicaSet) seek(classes []judgedClass, at place, noun string, wanted
 		})
 		return outlook{obstacle: nearest.obstacle}
 	}
-	// Pods that must be spread cannot all leave a value of the key, and it is no small matter to say how many could.
+	// Pods that must be spread cannot all leave a value of the key. Some of them might, and that is not counted on.
 	rivals := keep(classes, func(c judgedClass) bool { return isOpen(c) && at.has(c.example()) })
 	for _, key := range spreadKeysOf(set.model) {
-		if covered := valuesOf(open, key); len(covered) == 0 || !covered.IsSuperset(valuesOf(rivals, key)) {
+		if !valuesOf(open, key).IsSuperset(valuesOf(rivals, key)) {
 			return outlook{obstacle: obstacle{Constraint, fmt.Sprintf("the pods must be spread over %s, and not every value of it has a usable %s", key, noun)}}
 		}
 	}
@@ -122,17 +128,13 @@ func valuesOf(classes []judgedClass, key string) sets.Set[string] {
 	return values
 }
 
-// findRate takes each tier at the mean of the nodes that the pod could use there, since a pod does not choose among those.
-func (p *prospects) findRate() {
-	for _, open := range [][]judgedClass{p.spot.open, p.arm64.open} {
-		means := map[tier]price.Mean{}
-		for _, c := range open {
-			means[c.tier] = means[c.tier].Plus(c.mean)
-		}
-		for _, mean := range means {
-			if rate, ok := mean.Rate(); ok && (!p.priced || rate < p.rate) {
-				p.rate, p.priced = rate, true
-			}
-		}
+// consider takes some nodes at their mean rate, since a pod does not choose among them.
+func (p *prospects) consider(o outlook) {
+	var mean price.Mean
+	for _, c := range o.open {
+		mean = mean.Plus(c.mean)
+	}
+	if rate, ok := mean.Rate(); ok && (!p.priced || rate < p.rate) {
+		p.rate, p.priced = rate, true
 	}
 }

@@ -49,6 +49,8 @@ type Totals struct {
 	Monthly *Cost `json:"monthly,omitempty"`
 	// UnpricedMilliCPU is what those leave out, given prices.
 	UnpricedMilliCPU int64 `json:"unpricedMilliCPU,omitempty"`
+	// UnknownNodeMilliCPU is on nodes that could not be read, and so may be on spot or arm64 already.
+	UnknownNodeMilliCPU int64 `json:"unknownNodeMilliCPU,omitempty"`
 }
 
 // Share divides all the requested CPU by how it stands to spot, or to arm64.
@@ -107,7 +109,10 @@ const (
 )
 
 func (t *Totals) add(other Totals) {
-	t.Pods, t.MilliCPU, t.UnpricedMilliCPU = t.Pods+other.Pods, t.MilliCPU+other.MilliCPU, t.UnpricedMilliCPU+other.UnpricedMilliCPU
+	t.Pods += other.Pods
+	t.MilliCPU += other.MilliCPU
+	t.UnpricedMilliCPU += other.UnpricedMilliCPU
+	t.UnknownNodeMilliCPU += other.UnknownNodeMilliCPU
 	t.Spot.add(other.Spot)
 	t.ARM64.add(other.ARM64)
 	if other.Hourly != nil {

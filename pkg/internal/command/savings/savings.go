@@ -118,6 +118,9 @@ func (s *survey) count(p *replica, w *Workload) error {
 	if own.Hourly = s.costOf(p, cpu, prospects); own.Hourly == nil && s.rates != nil {
 		own.UnpricedMilliCPU = cpu
 	}
+	if p.node == nil {
+		own.UnknownNodeMilliCPU = cpu
+	}
 	w.add(own)
 	return nil
 }
