@@ -96,7 +96,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 	prices, err := manifests.Examples.ReadFile("examples/prices.yaml")
 	file := filepath.Join(b.TempDir(), "made-up-prices.yaml")
 	must(b, errors.Join(err, os.WriteFile(file, prices, 0o600)))
-	p, stop := open(browser, b, "about:blank"), func() {}
+	p, stop := newTab(browser, b, "http://127.0.0.1:"), func() {}
 	for b.Loop() {
 		b.StopTimer()
 		p.do(chromedp.Navigate("about:blank"))
@@ -104,7 +104,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		var address string
 		address, stop = startDashboard(b, cluster.Kubeconfig, "--prices", file)
 		b.StartTimer()
-		p = open(browser, b, address)
+		p.do(chromedp.Navigate(address))
 	}
 
 	p.expect(shown("h1")+`+ " " + document.querySelectorAll(".tiles .tile").length`, `^40 of 2,000 workloads are off target 5000$`)

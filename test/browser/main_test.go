@@ -103,6 +103,14 @@ type tab struct {
 
 func open(browser context.Context, t testing.TB, address string) *tab {
 	t.Helper()
+	p := newTab(browser, t, address)
+	p.do(chromedp.Navigate(address))
+	return p
+}
+
+// newTab returns an empty one, for pages under an address.
+func newTab(browser context.Context, t testing.TB, address string) *tab {
+	t.Helper()
 	ctx, cancel := chromedp.NewContext(browser)
 	var listeners sync.WaitGroup
 	t.Cleanup(func() {
@@ -127,7 +135,6 @@ func open(browser context.Context, t testing.TB, address string) *tab {
 			}
 		}
 	})
-	p.do(chromedp.Navigate(address))
 	return p
 }
 

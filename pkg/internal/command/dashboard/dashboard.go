@@ -41,7 +41,7 @@ type Dashboard struct {
 	NamedItsNode func(context.Context, *v1.Pod) bool
 }
 
-// report is the answers for one copy of the cluster. It is not safe for concurrent use.
+// report is the answers for one copy of the cluster. They do not change, but its method workload is not safe for concurrent use.
 type report struct {
 	*Dashboard
 	Status  status.Result

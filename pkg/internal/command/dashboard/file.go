@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -41,12 +42,14 @@ func (d *Dashboard) File(ctx context.Context, timeout time.Duration) ([]byte, er
 	for _, name := range packed {
 		p.Workloads = append(p.Workloads, r.workload(ctx, name))
 	}
-	return p.html(func(w workloadName) string {
+	var file bytes.Buffer
+	err = p.draw(&file, func(w workloadName) string {
 		if !slices.Contains(packed, w) {
 			return ""
 		}
 		return "#" + w.Path()
 	})
+	return file.Bytes(), err
 }
 
 // packed names the workloads that get a page: those that are not on target, and then the largest.

@@ -1,12 +1,14 @@
 package dashboard
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"io"
 	"math"
 	"strings"
 	"time"
@@ -62,8 +64,9 @@ type section struct {
 // With pairs the two, since a template takes one argument.
 func (p *page) With(w *workloadPage) section { return section{w, p} }
 
-// html draws the page. link returns where a workload's page is, or "" if it has none.
-func (p *page) html(link func(workloadName) string) ([]byte, error) {
+// draw writes the page as it goes, so that a browser can start on a large one.
+// link returns where a workload's page is, or "" if it has none.
+func (p *page) draw(out io.Writer, link func(workloadName) string) error {
 	t, err := template.New("page.html").Funcs(template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
@@ -77,19 +80,23 @@ func (p *page) html(link func(workloadName) string) ([]byte, error) {
 		"tally": tally, "blockers": blockersOf, "source": sourceOf, "named": named,
 	}).ParseFS(templates, "web/*.html")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var drawn strings.Builder
-	if err := t.Execute(&drawn, p); err != nil {
-		return nil, err
+	buffered := bufio.NewWriterSize(out, 64<<10)
+	return cmp.Or(t.Execute(cleaner{buffered}, p), buffered.Flush())
+}
+
+// cleaner keeps a name from reordering the text around it, as the templates keep it from being markup.
+// They write each value whole, so no character is cut in two.
+type cleaner struct{ out *bufio.Writer }
+
+func (c cleaner) Write(text []byte) (n int, err error) {
+	for line := range strings.Lines(string(text)) {
+		words := strings.TrimSuffix(line, "\n")
+		_, _ = c.out.WriteString(render.Clean(words)) // An error shows at the next write too.
+		_, err = c.out.WriteString(line[len(words):])
 	}
-	// The templates keep a name from being markup, and this from reordering the text around it.
-	clean := bytes.NewBuffer(make([]byte, 0, drawn.Len()+1))
-	for line := range strings.SplitSeq(drawn.String(), "\n") {
-		clean.WriteString(render.Clean(line))
-		clean.WriteByte('\n')
-	}
-	return clean.Bytes(), nil
+	return len(text), err
 }
 
 func number(n int) string { return humanize.Comma(int64(n)) }

@@ -82,24 +82,27 @@ func Listen(port uint16) (net.Listener, error) {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	body, version, code := s.answer(r)
-	w.Header().Set("ETag", version)
+	p, code := s.answer(r)
+	w.Header().Set("ETag", p.Version)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(code)
-	_, _ = w.Write(body)
+	if code != http.StatusNotModified && p.draw(w, func(w workloadName) string { return "/" + w.Path() }) != nil {
+		panic(http.ErrAbortHandler) // A part of a page must not pass for the whole.
+	}
 }
 
-func (s *Server) answer(r *http.Request) (body []byte, version string, code int) {
+// answer returns a page that can be drawn without the lock.
+func (s *Server) answer(r *http.Request) (p *page, code int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &page{Context: s.contextName}
+	p = &page{Context: s.contextName}
 	p.Failure = s.renew()
 	p.report = s.last
 	p.LostAt, p.Lost = s.dashboard.Source.Lost()
 	p.Version = fmt.Sprintf(`"%x-%x"`, s.made.UnixNano(), crc32.ChecksumIEEE(fmt.Append(nil, p.Lost, p.Failure)))
 	switch code = http.StatusOK; {
 	case r.Header.Get("If-None-Match") == p.Version:
-		return nil, p.Version, http.StatusNotModified
+		code = http.StatusNotModified
 	case p.Failure != nil:
 		code = http.StatusInternalServerError
 	case r.PathValue("name") == "":
@@ -110,11 +113,7 @@ func (s *Server) answer(r *http.Request) (body []byte, version string, code int)
 			code = http.StatusNotFound
 		}
 	}
-	body, err := p.html(func(w workloadName) string { return "/" + w.Path() })
-	if err != nil {
-		return []byte("The page cannot be drawn."), p.Version, http.StatusInternalServerError
-	}
-	return body, p.Version, code
+	return p, code
 }
 
 // renew makes a new report if one is due.
