@@ -140,7 +140,7 @@ func newTab(browser context.Context, t testing.TB, address string) *tab {
 
 func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, testbed.Patience)
+	ctx, cancel := context.WithTimeout(p.ctx, testbed.Timeout)
 	defer cancel()
 	must(p, chromedp.Do(ctx, steps...))
 }
