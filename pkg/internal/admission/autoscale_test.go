@@ -25,7 +25,7 @@ func TestAutoscale(t *testing.T) {
 	holding := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "berth-system", Name: spread.SchedulerDeployment, Annotations: map[string]string{apis.AnnotationHoldMoves: "2999-01-01T00:00:00Z"},
 	}}
-	led, lapsed, held := start(t, lease(0), node("emulating", "linux", "arm64", "linux/amd64")), start(t, lease(2*time.Hour)), start(t, lease(0), holding)
+	led, lapsed, held := start(t, leaseOf(0), node("emulating", "linux", "arm64", "linux/amd64")), start(t, leaseOf(2*time.Hour)), start(t, leaseOf(0), holding)
 	const doubled = linuxAMD64 + " or " + linuxAMD64
 	for name, tc := range map[string]struct {
 		webhook *webhook
@@ -77,7 +77,7 @@ func TestAutodetect(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			namespace := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tc.object.GetNamespace(), Labels: map[string]string{tc.label: enabled}}}
-			w := start(t, lease(0), namespace, node("emulating", "linux", "arm64", "linux/amd64"))
+			w := start(t, leaseOf(0), namespace, node("emulating", "linux", "arm64", "linux/amd64"))
 			w.route, w.autoscalers = "/autodetect", func() autoscaler.Found { return tc.found }
 			admitted := w.create(tc.object)
 			if terms := workload.RequiredTerms(admitted.PodSpec); len(terms) != tc.terms || home.IsGated(admitted.Pod()) != tc.gated {
@@ -89,7 +89,7 @@ func TestAutodetect(t *testing.T) {
 }
 
 func TestAnotherRouteLeavesTheDoublingWhole(t *testing.T) {
-	w := start(t, lease(0))
+	w := start(t, leaseOf(0))
 	w.route = autoscaleRoute
 	gated := w.create(pod(multi, ofBerth))
 	w.route = constrainRoute
@@ -97,7 +97,7 @@ func TestAnotherRouteLeavesTheDoublingWhole(t *testing.T) {
 }
 
 func TestAPodWithAHomeCanBeCopiedAndAppliedAgain(t *testing.T) {
-	w := start(t, lease(0))
+	w := start(t, leaseOf(0))
 	w.route = autoscaleRoute
 	file := pod(amd64Only, ofBerth)
 	stored := w.create(file)

@@ -13,7 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 )
 
-func lease(age time.Duration) *coordinationv1.Lease {
+func leaseOf(age time.Duration) *coordinationv1.Lease {
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: apis.SchedulerName},
 		Spec: coordinationv1.LeaseSpec{
@@ -23,7 +23,7 @@ func lease(age time.Duration) *coordinationv1.Lease {
 }
 
 func TestSchedule(t *testing.T) {
-	led, lapsed, absent := start(t, lease(0)), start(t, lease(2*time.Hour)), start(t)
+	led, lapsed, absent := start(t, leaseOf(0)), start(t, leaseOf(2*time.Hour)), start(t)
 	stock := pod(multi, spec("schedulerName: default-scheduler"))
 	for name, tc := range map[string]struct {
 		webhook *webhook

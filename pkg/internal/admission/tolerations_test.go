@@ -15,7 +15,7 @@ func TestTolerations(t *testing.T) {
 	const secretRoute = "/schedule/secret"
 	onAKS, shop := node("a", "linux", "amd64"), &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}
 	onAKS.Labels["kubernetes.azure.com/mode"] = "system"
-	led, leaderless := start(t, lease(0), onAKS, shop), start(t, onAKS, shop)
+	led, leaderless := start(t, leaseOf(0), onAKS, shop), start(t, onAKS, shop)
 	for _, w := range []*webhook{led, leaderless} {
 		w.paths.current.Store(&[]string{secretRoute})
 	}
