@@ -25,7 +25,7 @@ const (
 	CapacityOnDemand = "on-demand"
 )
 
-// OtherValues, as a split's domain, is every node that no other listed value has, those without the label too.
+// OtherValues is the domain of every node that no other listed value has, those without the label too.
 const OtherValues = "*"
 
 // Names that users put on workloads and pods.

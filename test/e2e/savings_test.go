@@ -46,7 +46,9 @@ func TestSavingsBeforeBerthIsInstalled(t *testing.T) {
 	berth := e.asking()
 	expect := func(want string, args ...string) {
 		t.Helper()
-		e.until(func() error { return equal(savingsIn(berth(append([]string{"savings", "-o", "json"}, args...)...)), want) })
+		e.until(func() error {
+			return equal(savingsIn(berth(append([]string{"savings", "-o", "json"}, args...)...)), want)
+		})
 	}
 
 	// Each Deployment requests 2.5 CPUs at 0.05. GKE's taints would be tolerated: web could pay 0.012, and billing 0.015.

@@ -133,11 +133,12 @@ func (d *decider) start(simulation Simulation) {
 		FromNode: old.Spec.NodeName, ToNode: simulation.Node.Name, Pinned: d.pins(),
 		Rule: d.ruleDigest(), Replicas: int64(controller.Replicas), Skew: int64(d.Skew()),
 	}
-	if d.Memory.Due() {
+	switch {
+	case d.Memory.Due():
 		spec.Cause = v1alpha1.MoveForEdit
-	} else if d.OnTarget() {
+	case d.OnTarget():
 		spec.Cause, spec.Pinned = v1alpha1.MoveForPreferredPlatform, false
-	} else if d.mendsFloor() {
+	case d.mendsFloor():
 		spec.Cause = v1alpha1.MoveForFloor
 	}
 	spec.From, spec.FromZone = d.nameOf(d.placeOf(d.nodeOf(old)))

@@ -230,7 +230,7 @@ func (d *decider) setsWithSurplus() []int {
 func (d *decider) adopt(part *decider) {
 	set, next, spared, retry := part.Key, d.Next, d.Spared, d.Memory.Retry
 	d.Decision, d.simulationsLeft = part.Decision, part.simulationsLeft
-	d.Spared = append(spared, part.Spared...)
+	d.Spared = slices.Concat(spared, part.Spared)
 	if !next.IsZero() {
 		d.AgainAt(next)
 	}

@@ -19,8 +19,9 @@ func drawPace(t *rapid.T) *Pace {
 	return &Pace{surge, rapid.IntRange(1-min(surge, 1), 3).Draw(t, "unavailable")}
 }
 
-func paced(t tester, replicas int, shares string, pace Pace) *world {
-	w := newWorld(t, replicas, ruleOf(shares))
+// paced has nine replicas.
+func paced(t tester, shares string, pace Pace) *world {
+	w := newWorld(t, 9, ruleOf(shares))
 	w.Pace = &pace
 	return w.settle()
 }
@@ -53,7 +54,7 @@ func TestThePaceOfAStrategy(t *testing.T) {
 }
 
 func TestABrokenRolloutStopsAtTheFleetsLimit(t *testing.T) {
-	w := paced(t, 9, "", Pace{MaxUnavailable: 2})
+	w := paced(t, "", Pace{MaxUnavailable: 2})
 	w.rollOut(brokenTemplate)
 	w.syncAll()
 	w.run(time.Minute).expectExtremes(7, 9)
@@ -64,7 +65,7 @@ func TestABrokenRolloutStopsAtTheFleetsLimit(t *testing.T) {
 }
 
 func TestALostMembersReplicasCountAsUnavailable(t *testing.T) {
-	w := paced(t, 9, "", Pace{MaxUnavailable: 2})
+	w := paced(t, "", Pace{MaxUnavailable: 2})
 	w.lose("c")
 	w.settle().rollOut("v2")
 	w.syncAll()
@@ -75,7 +76,7 @@ func TestALostMembersReplicasCountAsUnavailable(t *testing.T) {
 }
 
 func TestARolloutMendsPodsThatAreAllDown(t *testing.T) {
-	w := paced(t, 9, "", Pace{MaxUnavailable: 1})
+	w := paced(t, "", Pace{MaxUnavailable: 1})
 	for _, c := range w.members {
 		for i := range c.pods {
 			c.template, c.pods[i] = brokenTemplate, pod{template: brokenTemplate, bound: true}
@@ -88,7 +89,7 @@ func TestARolloutMendsPodsThatAreAllDown(t *testing.T) {
 }
 
 func TestOneMemberHasTheWholeStrategy(t *testing.T) {
-	if w := paced(t, 9, "a=100", Pace{1, 1}); w.last.State.Paces != nil {
+	if w := paced(t, "a=100", Pace{1, 1}); w.last.State.Paces != nil {
 		t.Errorf("got %s", w)
 	}
 }

@@ -178,11 +178,12 @@ func (w *world) sync(c *cluster) {
 	if !paced {
 		pace = ptr.Deref(w.Pace, Pace{MaxSurge: 1})
 	}
-	if !listed {
+	switch {
+	case !listed:
 		c.template = ""
-	} else if pace != (Pace{}) {
+	case pace != Pace{}:
 		c.template = w.Template
-	} else if c.template == "" || c.count(func(p pod) bool { return p.template != c.template }) > 0 {
+	case c.template == "" || c.count(func(p pod) bool { return p.template != c.template }) > 0:
 		w.t.Fatalf("%s was paused with no pods made, or in mid-rollout: %s", c.Name, w)
 	}
 	isOld := func(p pod) bool { return p.template != c.template }
