@@ -53,6 +53,9 @@ func withoutNodes(counts *spread.Counts, policy *v1alpha1.SchedulePolicy, leader
 		}
 		return slotted
 	})
+	if len(counts.Outside) > 0 { // Such as a pod that was adopted.
+		return unknown(noCounts)
+	}
 	counts.Target, counts.Missing = counts.Layout.Target(counts.Size(), counts.Actual), nil
 	// A slot tells its zone only to one who knows the zones.
 	if split = SplitOf(counts, policy); split.EvenAcross != "" && split.Balanced {

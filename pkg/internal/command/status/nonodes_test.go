@@ -22,7 +22,7 @@ func TestWithoutNodes(t *testing.T) {
 	}{
 		"by the slots":             {[]string{"a=60", "b=40"}, []string{"1", "2"}, seen, "OnTarget [{a 1 1} {b 1 1}] 0 true"},
 		"off target by them":       {[]string{"a=60", "b=40"}, []string{"1", "3"}, seen, "OffTarget [{a 2 1} {b 0 1}] 0 false"},
-		"a pod with no slot":       {[]string{"a=60", "b=40"}, []string{"1", ""}, seen, "OffTarget [{a 1 1} {b 0 1}] 1 false"},
+		"a pod with no slot":       {[]string{"a=60", "b=40"}, []string{"1", ""}, seen, "Unknown [] 0 false"},
 		"by the leader's word":     {nil, []string{"1", "2"}, reported, "NoRoom [{a 2 1}] 0 false"},
 		"on target by it":          {nil, nil, onTarget(2), "OnTarget [{a 2 2}] 0 true"},
 		"with no leader":           {nil, nil, onTarget(2), "Unknown [] 0 false"},
