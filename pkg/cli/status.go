@@ -18,7 +18,8 @@ func newStatusCommand() *cobra.Command {
 off target, with its cause, and give the others a line each. In a bar █ is a pod within the target,
 ░ one that is lacking and ▓ one too many.
 
-On a Karmada control plane it shows the splits over clusters, as berth hub last reported them.
+On a Karmada control plane it shows the splits over clusters, as berth hub last reported them,
+and the totals of each member.
 
 Exit status: 0, or with --check 1 if a split is not known to be on target or Berth has no leader; 2 on an error.`,
 		Example: `  berth status -A
@@ -63,7 +64,7 @@ func (q *question) status(ctx context.Context) (result status.Result, berth live
 		if err != nil {
 			return result, berth, err
 		}
-		berth = reader.HubInstallation(ctx)
+		berth = reader.HubInstallation(ctx, q.scope())
 		result = status.OnHub(hub, berth)
 	} else {
 		c, sim, err := q.simulate(ctx, live.Scope{Namespace: q.scope()})

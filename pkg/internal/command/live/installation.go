@@ -107,18 +107,25 @@ func (r *Reader) state(ctx context.Context, config *configfile.Config) Installat
 // hide takes a function that reports whether the user is forbidden to list one of some resources.
 func (i *Installation) hide(forbidden func(resources ...string) bool) {
 	i.PodsHidden, i.MovesHidden = forbidden("pods"), forbidden("podmoves")
-	i.PoliciesHidden = forbidden("schedulepolicies", "namespacedschedulepolicies", "deployments", "replicasets", "statefulsets")
+	i.PoliciesHidden = forbidden(ruleKinds...)
 }
 
-// HubInstallation returns the hub's. A hub has no pods and no PodMoves.
-func (r *Reader) HubInstallation(ctx context.Context) Installation {
+// ruleKinds names what holds the rules of splits.
+var ruleKinds = []string{"schedulepolicies", "namespacedschedulepolicies", "deployments", "replicasets", "statefulsets"}
+
+// HubInstallation returns the hub's, for a question about one namespace or all.
+func (r *Reader) HubInstallation(ctx context.Context, namespace string) Installation {
 	now := r.serverTime(ctx)
-	return Installation{Now: now, PausedSince: r.PausedSince(ctx), Leader: r.leader(ctx, now, apis.HubName, r.OwnNamespace(ctx))}
+	return Installation{Now: now, PausedSince: r.PausedSince(ctx), Leader: r.hubsLeader(ctx, now), MovesHidden: r.hides(ctx, namespace, "podmoves")}
+}
+
+func (r *Reader) hubsLeader(ctx context.Context, now time.Time) Leader {
+	return r.leader(ctx, now, apis.HubName, r.OwnNamespace(ctx))
 }
 
 // hides reports whether the user is forbidden to list one of some resources.
 func (r *Reader) hides(ctx context.Context, namespace string, resources ...string) bool {
-	return slices.ContainsFunc(r.kinds(false), func(k kind) bool {
+	return slices.ContainsFunc(r.kinds(true), func(k kind) bool {
 		if !slices.Contains(resources, k.name) {
 			return false
 		}

@@ -53,7 +53,7 @@ var noLease = Leader{State: LeaderUnknown, Message: "there is no lease, so Berth
 // Leader returns the hub's on a Karmada control plane, and elsewhere the scheduler's.
 func (r *Reader) Leader(ctx context.Context) Leader {
 	if r.IsHub(ctx) {
-		return r.HubInstallation(ctx).Leader
+		return r.hubsLeader(ctx, r.serverTime(ctx))
 	}
 	config, err := r.Config(ctx)
 	if err != nil {

@@ -59,7 +59,7 @@ func TestALeaseIsReadByTheServersClock(t *testing.T) {
 	defer server.Close()
 	reader, err := NewReader(&rest.Config{Host: server.URL})
 	f.Must(t, err)
-	if hub := reader.HubInstallation(t.Context()); hub.Leader.State != HasLeader {
+	if hub := reader.HubInstallation(t.Context(), ""); hub.Leader.State != HasLeader {
 		t.Errorf("%+v", hub)
 	}
 }

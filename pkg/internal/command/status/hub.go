@@ -11,10 +11,12 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// OnHub gives every split over clusters, as the hub has reported it on the bindings.
+// OnHub gives every split over clusters, as the hub has reported it on the bindings, and its steps. It reads no member.
 func OnHub(hub fleet.Hub, berth live.Installation) Result {
 	view := fleet.NewView(hub)
-	result := Result{Splits: view.Splits(view.Reports())}
+	reports := view.Reports()
+	result := Result{Splits: view.Splits(reports), Totals: Totals{Members: view.Totals(reports)}}
+	result.addMoves(hub.Objects.History, berth)
 	for _, s := range view.Subjects() {
 		switch {
 		case s.Rule != nil || s.Claimed():

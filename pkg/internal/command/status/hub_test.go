@@ -1,9 +1,12 @@
 package status
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
@@ -34,7 +37,7 @@ func TestOnHub(t *testing.T) {
 		// want is for the text, then the notes, then whether each split is balanced.
 		want []string
 	}{
-		"on target":                  {f.Objects{web, policy, bound()}, []string{"1 on target", "!Pods", "!Moves", "Deployment/web in default, by kubernetes.io/metadata.name (policy shop): OnTarget   a 2/2, b 2/2\n[] [true]"}},
+		"on target":                  {f.Objects{web, policy, bound()}, []string{"1 on target", "!Pods", "0 in the last day", "Deployment/web in default, by kubernetes.io/metadata.name (policy shop): OnTarget   a 2/2, b 2/2\n[] [true]"}},
 		"no clusterSelector":         {f.Objects{web, f.Policy("web")}, []string{"SchedulePolicy web has no effect on a hub"}},
 		"nothing is selected":        {f.Objects{web}, []string{"No split workloads found.\n[] []"}},
 		"each member's message once": {f.Objects{web, policy, full}, []string{"NoRoom", "3/2   ██▓", "1/2   █░", "member b has room for 1", `a: is \u001b[31mred`, "!b: has", "no selected cluster has the value d", "[false]"}},
@@ -77,4 +80,30 @@ func TestOnHub(t *testing.T) {
 			f.Expect(t, printed(result)+fmt.Sprint(result.Notes, balanced), tc.want...)
 		})
 	}
+}
+
+func TestAHubsTotals(t *testing.T) {
+	web, api := ft.Selected(f.Deployment("web", 4, f.Multi)), ft.Selected(f.Deployment("api", 3, f.Multi))
+	step := func(ago time.Duration) *v1alpha1.PodMove {
+		then := metav1.NewMicroTime(now.Add(-ago))
+		return &v1alpha1.PodMove{
+			Spec:   v1alpha1.PodMoveSpec{Workload: "Deployment/web", Cause: v1alpha1.MoveForFailover, From: "b=2", To: "a=2"},
+			Status: v1alpha1.PodMoveStatus{Phase: v1alpha1.MoveSucceeded, StartTime: then, CompletionTime: then},
+		}
+	}
+	hub := ft.Hub(nil, web, api, ft.Policy("a=50", "b=50"), ft.Cluster("b", ft.NotReady), step(time.Hour), step(25*time.Hour),
+		ft.Binding(web, clusters.Counts{"a": 3, "b": 1}, func(r *clusters.Report) { r.Clusters[0].Target, r.Clusters[1].Target = 2, 2 }),
+		ft.Binding(api, clusters.Counts{"a": 2, "gone": 1}, func(r *clusters.Report) { r.Clusters = r.Clusters[1:] }))
+	hub.ReadMember = nil
+	result := OnHub(hub, led)
+	f.Expect(t, printed(result), "Ready, given 5 replicas, target 4", "not Ready, given 1 replica, target 2", "1 in the last day: 1 succeeded")
+	text, err := json.Marshal(result)
+	f.Must(t, err)
+	f.Expect(t, string(text), `"members":[{"name":"a","ready":true,"actual":5,"target":4},`+
+		`{"name":"b","ready":false,"actual":1,"target":2},{"name":"c","ready":true,"actual":0,"target":0},{"name":"gone","actual":1,"target":1}]`,
+		`"from":"b=2","to":"a=2","cause":"Failover"`)
+
+	hidden := led
+	hidden.MovesHidden = true
+	f.Expect(t, printed(OnHub(hub, hidden)), "!Moves")
 }

@@ -11,7 +11,7 @@ import (
 // Move is what a person wants to know of a PodMove.
 type Move struct {
 	Namespace string `json:"namespace"`
-	// Name is the PodMove's, and Pod the old pod's.
+	// Name is the PodMove's, and Pod the old pod's. A step between members names no pod.
 	Name        string `json:"name"`
 	Workload    string `json:"workload"`
 	Pod         string `json:"pod"`

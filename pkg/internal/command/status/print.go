@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 )
 
 // Print writes the totals, draws each split that is not on target, and gives the others a line each.
@@ -56,6 +57,15 @@ func (t Totals) rows() []render.Row {
 		if pods.Pending < pods.Total {
 			rows = append(rows, render.Cells(render.Plain, "  by capacity", byKey(pods.ByCapacityType)), render.Cells(render.Plain, "  by platform", byKey(pods.ByPlatform)))
 		}
+	}
+	for _, m := range t.Members {
+		style, state := render.Caution, "not known to be Ready"
+		if m.Ready != nil && !*m.Ready {
+			style, state = render.Bad, "not Ready"
+		} else if m.Ready != nil {
+			style, state = render.Plain, "Ready"
+		}
+		rows = append(rows, render.Cells(style, "Member "+m.Name, fmt.Sprintf("%s, given %s, target %d", state, phrase.Count(m.Actual, "replica"), m.Target)))
 	}
 	if m := t.Moves; m != nil {
 		style := render.Plain

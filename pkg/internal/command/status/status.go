@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
@@ -69,12 +70,16 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		result.Splits = slices.Concat(result.Splits, unsplit(sim, cluster.Pods, berth.PoliciesHidden), podless(sim, cluster))
 		result.Totals.Pods = countPods(sim, cluster.Pods)
 	}
-	if !berth.MovesHidden {
-		result.Moves = MovesSince(cluster.History, berth.Now.Add(-day))
-		result.Totals.Moves = countMoves(result.Moves)
-	}
+	result.addMoves(cluster.History, berth)
 	result.conclude(berth)
 	return result
+}
+
+func (r *Result) addMoves(history []*v1alpha1.PodMove, berth live.Installation) {
+	if !berth.MovesHidden {
+		r.Moves = MovesSince(history, berth.Now.Add(-day))
+		r.Totals.Moves = countMoves(r.Moves)
+	}
 }
 
 // countGroups also looks up the images that the answer depends on, all at once, so that a slow registry is waited for only once or twice.

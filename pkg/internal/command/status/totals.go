@@ -1,10 +1,13 @@
 package status
 
 import (
+	"maps"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -18,10 +21,12 @@ import (
 // Totals sums the namespaces that were asked about.
 type Totals struct {
 	Workloads WorkloadCounts `json:"workloads"`
-	// Pods and Moves are nil on a hub, and for a user who may not list them. The moves are those of the last day.
+	// Pods and Moves are nil for a user who may not list them, and Pods on a hub too. The moves are those of the last day.
 	Pods   *PodCounts  `json:"pods,omitempty"`
 	Moves  *MoveCounts `json:"moves,omitempty"`
 	Leader live.Leader `json:"leader"`
+	// Members is for a hub.
+	Members []fleet.MemberTotal `json:"members,omitempty"`
 }
 
 // WorkloadCounts counts the workloads that are split. One with several splits, as in a rollout, counts by the worst.
@@ -42,6 +47,24 @@ type PodCounts struct {
 	// Unmanaged counts those that Berth neither schedules nor has adopted. Daemons is how many of them are static or a DaemonSet's.
 	Unmanaged int `json:"unmanaged"`
 	Daemons   int `json:"daemons"`
+}
+
+// Plus adds another cluster's counts, which may be nil.
+func (c *PodCounts) Plus(other *PodCounts) *PodCounts {
+	if other == nil {
+		return c
+	}
+	add := func(a, b map[string]int) map[string]int {
+		sum := maps.Clone(a)
+		for key, n := range b {
+			sum[key] += n
+		}
+		return sum
+	}
+	return &PodCounts{
+		Total: c.Total + other.Total, Pending: c.Pending + other.Pending, Unmanaged: c.Unmanaged + other.Unmanaged, Daemons: c.Daemons + other.Daemons,
+		ByCapacityType: add(c.ByCapacityType, other.ByCapacityType), ByPlatform: add(c.ByPlatform, other.ByPlatform),
+	}
 }
 
 // Unknown stands for the capacity type and the platform of a node that was not read.
