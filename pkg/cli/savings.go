@@ -43,7 +43,9 @@ could move there, and what blocks the rest. With --prices, also show the cost no
 on-demand amd64, and what is possible. Money is saved only when nodes go.
 
 Berth need not be installed. With -f it answers for the cluster as berth plan would leave it, and with
---nodes it needs no cluster. It then counts every namespace, unless -n names one.`,
+--nodes it needs no cluster. It then counts every namespace, unless -n names one.
+
+On a Karmada control plane it reads each Ready member, and gives the sum and a row for each.`,
 		Example: `  berth savings -A --prices prices.yaml
 
   # With no cluster
@@ -58,8 +60,12 @@ Berth need not be installed. With -f it answers for the cluster as berth plan wo
 		if opts.Prices, err = prices.read(); err != nil {
 			return err
 		}
-		if len(files.nodes) == 0 && q.hub(cmd.Context()) != nil {
-			return errors.New("this is a Karmada control plane, which has no nodes: run berth savings against each member")
+		if len(files.nodes) == 0 {
+			if reader := q.hub(cmd.Context()); reader != nil && len(files.manifests) > 0 {
+				return errors.New("this is a Karmada control plane, which has no nodes: run berth savings -f against a member, or give --nodes")
+			} else if reader != nil {
+				return q.savingsOnHub(cmd, reader, opts)
+			}
 		}
 		if len(files.manifests)+len(files.nodes) == 0 {
 			return q.savingsNow(cmd, opts)
@@ -82,6 +88,19 @@ func (q *question) savingsNow(cmd *cobra.Command, opts savings.Options) error {
 		return err
 	}
 	result.Notes = append(c.Notes(), result.Notes...)
+	return q.print(cmd, result, result.Notes)
+}
+
+func (q *question) savingsOnHub(cmd *cobra.Command, reader *live.Reader, opts savings.Options) error {
+	c, fleet, err := q.readFleet(cmd.Context(), reader, opts.Namespace)
+	if err != nil {
+		return err
+	}
+	fleet.Wait()
+	result, err := savings.OnHub(cmd.Context(), fleet.Copy().Members, c.registry, opts)
+	if err != nil {
+		return err
+	}
 	return q.print(cmd, result, result.Notes)
 }
 

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	kubewatch "github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -60,6 +61,9 @@ type Copy struct {
 	Installation Installation
 	// Notes says what is missing.
 	Notes []string
+	// Hub is nil but for a fleet. Cluster then holds the hub's own objects.
+	Hub     *fleet.Hub
+	Members []fleet.Copy
 }
 
 // Follow reads what Read would, and then watches it until the context ends.
@@ -194,7 +198,7 @@ func (c *Cache) Copy() Copy {
 		}
 	}
 	berth.hide(hidden.HasAny)
-	return Copy{cluster, berth, sets.List(notes.Delete(""))}
+	return Copy{Cluster: cluster, Installation: berth, Notes: sets.List(notes.Delete(""))}
 }
 
 // access is how much of a kind the user may read.

@@ -87,30 +87,39 @@ var memberKinds = []string{"nodes", "pods", "namespaces", "runtimeclasses", "pri
 
 // readMember leaves nothing out: a part of a member would show room that it does not have.
 func (r *Reader) readMember(ctx context.Context, name string) (*simulate.Cluster, error) {
+	var objects []runtime.Object
+	err := r.inMember(ctx, name, func(ctx context.Context, member *Reader) (err error) {
+		var lists []listing
+		for _, k := range member.kinds(true) {
+			if slices.Contains(memberKinds, k.name) {
+				lists = append(lists, func(ctx context.Context) ([]runtime.Object, error) {
+					objects, err := member.listAll(ctx, k, metav1.NamespaceAll)
+					if err != nil && (k.name != imageEvidence || !custom.Absent(err)) { // A member need not run Berth.
+						return nil, fmt.Errorf("listing %s: %w", k.name, err)
+					}
+					return objects, nil
+				})
+			}
+		}
+		objects, err = together(ctx, lists)
+		return err
+	})
+	return clusterOf(objects), err
+}
+
+// inMember reads a member through Karmada's proxy, within the time that one may take.
+func (r *Reader) inMember(ctx context.Context, name string, read func(context.Context, *Reader) error) error {
 	config := r.karmada.Member(name)
 	timeout := cmp.Or(config.Timeout, memberTimeout)
 	config.Timeout = 0
 	member, err := NewReader(config)
 	if err != nil {
-		return nil, err
-	}
-	var lists []listing
-	for _, k := range member.kinds(true) {
-		if slices.Contains(memberKinds, k.name) {
-			lists = append(lists, func(ctx context.Context) ([]runtime.Object, error) {
-				objects, err := member.listAll(ctx, k, metav1.NamespaceAll)
-				if err != nil && (k.name != imageEvidence || !custom.Absent(err)) { // A member need not run Berth.
-					return nil, fmt.Errorf("listing %s: %w", k.name, err)
-				}
-				return objects, nil
-			})
-		}
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	objects, err := together(ctx, lists)
-	if err != nil && ctx.Err() != nil {
-		return nil, fmt.Errorf("no answer within %v", timeout)
+	if err = read(ctx, member); err != nil && ctx.Err() != nil {
+		return fmt.Errorf("no answer within %v", timeout)
 	}
-	return clusterOf(objects), err
+	return err
 }

@@ -71,6 +71,11 @@ func NewReader(config *rest.Config) (*Reader, error) {
 	return &Reader{Client: client, policies: policies, evidence: records, moves: moves, karmada: hub, server: client.DiscoveryClient}, errors.Join(policiesErr, recordsErr, movesErr, hubErr)
 }
 
+// withoutNotes returns a reader of the same cluster that has noted nothing yet.
+func (r *Reader) withoutNotes() *Reader {
+	return &Reader{Client: r.Client, policies: r.policies, evidence: r.evidence, moves: r.moves, karmada: r.karmada, server: r.server}
+}
+
 func (r *Reader) note(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

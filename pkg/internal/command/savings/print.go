@@ -38,14 +38,16 @@ func Percent(part, whole int64) string {
 	}
 }
 
-// Print writes the totals and the money, then the namespaces, the workloads and the blockers.
+// Print writes the totals and the money, then any members, the namespaces, the workloads and the blockers.
 func (r *Result) Print(p *render.Printer) {
 	if r.Pods == 0 {
 		p.Linef(render.Plain, "No pod is on a node. Give -n for another namespace, or -A for all.")
+		r.printMembers(p)
 		return
 	}
 	if r.MilliCPU == 0 {
 		p.Linef(render.Plain, "No pod requests CPU, so there is no share to give.")
+		r.printMembers(p)
 		return
 	}
 	p.Linef(render.Heading, "%s CPU is requested by %s in %s.", Cores(r.MilliCPU), phrase.Count(r.Pods, "pod"), phrase.Count(len(r.Workloads), "workload"))
@@ -53,6 +55,7 @@ func (r *Result) Print(p *render.Printer) {
 	p.Table("", render.Cells(render.Heading, "", "NOW", "COULD MOVE", "BLOCKED", "UNKNOWN"), r.row(Spot, r.Spot), r.row(ARM64, r.ARM64))
 	p.Blank()
 	r.printCost(p)
+	r.printMembers(p)
 	if len(r.Namespaces) > 1 {
 		table(p, r.heading("NAMESPACE"), r.Namespaces, maxNamespaces, "namespace", func(n Namespace) []string { return r.Cells(n.Totals, n.Namespace) })
 	}
@@ -129,6 +132,8 @@ func (r *Result) Cells(t Totals, cells ...string) []string {
 	switch {
 	case r.Monthly == nil:
 		return cells
+	case t.Pods == 0:
+		return append(cells, "-", "-")
 	case t.Monthly == nil:
 		return append(cells, "?", "?")
 	case t.UnpricedMilliCPU > 0:

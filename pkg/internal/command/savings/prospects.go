@@ -67,6 +67,11 @@ func (s *survey) prospectsOf(p *replica) (*prospects, error) {
 		}
 		all.arm64 = p.set.seek(classes, from.place, noun, func(t tier) bool { return t.arm64 && (t.spot || !from.spot) })
 	}
+	for _, o := range []*outlook{&all.spot, &all.arm64} {
+		if s.rulesHidden && len(o.open) > 0 {
+			*o = outlook{obstacle: obstacle{UnknownRules, "the budgets, policies or workloads that may hold the pod could not be read"}}
+		}
+	}
 	all.consider(all.spot)
 	all.consider(all.arm64)
 	for _, to := range []tier{{spot: true}, {arm64: true}, {spot: true, arm64: true}} {

@@ -13,6 +13,8 @@ type Result struct {
 	Namespaces []Namespace `json:"namespaces"`
 	Workloads  []Workload  `json:"workloads"`
 	Blockers   []Blocker   `json:"blockers"`
+	// Members is for a fleet, in order of name.
+	Members []Member `json:"members,omitempty"`
 	// PendingPods have no node, and count nowhere else.
 	PendingPods int `json:"pendingPods"`
 	// UnpricedNodes names the nodes that the prices, if there are any, leave out.
@@ -59,7 +61,7 @@ type Share struct {
 	MilliCPU        int64 `json:"milliCPU"`
 	MovableMilliCPU int64 `json:"movableMilliCPU"`
 	BlockedMilliCPU int64 `json:"blockedMilliCPU"`
-	// UnknownMilliCPU has an image or a node of which too little is known.
+	// UnknownMilliCPU has an image, a node or rules of which too little is known.
 	UnknownMilliCPU int64 `json:"unknownMilliCPU"`
 }
 
@@ -106,7 +108,21 @@ const (
 	Constraint   Reason = "Constraint"
 	UnknownImage Reason = "UnknownImage"
 	UnknownNode  Reason = "UnknownNode"
+	UnknownRules Reason = "UnknownRules"
 )
+
+func newResult() *Result {
+	return &Result{Namespaces: []Namespace{}, Workloads: []Workload{}, Blockers: []Blocker{}}
+}
+
+// workload returns the entry of a name, which it adds if the index lacks it.
+func (r *Result) workload(index map[[2]string]int, namespace, name string) *Workload {
+	key := [2]string{namespace, name}
+	if _, ok := index[key]; !ok {
+		index[key], r.Workloads = len(r.Workloads), append(r.Workloads, Workload{Namespace: namespace, Workload: name, Blockers: []Blocker{}})
+	}
+	return &r.Workloads[index[key]]
+}
 
 func (t *Totals) add(other Totals) {
 	t.Pods += other.Pods

@@ -25,6 +25,8 @@ type Options struct {
 	Namespace string
 	// Prices may be nil.
 	Prices *price.List
+	// RulesHidden is true if budgets, policies or workloads could not be read. No pod is then called movable.
+	RulesHidden bool
 	// Progress is told of the look-up of images, and may be nil.
 	Progress func(done, total int)
 }
@@ -37,7 +39,8 @@ type survey struct {
 	rates    *price.Rates
 	nodes    *nodeClasses
 	// budgets is by namespace.
-	budgets map[string][]*policyv1.PodDisruptionBudget
+	budgets     map[string][]*policyv1.PodDisruptionBudget
+	rulesHidden bool
 
 	// unrequested counts the pods that request no CPU, and unpriced the CPU that could move only to nodes with no price.
 	unrequested int
@@ -51,7 +54,7 @@ type survey struct {
 func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, opts Options) (*Result, error) {
 	s := &survey{
 		ctx: ctx, sim: sim, topology: sim.Topology(), rates: opts.Prices.For(cluster.Nodes),
-		budgets: map[string][]*policyv1.PodDisruptionBudget{}, noBaseline: sets.New[string](),
+		budgets: map[string][]*policyv1.PodDisruptionBudget{}, noBaseline: sets.New[string](), rulesHidden: opts.RulesHidden,
 	}
 	s.nodes = newNodeClasses(sim.Nodes(), s.rates)
 	for _, obj := range cluster.Others {
@@ -71,14 +74,10 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	all := s.replicasOf(pods)
 	s.lookUp(all, opts.Progress)
 	s.allot(all, opts.Namespace)
-	r := &Result{Namespaces: []Namespace{}, Workloads: []Workload{}, Blockers: []Blocker{}, PendingPods: counted - len(pods), Priced: s.rates != nil}
-	index := map[[2]string]int{}
+	r, index := newResult(), map[[2]string]int{}
+	r.PendingPods, r.Priced = counted-len(pods), s.rates != nil
 	for _, p := range all {
-		key := [2]string{p.Namespace, p.set.name}
-		if _, ok := index[key]; !ok {
-			index[key], r.Workloads = len(r.Workloads), append(r.Workloads, Workload{Namespace: p.Namespace, Workload: p.set.name, Blockers: []Blocker{}})
-		}
-		if err := s.count(p, &r.Workloads[index[key]]); err != nil {
+		if err := s.count(p, r.workload(index, p.Namespace, p.set.name)); err != nil {
 			return nil, fmt.Errorf("%s in %s: %w", p.set.name, p.Namespace, err)
 		}
 	}
@@ -109,7 +108,7 @@ func (s *survey) count(p *replica, w *Workload) error {
 		case cpu > 0:
 			w.block(target, o.obstacle, cpu)
 		}
-		if o.reason == UnknownImage || o.reason == UnknownNode {
+		if o.reason == UnknownImage || o.reason == UnknownNode || o.reason == UnknownRules {
 			return Share{UnknownMilliCPU: cpu}
 		}
 		return Share{BlockedMilliCPU: cpu}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -116,4 +117,9 @@ func Running(d *appsv1.Deployment, nodes ...string) f.Objects {
 		pods = append(pods, f.Replica(d, i, f.On(node), f.OwnedBy("apps/v1", workload.ReplicaSet, d.Name+"-x"), f.Label(appsv1.DefaultDeploymentUniqueLabelKey, "x")))
 	}
 	return pods
+}
+
+// Copy returns a member of which all could be read.
+func Copy(t testing.TB, name string, objects ...f.Objects) fleet.Copy {
+	return fleet.Copy{Name: name, Cluster: f.Cluster(objects...), Config: f.Config(t), Notes: func() []string { return nil }}
 }
