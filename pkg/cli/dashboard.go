@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 
 	"github.com/berth-scheduler/berth/pkg/internal/command/dashboard"
@@ -32,7 +33,8 @@ func newDashboardCommand() *cobra.Command {
 It only reads, with your kubeconfig, and listens only on 127.0.0.1. With --output it writes
 the page as one file instead, which holds no Secret and can be mailed.
 
-It shows every namespace, unless -n names one or you may read only your own.`,
+It shows every namespace, unless -n names one or you may read only your own.
+On a Karmada control plane it shows the fleet, member by member.`,
 		Example: `  berth dashboard --prices prices.yaml
   berth dashboard -n shop --output shop.html`,
 		Args: cobra.NoArgs,
@@ -58,14 +60,14 @@ It shows every namespace, unless -n names one or you may read only your own.`,
 	return cmd
 }
 
-// follow gives a dashboard its cluster, until the context ends.
-func (q *question) follow(ctx context.Context, d *dashboard.Dashboard) error {
+// follow gives a dashboard its cluster, until the context ends. With once the first copy must be complete.
+func (q *question) follow(ctx context.Context, d *dashboard.Dashboard, once bool) error {
 	reader, err := q.connect()
 	if err != nil {
 		return err
 	}
 	if reader.IsHub(ctx) {
-		return errors.New("this is a Karmada control plane, which has no nodes: berth status shows its splits, and berth dashboard works against each member")
+		return q.followFleet(ctx, reader, d, once)
 	}
 	if err := reader.FollowGates(ctx); err != nil {
 		return err
@@ -86,8 +88,30 @@ func (q *question) follow(ctx context.Context, d *dashboard.Dashboard) error {
 	return nil
 }
 
+func (q *question) followFleet(ctx context.Context, reader *live.Reader, d *dashboard.Dashboard, once bool) error {
+	if *q.kube.Namespace != "" {
+		d.Namespace = q.scope()
+	}
+	c, fleet, err := q.readFleet(ctx, reader, d.Namespace)
+	if apierrors.IsForbidden(err) && d.Namespace != q.namespace() {
+		d.Namespace = q.namespace()
+		c, fleet, err = q.readFleet(ctx, reader, d.Namespace)
+	}
+	if err != nil {
+		return err
+	}
+	if once {
+		fleet.Wait()
+	} else {
+		go fleet.Follow(ctx)
+	}
+	d.Source, d.Config, d.Registry = fleet, c.config, c.registry
+	d.Registry.Background = registry.NewBackground(ctx)
+	return nil
+}
+
 func (q *question) writeDashboard(cmd *cobra.Command, d *dashboard.Dashboard, file string) error {
-	if err := q.follow(cmd.Context(), d); err != nil {
+	if err := q.follow(cmd.Context(), d, true); err != nil {
 		return err
 	}
 	page, err := d.File(cmd.Context(), fileLookupTimeout)
@@ -111,7 +135,7 @@ func (q *question) serveDashboard(cmd *cobra.Command, d *dashboard.Dashboard, po
 		return fmt.Errorf("--port: %w", err)
 	}
 	defer listener.Close()
-	if err := q.follow(cmd.Context(), d); err != nil {
+	if err := q.follow(cmd.Context(), d, false); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/price"
 	"github.com/berth-scheduler/berth/pkg/internal/command/savings"
@@ -19,7 +20,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 )
 
-// Source is a cluster that is being followed, such as a live.Cache.
+// Source is a cluster that is being followed, such as a live.Cache, or a live.Fleet.
 type Source interface {
 	Copy() live.Copy
 	Version() uint64
@@ -39,6 +40,9 @@ type Dashboard struct {
 	PricesName string
 	// NamedItsNode is for explain.
 	NamedItsNode func(context.Context, *v1.Pod) bool
+
+	// lookUps is by member, since each has pull secrets of its own.
+	lookUps map[string]*registry.Background
 }
 
 // report is the answers for one copy of the cluster. They do not change, but its method workload is not safe for concurrent use.
@@ -53,6 +57,9 @@ type report struct {
 	Notes []string
 	// PendingImages counts those that no registry has answered for yet.
 	PendingImages int
+	// Members and hub are for a fleet, which has no Nodes and no sim of its own.
+	Members []member
+	hub     *fleet.View
 
 	// These serve the pages of workloads, until close is called. pods is filled for the first of them.
 	cluster *simulate.Cluster
@@ -61,33 +68,51 @@ type report struct {
 	close   context.CancelFunc
 }
 
-func (d *Dashboard) report(ctx context.Context) (_ *report, err error) {
+func (d *Dashboard) report(lasting context.Context) (_ *report, err error) {
 	copied := d.Source.Copy()
-	r := &report{Dashboard: d, cluster: copied.Cluster, Berth: copied.Installation}
-	ctx, r.close = context.WithCancel(ctx)
-	defer func() {
-		if err != nil {
-			r.close()
-		}
-	}()
-	if r.sim, err = d.open(ctx, r.cluster); err != nil {
+	ctx, cancel := context.WithCancel(lasting)
+	r := &report{Dashboard: d, cluster: copied.Cluster, Berth: copied.Installation, close: cancel}
+	if copied.Hub != nil {
+		err = r.answerForFleet(lasting, ctx, copied)
+	} else {
+		err = r.answer(ctx, false)
+	}
+	if err != nil {
+		r.close()
 		return nil, err
+	}
+	r.Notes = slices.Concat(copied.Notes, r.Status.Notes, r.Savings.Notes)
+	r.PendingImages, _ = d.progress()
+	return r, nil
+}
+
+// answer fills in the report on one cluster.
+func (r *report) answer(ctx context.Context, rulesHidden bool) (err error) {
+	if r.sim, err = r.open(ctx, r.cluster); err != nil {
+		return err
 	}
 	// Status sums all that it is given, while the others need every namespace's pods to know the nodes' room.
 	own, ownSim := r.cluster, r.sim
-	if d.Namespace != "" {
-		own = only(r.cluster, d.Namespace)
-		if ownSim, err = d.open(ctx, own); err != nil {
-			return nil, err
+	if r.Namespace != "" {
+		own = only(r.cluster, r.Namespace)
+		if ownSim, err = r.open(ctx, own); err != nil {
+			return err
 		}
 	}
 	r.Status, r.Moves = status.Run(ctx, ownSim, own, r.Berth), status.MovesSince(own.History, time.Time{})
-	if r.Savings, err = savings.Run(ctx, r.sim, r.cluster, savings.Options{Namespace: d.Namespace, Prices: d.Prices}); err != nil {
-		return nil, err
+	r.Nodes = mapNodes(r.sim.Nodes())
+	r.Savings, err = savings.Run(ctx, r.sim, r.cluster, savings.Options{Namespace: r.Namespace, Prices: r.Prices, RulesHidden: rulesHidden})
+	return err
+}
+
+// progress counts the images that no registry has answered for yet, and the look-ups that have ended.
+func (d *Dashboard) progress() (pending, ended int) {
+	pending, ended = d.Registry.Background.Progress()
+	for _, member := range d.lookUps {
+		p, e := member.Progress()
+		pending, ended = pending+p, ended+e
 	}
-	r.Nodes, r.Notes = mapNodes(r.sim.Nodes()), slices.Concat(copied.Notes, r.Status.Notes, r.Savings.Notes)
-	r.PendingImages, _ = d.Registry.Background.Progress()
-	return r, nil
+	return pending, ended
 }
 
 func (d *Dashboard) open(ctx context.Context, cluster *simulate.Cluster) (*simulate.Simulator, error) {

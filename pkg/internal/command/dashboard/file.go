@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 )
 
 // maxPacked is how many workloads have their page in a file. Each page judges every node.
@@ -21,12 +23,16 @@ func (d *Dashboard) File(ctx context.Context, timeout time.Duration) ([]byte, er
 	}
 	// The first report only starts the look-ups. Pages need those of pods that count for neither status nor savings too.
 	for _, name := range r.packed() {
-		r.sim.CheckAll(ctx, r.podsByWorkload()[name], func(int, int) {})
+		if !r.OnHub() {
+			r.sim.CheckAll(ctx, r.podsByWorkload()[name], func(int, int) {})
+		} else if s := r.subject(name); s != nil {
+			_, _ = r.hub.LookUp(ctx, r.Config, r.Registry, []*fleet.Subject{s}, func(int, int) {}) // The page shows the error.
+		}
 	}
-	if pending, ended := d.Registry.Background.Progress(); pending+ended > 0 {
+	if pending, ended := d.progress(); pending+ended > 0 {
 		r.close()
 		_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
-			pending, _ := d.Registry.Background.Progress()
+			pending, _ := d.progress()
 			return pending == 0, nil
 		})
 		if r, err = d.report(ctx); err != nil {

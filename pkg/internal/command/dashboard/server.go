@@ -119,7 +119,7 @@ func (s *Server) answer(r *http.Request) (p *page, code int) {
 // renew makes a new report if one is due.
 func (s *Server) renew() error {
 	began, now := s.clock.Now(), inputs{cluster: s.dashboard.Source.Version()}
-	_, now.lookups = s.dashboard.Registry.Background.Progress()
+	_, now.lookups = s.dashboard.progress()
 	if s.last != nil && (began.Before(s.renewable) || (now == s.inputs && began.Sub(s.made) < maxAge)) {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,8 +53,17 @@ func splitOf(s render.Split, allDomains bool) splitRow {
 		}
 	}
 	remark(s.Message != "", s.Message)
-	remark(len(s.Missing) > 0 && s.Reason != v1alpha1.ReasonNoSuchValue, "no eligible node has the value "+phrase.Some(s.Missing, maxDomains))
-	remark(s.Pending > 0, count(int(s.Pending), "pod")+" with no node")
+	eligible, place := "eligible node", "node"
+	if s.OnHub {
+		eligible, place = "selected cluster", "member"
+	}
+	remark(len(s.Missing) > 0 && s.Reason != v1alpha1.ReasonNoSuchValue, "no "+eligible+" has the value "+phrase.Some(s.Missing, maxDomains))
+	remark(s.Pending > 0, count(int(s.Pending), "pod")+" with no "+place)
+	var members []string
+	for _, c := range s.Clusters {
+		members = append(members, fmt.Sprintf("%s %d of %d", c.Name, c.Actual, c.Target))
+	}
+	remark(s.DomainOf != nil && len(members) > 0, "members: "+phrase.Some(members, maxDomains))
 	remark(s.NotReady > 0, count(s.NotReady, "pod")+" not ready")
 	for _, old := range s.OldPods {
 		remark(true, old.Name+" is being replaced, and is in no count")

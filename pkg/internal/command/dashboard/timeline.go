@@ -109,7 +109,10 @@ func axis(first, now time.Time) (start, end time.Time, step time.Duration) {
 }
 
 func causeOf(cause v1alpha1.MoveCause) string {
-	plainer := map[v1alpha1.MoveCause]string{v1alpha1.MoveForEdit: "New or edited split", v1alpha1.MoveForFloor: "Below minReplicas"}
+	plainer := map[v1alpha1.MoveCause]string{
+		v1alpha1.MoveForEdit: "New or edited split", v1alpha1.MoveForFloor: "Below minReplicas",
+		v1alpha1.MoveForFailover: "Member lost", v1alpha1.MoveForEvacuation: "Member evacuated",
+	}
 	return cmp.Or(plainer[cause], inWords(string(cause)))
 }
 

@@ -47,7 +47,7 @@ func (p *page) Verdict() badge {
 		return doubt("No split is known, of those that you may see")
 	case w.Total == 0:
 		return badge{"ring", "soft", "No workload is split yet"}
-	case leader != live.HasLeader || p.Lost != nil:
+	case leader != live.HasLeader || p.Lost != nil || len(p.LeftOut()) > 0:
 		return badge{"check", "soft", some(w.OnTarget) + " on target"}
 	}
 	return good(some(w.OnTarget) + " on target")

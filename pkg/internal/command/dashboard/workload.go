@@ -54,13 +54,14 @@ type workloadPage struct {
 	Savings *savings.Workload
 	Pods    []podRow
 	Moves   []status.Move
-	// Explanation is nil if Unexplained says why.
+	// Explanation, or on a hub InFleet, is nil if Unexplained says why.
 	Explanation *explain.Result
+	InFleet     *explain.HubResult
 	Unexplained error
 }
 
 type podRow struct {
-	Name                               string
+	Name, Member                       string
 	State                              badge
 	Node, CapacityType, Zone, Platform string
 }
@@ -73,10 +74,6 @@ func (r *report) workload(ctx context.Context, name workloadName) *workloadPage 
 			w.Moves = append(w.Moves, m)
 		}
 	}
-	var pods []*v1.Pod
-	if pods, w.Exists = r.podsByWorkload()[name]; !w.Exists {
-		return w
-	}
 	for _, split := range r.Status.Splits {
 		if is(split.Namespace, split.Workload) {
 			w.Splits = append(w.Splits, split)
@@ -85,14 +82,18 @@ func (r *report) workload(ctx context.Context, name workloadName) *workloadPage 
 	if i := slices.IndexFunc(r.Savings.Workloads, func(s savings.Workload) bool { return is(s.Namespace, s.Workload) }); i >= 0 {
 		w.Savings = &r.Savings.Workloads[i]
 	}
-	for _, pod := range pods {
-		w.Pods = append(w.Pods, r.rowOf(pod))
+	if r.OnHub() {
+		r.describeInFleet(ctx, w)
+	} else if pods, exists := r.podsByWorkload()[name]; exists {
+		for _, pod := range pods {
+			w.Pods = append(w.Pods, r.rowOf(pod))
+		}
+		w.Exists = true
+		w.Explanation, w.Unexplained = r.explain(ctx, name, pods)
 	}
 	// Those that need a look come first.
 	fine := func(row podRow) bool { return row.State.Class == "good" }
 	w.Pods = slices.Concat(slices.DeleteFunc(slices.Clone(w.Pods), fine), slices.DeleteFunc(w.Pods, func(row podRow) bool { return !fine(row) }))
-
-	w.Explanation, w.Unexplained = r.explain(ctx, name, pods)
 	return w
 }
 

@@ -40,7 +40,7 @@ function recall() {
 
 // A pool of tiles is one stop for the Tab key. The arrows, or the pointer, choose a node, which is described at the foot of the window.
 let chosen = null;
-const nodeOf = (tile) => tile.title.split(":")[0];
+const nodeOf = (tile) => `${tile.closest(".member")?.dataset.member}/${tile.title.split(":")[0]}`;
 
 function choose(tile) {
   all(".tile.chosen").forEach((other) => other.classList.remove("chosen"));
