@@ -37,11 +37,11 @@ type HubScope struct {
 
 // ReadHub returns a copy of a Karmada control plane. It reads no member.
 func (r *Reader) ReadHub(ctx context.Context, scope HubScope) (fleet.Hub, error) {
-	onHub := slices.DeleteFunc(r.kinds(false), func(k kind) bool { return k.name == "nodes" || k.name == "runtimeclasses" })
+	kinds := slices.DeleteFunc(r.kinds(false), func(k kind) bool { return k.name == "nodes" || k.name == "runtimeclasses" })
 	if scope.Decides {
-		onHub = append(onHub, slices.DeleteFunc(r.kinds(true), func(k kind) bool { return k.name != "poddisruptionbudgets" })...)
+		kinds = append(kinds, slices.DeleteFunc(r.kinds(true), func(k kind) bool { return k.name != "poddisruptionbudgets" })...)
 	}
-	kinds := append(onHub,
+	kinds = append(kinds,
 		clusterWide(karmada.Clusters.Resource, "their labels and readiness are unknown", r.karmada.Clusters()),
 		namespaced(karmada.Bindings.Resource, "", r.karmada.Bindings))
 	needed := []string{karmada.Bindings.Resource}
