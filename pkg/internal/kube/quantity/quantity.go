@@ -11,9 +11,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	jsonfields "k8s.io/apimachinery/third_party/forked/golang/json"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -30,7 +32,41 @@ var (
 // Check refuses the absurd quantities in a value that is about to be decoded into a type. It follows the
 // type, since the same text is harmless as a label or a variable. Any other fault it leaves to the decoder.
 func Check(value json.RawMessage, into reflect.Type) error {
+	if !leadsToQuantity(into) {
+		return nil
+	}
 	return quantityWalk{json.NewDecoder(bytes.NewReader(value))}.next(into, nil, "")
+}
+
+// leads holds the answers of leadsToQuantity.
+var leads sync.Map
+
+// leadsToQuantity reports whether a value of a type can hold a quantity. Most of an object cannot, and need not be walked.
+func leadsToQuantity(t reflect.Type) bool {
+	answer, known := leads.Load(t)
+	if !known {
+		answer = reaches(t, sets.New[reflect.Type]())
+		leads.Store(t, answer)
+	}
+	return answer == true
+}
+
+func reaches(t reflect.Type, seen sets.Set[reflect.Type]) bool {
+	if t == quantityType || seen.Has(t) {
+		return t == quantityType
+	}
+	seen.Insert(t)
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return reaches(t.Elem(), seen)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if reaches(f.Type, seen) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // quantityWalk reads tokens, because a map would hide the first of two equal keys, which the decoder parses too.
@@ -41,7 +77,7 @@ func (w quantityWalk) next(t reflect.Type, path *field.Path, key string) error {
 	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if t == nil || t == quantityType || !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Map, reflect.Slice}, t.Kind()) {
+	if t == nil || t == quantityType || !leadsToQuantity(t) {
 		var value json.RawMessage
 		if err := w.Decode(&value); err != nil || t != quantityType {
 			return err
