@@ -34,12 +34,12 @@ func overrideRules(kind string, state decision.State) []karmada.OverrideRule {
 	}
 	const strategy, updateStrategy = "/spec/strategy/rollingUpdate", "/spec/updateStrategy/rollingUpdate"
 	for member, pace := range state.Paces {
-		switch waits := (pace == decision.Pace{}); {
-		case kind == workload.StatefulSet && waits:
+		switch {
+		case kind == workload.StatefulSet && pace.MaxUnavailable == 0:
 			changes[member] = []karmada.Overrider{set(updateStrategy, fmt.Sprintf(`{"partition": %d}`, math.MaxInt32))}
 		case kind == workload.StatefulSet:
 			changes[member] = []karmada.Overrider{set(updateStrategy, fmt.Sprintf(`{"maxUnavailable": %d}`, pace.MaxUnavailable))}
-		case waits: // A paused Deployment is still scaled. It may not have 0 for both.
+		case pace == decision.Pace{}: // A paused Deployment is still scaled. It may not have 0 for both.
 			changes[member] = []karmada.Overrider{set(strategy, `{"maxSurge": 0, "maxUnavailable": 1}`), set("/spec/paused", "true")}
 		default:
 			changes[member] = []karmada.Overrider{set(strategy, fmt.Sprintf(`{"maxSurge": %d, "maxUnavailable": %d}`, pace.MaxSurge, pace.MaxUnavailable))}
@@ -52,7 +52,7 @@ func overrideRules(kind string, state decision.State) []karmada.OverrideRule {
 	return rules
 }
 
-// override brings an object's OverridePolicy in line with a state that has been stored.
+// override brings an object's OverridePolicy in line with a state.
 func (h *Hub) override(ctx context.Context, s *subject, state decision.State) error {
 	meta, rules := s.ownedMeta(), overrideRules(s.Kind, state)
 	var has, wants, version string

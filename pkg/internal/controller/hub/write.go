@@ -71,6 +71,11 @@ func (h *Hub) write(ctx context.Context, s *subject, d decision.Decision) error 
 	if rescheduled {
 		patch.Spec.Clusters = d.Counts.Entries()
 	}
+	if d.Counts.Total() < before.Total() { // With fewer replicas, a member's old part of a rollout could stop them all.
+		if err := h.override(ctx, s, d.State); err != nil {
+			return err
+		}
+	}
 	if rescheduled || len(patch.Metadata.Annotations) > 0 {
 		if err := h.patch(ctx, s, patch); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -8,6 +9,7 @@ import (
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/phrase"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -48,7 +50,7 @@ func (d *decider) dealPaces() map[string]Pace {
 	}
 	paces := map[string]Pace{}
 	surge, unavailable, down, rolling, resting := clusters.Counts{}, clusters.Counts{}, clusters.Counts{}, clusters.Counts{}, clusters.Counts{}
-	taken := max(d.Replicas-given.Total(), 0)
+	var begun []string
 	for member, n := range given {
 		c := d.Copies[member]
 		was, had := former[member]
@@ -59,11 +61,12 @@ func (d *decider) dealPaces() map[string]Pace {
 			}
 		case c.Replicas == 0: // A copy that waits its turn from the start would never make a pod.
 		case d.rolling(member) || !c.Observed:
-			// It may have begun. To be paused in mid-rollout would cost it pods that serve.
 			if !had {
 				was = *d.Pace
 			}
-			surge[member], unavailable[member] = was.MaxSurge, was.MaxUnavailable
+			if was != (Pace{}) { // It may have begun, and so keeps its part.
+				surge[member], unavailable[member], begun = min(was.MaxSurge, n), min(was.MaxUnavailable, n), append(begun, member)
+			}
 			fallthrough
 		default:
 			if d.rolling(member) {
@@ -73,6 +76,11 @@ func (d *decider) dealPaces() map[string]Pace {
 			}
 		}
 		down[member] = n - d.available(member)
+	}
+	// The parts that are kept can be more than the whole, as after a scale-down.
+	surge, unavailable = within(d.Pace.MaxSurge, surge, given), within(d.Pace.MaxUnavailable, unavailable, given)
+	taken := max(d.Replicas-given.Total(), 0)
+	for member := range given {
 		taken += max(down[member], unavailable[member])
 	}
 	resting.Deal(rolling.Deal(d.Pace.MaxSurge-surge.Total(), surge, given), surge, given)
@@ -82,5 +90,38 @@ func (d *decider) dealPaces() map[string]Pace {
 	for member := range rolling.Plus(resting) {
 		paces[member] = Pace{surge[member], unavailable[member]}
 	}
+	for _, member := range begun {
+		if paces[member] == (Pace{}) { // To be paused in mid-rollout would cost it pods that serve.
+			paces[member] = Pace{MaxSurge: 1}
+		}
+	}
 	return paces
+}
+
+// within returns as much of what the members hold as a limit allows.
+func within(limit int, held, given clusters.Counts) clusters.Counts {
+	kept := clusters.Counts{}
+	given.Deal(limit, kept, held)
+	return kept
+}
+
+// noteTurns says of each member that waits its turn whom it waits for.
+func (d *decider) noteTurns(notes map[string]string) {
+	var waiting, going []string
+	for _, member := range d.counts.Names() {
+		switch pace, paced := d.State.Paces[member]; {
+		case !paced || !d.rolling(member):
+		case pace == Pace{}:
+			waiting = append(waiting, member)
+		default:
+			going = append(going, member)
+		}
+	}
+	why := "the pods that are down are available"
+	if len(going) > 0 {
+		why = "the rollout has ended in " + phrase.Some(going, 3)
+	}
+	for _, member := range waiting {
+		notes[member] = cmp.Or(notes[member], "waits to roll out until "+why)
+	}
 }

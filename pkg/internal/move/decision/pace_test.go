@@ -88,6 +88,29 @@ func TestARolloutMendsPodsThatAreAllDown(t *testing.T) {
 	}
 }
 
+func TestPartsShrinkWithTheWhole(t *testing.T) {
+	w := newWorld(t, 20, ruleOf("a=50;b=50"))
+	w.Pace = &Pace{5, 5}
+	w.settle().rollOut(brokenTemplate)
+	w.run(time.Minute).expectExtremes(15, 25)
+	w.scale(4)
+	w.Pace = &Pace{1, 1}
+	w.run(time.Minute).expectExtremes(3, 25)
+}
+
+func TestARolloutThatIsTakenOverGoesNoFurther(t *testing.T) {
+	w := newWorld(t, 12, ruleOf(""))
+	w.settle().rollOut(brokenTemplate)
+	w.run(time.Minute).Pace = &Pace{3, 3}
+	w.run(time.Minute).expectExtremes(9, 15)
+}
+
+func TestAMemberSaysWhomItWaitsFor(t *testing.T) {
+	w := paced(t, "", Pace{MaxSurge: 1})
+	w.rollOut(brokenTemplate)
+	f.Expect(t, w.run(time.Minute).last.Status.Clusters[2].Message, "waits to roll out until the rollout has ended in a")
+}
+
 func TestOneMemberHasTheWholeStrategy(t *testing.T) {
 	if w := paced(t, "a=100", Pace{1, 1}); w.last.State.Paces != nil {
 		t.Errorf("got %s", w)

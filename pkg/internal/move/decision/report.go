@@ -118,6 +118,7 @@ func (d *decider) report(target clusters.Target) {
 			}
 		}
 	}
+	d.noteTurns(notes)
 	if d.Stays.Kind == move.Indivisible {
 		for member := range d.counts {
 			notes[member] = cmp.Or(notes[member], d.Stays.Message())
