@@ -92,6 +92,29 @@ func TestABudgetIsDividedWithItsReplicas(t *testing.T) {
 	s.must(s.Member("a").Client.CoreV1().Pods(s.ns).EvictV1(s.ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: pods[0].Name}}))
 	s.ready("web", "a=1 b=9")
 	s.allows("a=1 b=0")
+
+	// Its parts outlast the rule.
+	s.must(s.Hub.Objects.Patch(s.ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: "web"}},
+		client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"annotations": {"berth.dev/spread-clusters": null}}}`))))
+	s.told("web", "Released", "")
+	s.barrierIn("b")
+	s.allows("a=1 b=0")
+}
+
+func TestAScaleDownInABrokenRolloutKeepsPodsServing(t *testing.T) {
+	s := newScene(t)
+	s.deploy("web", 20, "multi", onto("a,b"), "spec: {template: {spec: {containers: [{resources: {requests: {cpu: 0}}}]}}}")
+	s.ready("web", "a=10 b=10")
+	s.sums("web", 20)
+	s.barrier()
+	x := s.follow("web")
+	s.edit("web", version("v2", kubelet.FaultCrash))
+	s.ready("web", "a=13(not all ready) b=12(not all ready)")
+	s.edit("web", "spec: {replicas: 4}")
+	s.bound("web-deployment", "a=2 b=2")
+	s.ready("web", "a=3(not all ready) b=3(not all ready)")
+	s.barrier()
+	x.stayed(3, 25)
 }
 
 func TestABrokenRolloutStopsAtTheFleetsLimit(t *testing.T) {

@@ -122,7 +122,11 @@ func (h *Hub) divideBudget(s *subject, object *policyv1.PodDisruptionBudget) dec
 	members := h.membersFor(s)
 	budget, divided := h.count(object, s.guarded, clusters.Key{}, members)
 	d := h.distribute(s, budget.Given)
-	if !divided || (s.rule == nil && s.invalid == nil) {
+	former := decision.StateOf(s.binding.Annotations[apis.AnnotationSplitState]).Floors
+	if s.rule == nil && s.invalid == nil { // Its pods stay where they are, and so do its parts.
+		d.State.Floors = former
+		return d
+	} else if !divided {
 		return d
 	}
 	shown := map[string]decision.Guarded{}
@@ -144,6 +148,7 @@ func (h *Hub) divideBudget(s *subject, object *policyv1.PodDisruptionBudget) dec
 		}
 		shown[m.Name] = g
 	}
-	d.State.Floors = budget.Floors(shown, decision.StateOf(s.binding.Annotations[apis.AnnotationSplitState]).Floors)
+	d.Now = h.Clock.Now()
+	d.State.Floors = budget.Floors(shown, former, &d.Timer)
 	return d
 }

@@ -213,7 +213,7 @@ func (h *Hub) act(ctx context.Context, s *subject, d decision.Decision) error {
 	if h.isPremature(s, d) {
 		return nil
 	}
-	if s.binding == nil && (s.rule == nil || d.Cause.Kind != move.Unbound) { // No member is to wait for a turn that the hub will not give.
+	if s.binding == nil && (d.Cause.Kind != move.Unbound || (s.rule == nil && s.Kind != kindBudget)) { // No member is to wait for a turn that the hub will not give.
 		if err := h.override(ctx, s, decision.State{}); err != nil {
 			return err
 		}

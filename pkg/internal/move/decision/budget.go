@@ -1,6 +1,8 @@
 package decision
 
 import (
+	"time"
+
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -75,22 +77,34 @@ type Guarded struct {
 	Floor int
 }
 
+// drainTurn is several times as long as kubectl drain waits to try an eviction again.
+const drainTurn = 30 * time.Second
+
 // Floors divides a budget: it returns the minAvailable of each member's copy, given the last answer.
 //
 // The disruptions that the fleet may have are first set against pods that are down, and then go where a drain waits for them.
 // A floor is lowered only by what other members have confirmed of theirs, so that those in force never add up to too few.
-func (b Budget) Floors(members map[string]Guarded, former clusters.Counts) clusters.Counts {
+func (b Budget) Floors(members map[string]Guarded, former clusters.Counts, t *move.Timer) clusters.Counts {
 	allowed := b.Given.Total() - b.desiredHealthy()
-	spare, down, draining, sure := clusters.Counts{}, clusters.Counts{}, clusters.Counts{}, clusters.Counts{}
+	spare, down, next, draining, sure := clusters.Counts{}, clusters.Counts{}, clusters.Counts{}, clusters.Counts{}, clusters.Counts{}
 	for name, m := range members {
 		n := b.Given[name]
 		down[name], draining[name], sure[name] = min(m.Down, n), min(m.Down+m.Draining, n), min(m.Floor, n)
+		next[name] = min(down[name]+1, draining[name])
 		if floor, written := former[name]; written {
 			sure[name] = min(sure[name], floor)
 		}
 	}
-	left := allowed
-	for _, most := range []clusters.Counts{down, draining, b.Given} {
+	left := b.Given.Deal(allowed, spare, down)
+	// A node may be cordoned with no drain, so members take turns if there is not one for each.
+	if asking := draining.Minus(down).Compact().Names(); left > 0 && left < len(asking) {
+		turn := t.Now.Truncate(drainTurn)
+		first := asking[int(turn.Unix()/int64(drainTurn/time.Second))%len(asking)]
+		spare[first]++
+		left--
+		t.AgainAt(turn.Add(drainTurn))
+	}
+	for _, most := range []clusters.Counts{next, draining, b.Given} {
 		left = b.Given.Deal(left, spare, most)
 	}
 	floors, slack := clusters.Counts{}, max(sure.Total()-b.desiredHealthy(), 0)

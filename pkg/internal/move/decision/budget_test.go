@@ -44,7 +44,7 @@ func TestHowABudgetIsDivided(t *testing.T) {
 	} {
 		b := budgetOf(tc.spec)
 		b.Replicas, b.Given = 10, clusters.Counts{"a": 2, "b": 8}
-		if got := b.Floors(tc.shown, tc.former).String(); got != tc.want {
+		if got := b.Floors(tc.shown, tc.former, &move.Timer{}).String(); got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
 	}
@@ -59,14 +59,16 @@ func TestDrainsKeepToTheBudgetAndEnd(t *testing.T) {
 			b.Given[name], shown[name] = rapid.IntRange(0, 6).Draw(t, name), Guarded{}
 		}
 		b.Replicas = b.Given.Total()
-		floors := b.Floors(shown, nil)
+		timer := &move.Timer{Now: time.Unix(0, 0)}
+		floors := b.Floors(shown, nil, timer)
 		for _, name := range names {
 			shown[name] = Guarded{Floor: floors[name]}
 		}
 		const stirred, calm = 60, 60
 		for round := range stirred + calm {
 			happens := func(what string) bool { return round >= stirred || rapid.Bool().Draw(t, what) }
-			floors = b.Floors(shown, floors)
+			timer.Now = timer.Now.Add(5 * time.Second)
+			floors = b.Floors(shown, floors, timer)
 			down := 0
 			for _, name := range names {
 				m := shown[name]
@@ -93,6 +95,15 @@ func TestDrainsKeepToTheBudgetAndEnd(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACordonWithNoDrainKeepsNoOtherWaiting(t *testing.T) {
+	b, shown := budgetOf("maxUnavailable: 1"), map[string]Guarded{"a": {Draining: 1, Floor: 2}, "b": {Draining: 4, Floor: 8}}
+	b.Replicas, b.Given = 10, clusters.Counts{"a": 2, "b": 8}
+	first := &move.Timer{Now: time.Unix(0, 0)}
+	if now, then := b.Floors(shown, nil, first), b.Floors(shown, nil, &move.Timer{Now: first.Next}); now.String() != "a=1, b=8" || then.String() != "a=2, b=7" {
+		t.Errorf("got %s, and then %s", now, then)
+	}
 }
 
 func TestStepsKeepToBudgetsAndMarks(t *testing.T) {
