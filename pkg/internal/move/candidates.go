@@ -22,13 +22,13 @@ const (
 
 type candidate struct {
 	pod *v1.Pod
-	// order is by budget, by nearness to home, by what the move mends, by the user's deletion cost, by place, and
-	// then the highest number, which leaves least to renumber.
-	order [6]int
+	// order is by budget, by nearness to home, by what the move mends, by the user's deletion cost, by place, by the platform
+	// that is least preferred, which spares a second move, and then the highest number, which leaves least to renumber.
+	order [7]int
 }
 
 func (g *Group) rank(pod *v1.Pod, mends, position int) candidate {
-	c := candidate{pod, [6]int{1: g.nearness(pod), 2: mends, 4: position, 5: -cmp.Or(int(spread.NumberOf(pod)), math.MaxInt)}}
+	c := candidate{pod, [7]int{1: g.nearness(pod), 2: mends, 4: position, 5: int(g.weightOf(g.nodeOf(pod))), 6: -cmp.Or(int(spread.NumberOf(pod)), math.MaxInt)}}
 	if _, forbids := g.budgetForbids(pod); forbids {
 		c.order[0] = 1
 	}
