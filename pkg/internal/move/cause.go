@@ -35,6 +35,7 @@ const (
 	NoRecord
 	Throttled
 	Settling
+	AwaitingPlatform
 	Scaling
 	RollingOut
 	Unavailable
@@ -109,6 +110,7 @@ var wording = [...]struct{ reason, message string }{
 	NoRecord:            {v1alpha1.ReasonRebalancing, "no PodMove is under way for the pod"},
 	Throttled:           {v1alpha1.ReasonRebalancing, "the eviction of pod {subject} was put off, and will be tried again: {detail}"},
 	Settling:            {v1alpha1.ReasonSettling, "waiting for the drift and its destination to last settleTime"},
+	AwaitingPlatform:    {v1alpha1.ReasonSettling, "the counts are right, and pods wait for settleTime to move to a preferred platform, such as {detail}"},
 	Scaling:             {v1alpha1.ReasonSettling, "the workload is being scaled"},
 	RollingOut:          {v1alpha1.ReasonRollingOut, "the workload is in mid-rollout"},
 	Unavailable:         {v1alpha1.ReasonPodsUnavailable, "pod {subject} is not available: {detail}"},

@@ -78,7 +78,7 @@ func (d *decider) timeDemand() {
 	}
 	s.Since = cmp.Or(s.Since, d.AskedSince, d.Now)
 	switch kind := d.Cause.Kind; {
-	case kind == Settling, d.Cause.Reason() == v1alpha1.ReasonRebalancing, kind == NoRoom && !d.gotNodeSince(s.Since):
+	case kind == Settling, kind == AwaitingPlatform, d.Cause.Reason() == v1alpha1.ReasonRebalancing, kind == NoRoom && !d.gotNodeSince(s.Since):
 		s.StuckSince = time.Time{}
 		return
 	case s.StuckSince.IsZero():

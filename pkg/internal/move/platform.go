@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -73,10 +74,17 @@ func (d *decider) seekPlatform() Cause {
 	s.DriftSince = s.PreferringSince
 	cause := d.search(candidates)
 	s.DriftSince = time.Time{}
-	if cause.Kind == Settling || cause.Kind == Observing || cause.Reason() == v1alpha1.ReasonRebalancing {
+	if cause.Kind == Settling {
+		cause.Kind, cause.Detail = AwaitingPlatform, slices.MaxFunc(d.Rule.PreferredPlatforms, byWeight).Platform.String()
+	}
+	if cause.Kind == AwaitingPlatform || cause.Kind == Observing || cause.Reason() == v1alpha1.ReasonRebalancing {
 		return cause
 	}
 	return onTarget
+}
+
+func byWeight(a, b platform.Preference) int {
+	return cmp.Compare(a.Weight, b.Weight)
 }
 
 func topWeight(preferences platform.Preferences) (top int64) {
