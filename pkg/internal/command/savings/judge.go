@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -64,7 +65,8 @@ func (s *survey) judge(set *replicaSet) ([]judgedClass, error) {
 				return nil, err
 			}
 		}
-		if why.reason == "" {
+		// The webhook's own affinity says only what it knew of the images.
+		if why.reason == "" || (why.reason == NodeAffinity && set.model.Annotations[apis.AnnotationConstrained] != "" && unproven[c.platform].reason != "") {
 			why = unproven[c.platform]
 		}
 		set.judged = append(set.judged, judgedClass{c, why})
