@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/command/render"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -136,7 +137,9 @@ func (p *preview) run(rulings []ruling) error {
 			return all
 		}
 		moves, cause := move.Preview(g, p.now, p.replace)
-		if p.moves[g.Key] = moves; cause.Kind != move.OnTarget {
+		if p.moves[g.Key] = moves; len(g.Detached) > 0 && cause.Reason() == v1alpha1.ReasonPodsUnavailable {
+			p.remarks.add(g.Workload, g.Key.Namespace, "a move is under way, so the moves that follow are not counted; ask again in a moment")
+		} else if cause.Kind != move.OnTarget {
 			p.remarks.add(g.Workload, g.Key.Namespace, "it would stay off target: "+cause.Message())
 		}
 	}
