@@ -38,6 +38,7 @@ func TestRunningPodsAreAdopted(t *testing.T) {
 	e.expectVerdict("web", "a:1 b:3", "OnTarget")
 	e.must(equal(measured().FewestAvailable, 4))
 	e.expectMoves("Deployment/web", "Succeeded:3")
+	e.expectExit(e.cli("status", "-n", e.ns, "--kubeconfig", e.tenant("view")), 0, "2 not managed")
 	e.expectCondition("declined", "Balanced", "OtherScheduler")
 	e.expectNothingLost("declined", had)
 }

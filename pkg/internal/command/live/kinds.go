@@ -3,6 +3,8 @@ package live
 import (
 	"context"
 
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -49,7 +51,7 @@ func (r *Reader) kinds(room bool) []kind {
 	core, apps, batch, storage, resource := r.Client.CoreV1(), r.Client.AppsV1(), r.Client.BatchV1(), r.Client.StorageV1(), r.Client.ResourceV1()
 	kinds := []kind{
 		clusterWide("nodes", "nothing is known of nodes", core.Nodes()),
-		clusterWide("namespaces", "selectors on namespaces see only their names", core.Namespaces()),
+		{name: "namespaces", without: "selectors on namespaces see only their names", in: r.namespaces},
 		clusterWide("runtimeclasses", "they all look missing", r.Client.NodeV1().RuntimeClasses()),
 		clusterWide("schedulepolicies", "the splits that they ask for are unknown", r.policies),
 		namespaced("namespacedschedulepolicies", "the splits that they ask for are unknown", r.policies.Namespaced),
@@ -83,4 +85,27 @@ func (r *Reader) kinds(room bool) []kind {
 		clusterWide("devicetaintrules", devices, resource.DeviceTaintRules()),
 		clusterWide("deviceclasses", devices, resource.DeviceClasses()),
 	)
+}
+
+// namespaces lists all, or else the user's own, whose labels say whether Berth has its pods. That one cannot be watched.
+func (r *Reader) namespaces(own string) *cache.ListWatch {
+	client := r.Client.CoreV1().Namespaces()
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			all, err := client.List(ctx, opts)
+			if apierrors.IsForbidden(err) && own != "" {
+				if one, getErr := client.Get(ctx, own, metav1.GetOptions{}); getErr == nil {
+					return &v1.NamespaceList{Items: []v1.Namespace{*one}}, nil
+				}
+			}
+			return all, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			watcher, err := client.Watch(ctx, opts)
+			if apierrors.IsForbidden(err) && own != "" {
+				return watch.NewFake(), nil
+			}
+			return watcher, err
+		},
+	}
 }

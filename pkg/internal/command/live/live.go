@@ -216,7 +216,7 @@ func (k kind) asPermitted(scope Scope, list func(namespace string) error) (note 
 		namespace = metav1.NamespaceAll
 	}
 	err = list(namespace)
-	if apierrors.IsForbidden(err) && k.namespaced && namespace != scope.Namespace {
+	if apierrors.IsForbidden(err) && (k.namespaced || k.name == "namespaces") && namespace != scope.Namespace {
 		if err = list(scope.Namespace); err == nil && k.name == "pods" {
 			return "no permission to list pods in other namespaces, so nodes look emptier than they are", nil
 		}
