@@ -41,12 +41,23 @@ func TestPodsMoveToAPreferredPlatformAsAfterDrift(t *testing.T) {
 		w.surge(surge)
 		w.preferARM64("a1", "b1")
 		w.run(w.rule.SettleTime - time.Second)
-		w.expect(Settling, "")
+		w.expect(AwaitingPlatform, "", "linux/arm64")
 		w.run(time.Minute)
 		w.expect(OnTarget, times(4, story))
 		if w.counts() != "2/2/0" || w.onARM64() != 4 || w.last.Prefers || w.history[0].Spec.Cause != v1alpha1.MoveForPreferredPlatform {
 			t.Errorf("%s, with %d on arm64, after %+v", w.counts(), w.onARM64(), w.history[0].Spec)
 		}
+	}
+}
+
+func TestARepairTakesFirstThePodsThatWouldMoveAnyway(t *testing.T) {
+	w := newWorld(t, 4)
+	w.preferARM64("a1", "b1")
+	inA := w.live(func(pod *v1.Pod) bool { return pod.Spec.NodeName == "a1" })
+	inA[1].Spec.NodeName = "a1x" // It has the higher slot, and so would otherwise go.
+	w.edit("a=1,b=3")
+	if w.run(0); w.done[0].Pod.Name != inA[0].Name {
+		t.Errorf("it moved %s, and not %s", w.done[0].Pod.Name, inA[0].Name)
 	}
 }
 

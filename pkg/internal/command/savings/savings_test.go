@@ -102,6 +102,8 @@ func TestWhatCouldMove(t *testing.T) {
 		}
 	}
 	proven := app("web", f.Unknown, 2)
+	const constrained = `{metadata: {annotations: {berth.dev/constrained: "{}"}}, spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+  {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [amd64]}]}]}}}}}`
 	allSpot := func(patch string) f.Objects { return f.Objects{f.With(byCapacity("web", "spot=100"), patch)} }
 	seventy := f.Objects{byCapacity("web", "spot=70", "on-demand=30")}
 	elsewhere := f.Objects{f.Node("a-od"), f.ARMNode("b-spot-arm", spot)}
@@ -128,8 +130,11 @@ func TestWhatCouldMove(t *testing.T) {
 		},
 		"an image that is never pulled": {[]f.Objects{tiers(), web("spec: {containers: [{imagePullPolicy: Never}]}")}, held, []string{"spot Constraint: image \"multi\" has the pull policy Never", "arm64 Constraint"}},
 
-		"no cheaper node":        {[]f.Objects{f.Nodes("a-od"), web()}, held, []string{"spot NoNode: the cluster has no spot node", "arm64 NoNode: the cluster has no arm64 node"}},
-		"arm64 would cost spot":  {[]f.Objects{tiers()[:3], f.Running(app("web", f.Multi, 2), on("a-spot", 2)...)}, "2/0/0/0 0/0/2/0", []string{"arm64 NoNode: the cluster has no spot arm64 node"}},
+		"no cheaper node":       {[]f.Objects{f.Nodes("a-od"), web()}, held, []string{"spot NoNode: the cluster has no spot node", "arm64 NoNode: the cluster has no arm64 node"}},
+		"arm64 would cost spot": {[]f.Objects{tiers()[:3], f.Running(app("web", f.Multi, 2), on("a-spot", 2)...)}, "2/0/0/0 0/0/2/0", []string{"arm64 NoNode: the cluster has no spot arm64 node"}},
+		"the webhook's affinity": {
+			[]f.Objects{tiers(), f.Running(proven), {f.Replica(proven, 0, f.On("a-od"), ready, constrained), f.Replica(proven, 1, f.On("a-od"), constrained)}}, "0/2/0/0 0/0/0/2", []string{"arm64 UnknownImage"},
+		},
 		"a selector":             {[]f.Objects{tiers(), web("spec: {nodeSelector: {kubernetes.io/arch: amd64}}")}, noARM, []string{"arm64 NodeAffinity"}},
 		"a selector for one":     {[]f.Objects{tiers(), {f.ARMNode("z", spot, f.Label("disk", "ssd"))}, web("spec: {nodeSelector: {disk: ssd}}")}, free, nil},
 		"an affinity":            {[]f.Objects{tiers(), web("spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: " + spotLabel + ", operator: DoesNotExist}]}]}}}}")}, noSpot, []string{"spot NodeAffinity"}},
