@@ -53,7 +53,7 @@ test-dashboard: build ## Test berth dashboard in headless Chromium, and leave sc
 screenshot: test-dashboard ## Make the README's screenshot again. Needs pngquant too.
 	pngquant --force --strip --nofs --output docs/images/dashboard.png bin/screenshots/overview-light-1280.png
 
-test-fleet: build bin/helm $(KARMADA) ## Run the tests on a real Karmada with three members. RUN selects some.
+test-fleet: build bin/helm bin/released/c822aba/berth $(KARMADA) ## Run the tests on a real Karmada with three members. RUN selects some.
 	BERTH_TEST_FLEET=1 go test -count=1 -timeout 40m -v -run '$(value RUN)' ./test/fleet
 
 test-node: ## Compare Berth's verdicts with a real kubelet and containerd.

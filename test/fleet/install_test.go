@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-scheduler/berth/manifests"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/test/testbed"
 )
 
@@ -163,4 +164,26 @@ func TestTheHubMayOverrideOnlyWhatItDivides(t *testing.T) {
 			return differs(string(answer), fmt.Sprint(strings.Contains(string(answer), tc.want)), "true")
 		})
 	}
+}
+
+// The last release's hub places a workload and copies its budget whole. This one takes both over, and no pod is replaced.
+func TestAnUpgradeOfTheHubReplacesNoPod(t *testing.T) {
+	s := newScene(t)
+	s.hub.Stop()
+	var err error
+	s.hub, err = s.StartHub(s.ctx, filepath.Join(root, "bin/released/c822aba/berth"))
+	s.must(err)
+	s.split("a=20,b=80")
+	s.deploy("web", 10, "multi")
+	s.guard("minAvailable: 8")
+	s.ready("web", "a=2 b=8")
+	s.allows("a=0 b=0")
+	x := s.follow("web")
+
+	s.hub.Stop()
+	s.startHub()
+	s.allows("a=1 b=1")
+	s.says(v1alpha1.ReasonOnTarget, "")
+	s.barrier()
+	x.stayed(10, 10)
 }
