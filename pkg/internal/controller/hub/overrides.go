@@ -39,8 +39,8 @@ func overrideRules(kind string, state decision.State) []karmada.OverrideRule {
 			changes[member] = []karmada.Overrider{set(updateStrategy, fmt.Sprintf(`{"partition": %d}`, math.MaxInt32))}
 		case kind == workload.StatefulSet:
 			changes[member] = []karmada.Overrider{set(updateStrategy, fmt.Sprintf(`{"maxUnavailable": %d}`, pace.MaxUnavailable))}
-		case pace == decision.Pace{}: // A paused Deployment is still scaled. It may not have 0 for both.
-			changes[member] = []karmada.Overrider{set(strategy, `{"maxSurge": 0, "maxUnavailable": 1}`), set("/spec/paused", "true")}
+		case pace == decision.Pace{}: // A paused Deployment is still scaled. It keeps its maxSurge, by which a Berth in the member moves its pods.
+			changes[member] = []karmada.Overrider{set("/spec/paused", "true")}
 		default:
 			changes[member] = []karmada.Overrider{set(strategy, fmt.Sprintf(`{"maxSurge": %d, "maxUnavailable": %d}`, pace.MaxSurge, pace.MaxUnavailable))}
 		}
