@@ -15,6 +15,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/berth-scheduler/berth/test/testbed"
@@ -63,6 +64,8 @@ func setup(t *testing.T) *env {
 	sequence++
 	e := &env{T: t, Fleet: shared, ctx: context.WithoutCancel(t.Context()), ns: fmt.Sprint("test-", sequence)}
 	e.must(e.Hub.Apply(e.ctx, "", &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}))
+	// The lease of an earlier test's hub would say that this one's, which holds none, does not run.
+	e.must(client.IgnoreNotFound(e.Hub.Client.CoordinationV1().Leases("berth-system").Delete(e.ctx, fleet.HubUser, metav1.DeleteOptions{})))
 	t.Cleanup(func() {
 		for _, m := range e.Members {
 			e.must(m.Restore())
