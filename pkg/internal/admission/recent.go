@@ -25,12 +25,17 @@ type recentTime struct {
 
 type reading struct{ value, at time.Time }
 
+// hasRunOut reports whether the time has passed since it was read. A lease has most likely been renewed meanwhile.
+func (r *reading) hasRunOut() bool {
+	return r.value.After(r.at) && r.value.Before(time.Now())
+}
+
 // get returns zero if the object does not exist, or has never been read.
 func (r *recentTime) get(ctx context.Context, read func(context.Context) (time.Time, error)) time.Time {
 	var timedOut <-chan time.Time
 	if last := r.last.Load(); last != nil && time.Since(last.at) < recentFor {
 		return last.value
-	} else if last != nil {
+	} else if last != nil && !last.hasRunOut() {
 		timedOut = time.After(newerTimeout)
 	}
 	done := r.reads.DoChan("", func() (any, error) {
