@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -83,6 +84,11 @@ func TestAnIdleHubWritesOnlyItsLease(t *testing.T) {
 	s.sums("short", 4)
 	s.until(func() error {
 		return differs("groups", fmt.Sprint(s.says(v1alpha1.ReasonOnTarget, "").GroupCount), "2")
+	})
+	s.until(func() error { // The division of its rollouts comes last.
+		var short appsv1.Deployment
+		err := s.Member("b").Objects.Get(s.ctx, client.ObjectKey{Namespace: s.ns, Name: "short"}, &short)
+		return errors.Join(err, differs("b waits its turn", fmt.Sprint(short.Spec.Paused), "true"))
 	})
 	s.hub.Stop()
 	from := s.Hub.AuditOffset()
