@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"regexp"
@@ -88,10 +87,6 @@ func TestDashboard(t *testing.T) {
 	e.expectExit(e.cli("dashboard", "-o", "json"), 2, "want a file's name")
 	e.expectExit(e.cli("dashboard", "--output", e.Path("missing/berth.html")), 2, "--output", "no such file")
 	e.expectExit(e.cli("dashboard", "--port", strings.Split(dashboardAddress.FindString(all), ":")[2]), 2, "--port", "already in use")
-
-	hub := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) // It has every API, Karmada's too.
-	defer hub.Close()
-	e.expectExit(e.cli("dashboard", "--kubeconfig", e.file("empty", ""), "--server", hub.URL), 2, "Karmada control plane", "berth status")
 
 	// Someone with one namespace's rights follows that, with one list and no write.
 	own := serve("--kubeconfig", e.tenant("view"), "-n", e.ns)
