@@ -305,8 +305,9 @@ func TestChartParts(t *testing.T) {
 	scheduler := e.rendered("")
 	for part, want := range map[string]string{
 		"hub": "ConfigMap/berth-hub Deployment/berth-hub PodDisruptionBudget/berth-hub PriorityClass/berth-hub Service/berth-hub ServiceAccount/berth-hub",
-		"karmada": "ClusterRole/berth-hub ClusterRoleBinding/berth-hub CustomResourceDefinition/schedulepolicies.berth.dev " +
-			"FlowSchema/berth-hub-lease Namespace/berth-system Role/berth-hub-lease RoleBinding/berth-hub-lease",
+		"karmada": "ClusterRole/berth-hub ClusterRoleBinding/berth-hub CustomResourceDefinition/podmoves.berth.dev CustomResourceDefinition/schedulepolicies.berth.dev " +
+			"FlowSchema/berth-hub-lease Namespace/berth-system Role/berth-hub-lease RoleBinding/berth-hub-lease " +
+			"ValidatingAdmissionPolicy/berth-hub ValidatingAdmissionPolicyBinding/berth-hub",
 		"member": "ClusterRole/berth-hub-member ClusterRoleBinding/berth-hub-member",
 	} {
 		names := e.rendered("part: " + part)
