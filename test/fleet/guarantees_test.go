@@ -101,6 +101,22 @@ func TestABudgetIsDividedWithItsReplicas(t *testing.T) {
 	s.allows("a=1 b=0")
 }
 
+func TestOverridesThatAreDeletedComeBack(t *testing.T) {
+	s := newScene(t)
+	s.deploy("web", 10, "multi", onto("a=2,b=8"))
+	s.ready("web", "a=2 b=8")
+	s.sums("web", 10)
+	hub := s.Hub.Client.CoreV1().RESTClient()
+	path := "/apis/policy.karmada.io/v1alpha1/namespaces/" + s.ns + "/overridepolicies/berth-web-deployment"
+	exists := func() error { return hub.Get().AbsPath(path).SetHeader("Accept", "application/json").Do(s.ctx).Error() }
+	for range 2 { // After the first, the hub's last write was a creation.
+		s.until(exists)
+		s.barrier()
+		s.must(hub.Delete().AbsPath(path).SetHeader("Accept", "application/json").Do(s.ctx).Error())
+	}
+	s.until(exists)
+}
+
 func TestAScaleDownInABrokenRolloutKeepsPodsServing(t *testing.T) {
 	s := newScene(t)
 	s.deploy("web", 20, "multi", onto("a,b"), "spec: {template: {spec: {containers: [{resources: {requests: {cpu: 0}}}]}}}")

@@ -64,7 +64,11 @@ func (h *Hub) override(ctx context.Context, s *subject, state decision.State) er
 		meta.Annotations = map[string]string{annotationDigest: decision.Digest(text)}
 		wants = meta.Annotations[annotationDigest] + "."
 	}
-	if has == wants || s.overrideWritten == wants+version {
+	if has == wants {
+		s.overrideWritten = "" // The cache has caught up, so any later difference is another's doing.
+		return nil
+	}
+	if s.overrideWritten == wants+version {
 		return nil
 	}
 	var err error
