@@ -2,6 +2,7 @@ package decision
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -84,9 +85,12 @@ func (d *decider) dealPaces() map[string]Pace {
 		taken += max(down[member], unavailable[member])
 	}
 	resting.Deal(rolling.Deal(d.Pace.MaxSurge-surge.Total(), surge, given), surge, given)
-	// To replace a pod that is down already costs nothing.
-	left := rolling.Deal(d.Pace.MaxUnavailable-unavailable.Total(), unavailable, down)
-	rolling.Deal(min(left, d.Pace.MaxUnavailable-taken), unavailable, given)
+	// A StatefulSet's status can have the new generation and the old counts, and would then pass for done. So only a member
+	// that has shown old pods may stop any. To replace a pod that is down already costs nothing.
+	outdated := maps.Clone(rolling)
+	maps.DeleteFunc(outdated, func(member string, _ int) bool { return d.Copies[member].Updated >= d.Copies[member].Replicas })
+	left := outdated.Deal(d.Pace.MaxUnavailable-unavailable.Total(), unavailable, down)
+	outdated.Deal(min(left, d.Pace.MaxUnavailable-taken), unavailable, given)
 	for member := range rolling.Plus(resting) {
 		paces[member] = Pace{surge[member], unavailable[member]}
 	}

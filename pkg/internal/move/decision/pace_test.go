@@ -111,6 +111,16 @@ func TestAMemberSaysWhomItWaitsFor(t *testing.T) {
 	f.Expect(t, w.run(time.Minute).last.Status.Clusters[2].Message, "waits to roll out until the rollout has ended in a")
 }
 
+func TestNoMemberMayStopPodsBeforeItHasShownOldOnes(t *testing.T) {
+	w := paced(t, "", Pace{MaxUnavailable: 1})
+	w.rollOut("v2")
+	for member, pace := range w.decide().State.Paces {
+		if pace != (Pace{}) {
+			t.Errorf("%s has %+v", member, pace)
+		}
+	}
+}
+
 func TestOneMemberHasTheWholeStrategy(t *testing.T) {
 	if w := paced(t, "a=100", Pace{1, 1}); w.last.State.Paces != nil {
 		t.Errorf("got %s", w)
