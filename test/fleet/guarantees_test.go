@@ -148,7 +148,11 @@ func TestABrokenRolloutStopsAtTheFleetsLimit(t *testing.T) {
 	})
 	x := s.follow("web")
 	s.edit("web", version("v2", kubelet.FaultCrash))
-	s.ready("web", "a=3(not all ready) b=3(not all ready) c=3")
+	s.until(func() error { // Which members stop them depends on who reports first.
+		var d appsv1.Deployment
+		err := s.Hub.Objects.Get(s.ctx, client.ObjectKey{Namespace: s.ns, Name: "web"}, &d)
+		return errors.Join(err, differs("updated, ready and all pods", fmt.Sprint(d.Status.UpdatedReplicas, d.Status.ReadyReplicas, d.Status.Replicas), "2 7 9"))
+	})
 	s.barrier()
 	x.stayed(7, 9)
 
