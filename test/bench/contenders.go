@@ -2,15 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
-	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/test/testbed"
 )
 
@@ -43,27 +44,83 @@ func (c contender) schedulerName() string {
 	return v1.DefaultSchedulerName
 }
 
-func (f *field) start(ctx context.Context, r race) (*testbed.Process, error) {
-	if r.contender != berth {
-		path, defaulting := f.Path("stock.yaml"), map[contender]string{stock: "System", tuned: "List"}[r.contender]
-		if err := os.WriteFile(path, fmt.Appendf(nil, stockConfig, f.Kubeconfig, qps, defaulting), 0o600); err != nil {
-			return nil, err
-		}
-		return f.StartStockScheduler(ctx, "--config="+path)
+// entrant is a contender that is running. Only Berth has a webhook.
+type entrant struct {
+	contender          contender
+	scheduler, webhook *testbed.Process
+	memory             *memoryWatch
+}
+
+// enter starts a contender. The caller stops it, after an error too.
+func (f *field) enter(ctx context.Context, c contender) (e *entrant, err error) {
+	e = &entrant{contender: c}
+	if c == berth {
+		err = f.startBerth(ctx, e)
+	} else {
+		err = f.startStock(ctx, e)
 	}
+	if err == nil {
+		e.memory, err = watchMemory(e.scheduler)
+	}
+	return e, err
+}
+
+func (f *field) startStock(ctx context.Context, e *entrant) (err error) {
+	path, defaulting := f.Path("stock.yaml"), map[contender]string{stock: "System", tuned: "List"}[e.contender]
+	if err := os.WriteFile(path, fmt.Appendf(nil, stockConfig, f.Kubeconfig, qps, defaulting), 0o600); err != nil {
+		return err
+	}
+	e.scheduler, err = f.StartStockScheduler(ctx, "--config="+path)
+	return err
+}
+
+func (f *field) startBerth(ctx context.Context, e *entrant) (err error) {
 	settings := f.Settings()
+	settings.LeaderElection.LeaderElect = ptr.To(false)
 	settings.ClientConnection.QPS, settings.ClientConnection.Burst = qps, qps
+	settings.Spread.Rebalance.EvictionsPerMinute = 60 * qps
 	settings.Trust(f.hanging)
-	settings.Images.LookupTimeout.Duration = time.Hour // The hanging pods must wait through the whole run.
-	if r.policy != nil {
-		policy := &v1alpha1.SchedulePolicy{ObjectMeta: metav1.ObjectMeta{Name: "bench"}, Spec: v1alpha1.SchedulePolicySpec{SpreadConstraints: *r.policy}}
-		policy.Spec.ResourceSelectors.LabelSelectors = []v1alpha1.LabelSelector{{MatchExpressions: []v1alpha1.LabelRequirement{{Key: runLabel, Operator: metav1.LabelSelectorOpExists}}}}
-		if err := f.Apply(ctx, "", policy); err != nil {
-			return nil, err
+	settings.Images.LookupTimeout.Duration = time.Hour // The hanging pods must wait through the whole race.
+	if err := f.Configure(ctx, settings); err != nil {
+		return err
+	}
+	if e.webhook, err = f.StartWebhook(ctx); err != nil {
+		return err
+	}
+	if err := f.RouteTo(ctx, e.webhook); err != nil {
+		return err
+	}
+	if e.scheduler, err = f.StartScheduler(ctx); err != nil {
+		return err
+	}
+	return e.webhook.Await(ctx, func(ctx context.Context) error {
+		spec, err := f.admitted(ctx, burstNamespace, apis.SchedulerName)
+		if err == nil && len(spec.SchedulingGates) == 0 {
+			return errors.New("a split pod is not gated")
+		}
+		return err
+	})
+}
+
+// admitted returns what admission makes of a split pod.
+func (f *field) admitted(ctx context.Context, namespace, schedulerName string) (v1.PodSpec, error) {
+	probe := newWorkload("probe", 1, commonImage, nil).template
+	cheap.shape(&probe)
+	probe.Name, probe.Spec.SchedulerName = "probe", schedulerName
+	pod, err := f.Client.CoreV1().Pods(namespace).Create(ctx, &v1.Pod{ObjectMeta: probe.ObjectMeta, Spec: probe.Spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		return v1.PodSpec{}, err
+	}
+	return pod.Spec, nil
+}
+
+func (e *entrant) stop() {
+	if e.memory != nil {
+		e.memory.stop()
+	}
+	for _, process := range []*testbed.Process{e.scheduler, e.webhook} {
+		if process != nil {
+			process.Kill()
 		}
 	}
-	if err := f.Configure(ctx, settings); err != nil {
-		return nil, err
-	}
-	return f.StartScheduler(ctx, "--leader-elect=false")
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/images"
@@ -21,18 +18,21 @@ import (
 const (
 	residentReplicas = 20
 	writers          = 16
-	runNamespace     = "bench-0"
-	// runLabel is on the objects of the run under way.
-	runLabel = "bench"
+	burstNamespace   = "bench-0"
 )
 
-// field is a cluster with its nodes and resident pods. No controller or kubelet runs, so the two
-// cores go to the scheduler and the API server.
+// field is a cluster with its nodes and resident pods. No controller or kubelet runs unless a task
+// starts it, so the two cores go to the scheduler and the API server.
 type field struct {
 	*testbed.Cluster
+	size      int
+	catalog   []v1.ContainerImage
+	steady    []*v1.Node
+	residents []*v1.Pod
+	// nodes has every node that was ever drawn, by name.
 	nodes   map[string]*v1.Node
 	hanging *images.Registry
-	runs    int
+	races   int
 }
 
 func newField(ctx context.Context, size int) (*field, error) {
@@ -43,9 +43,9 @@ func newField(ctx context.Context, size int) (*field, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &field{Cluster: cluster, nodes: map[string]*v1.Node{}, hanging: images.Start(images.Open, false)}
+	f := &field{Cluster: cluster, size: size, nodes: map[string]*v1.Node{}, hanging: images.Start(images.Open, false)}
 	f.hanging.SetFault(images.Hang)
-	if err := f.fill(ctx, size); err != nil {
+	if err := f.fill(ctx); err != nil {
 		f.close()
 		return nil, err
 	}
@@ -57,66 +57,60 @@ func (f *field) close() {
 	f.hanging.Close()
 }
 
-func (f *field) fill(ctx context.Context, size int) error {
-	errs := []error{f.Install(ctx)}
+func (f *field) fill(ctx context.Context) error {
+	random := rand.New(rand.NewPCG(*seed, 0))
+	f.catalog = f.pushCatalog(random)
+	for i := range f.size {
+		node := f.drawNode(random, steadyPool, "node", i)
+		f.steady, f.nodes[node.Name] = append(f.steady, node), node
+	}
+	var errs []error
 	for i := range *namespaces {
 		errs = append(errs, f.CreateNamespace(ctx, fmt.Sprint("bench-", i), nil))
 	}
-	nodeName := func(i int) string { return fmt.Sprint("node-", i%size) }
-	for i := range size {
-		f.nodes[nodeName(i)] = testbed.Node(nodeName(i), "linux/"+[]string{"amd64", "arm64"}[i%2], v1.LabelTopologyZone, zones[i%len(zones)])
-	}
-	errs = append(errs, inParallel(ctx, size, func(ctx context.Context, i int) error { return f.Apply(ctx, "", f.nodes[nodeName(i)]) }))
-	errs = append(errs, inParallel(ctx, size**residents/residentReplicas, func(ctx context.Context, i int) error {
-		resident := race{contender: berth}
+	// Berth is installed last, or each resident would wait for a webhook that is not running.
+	return errors.Join(append(errs, inParallel(ctx, f.steady, f.addNode), f.settle(ctx, random), f.createClaims(ctx, burstNamespace, *pods),
+		f.feignKarpenter(ctx), f.Install(ctx), f.createPolicies(ctx))...)
+}
+
+// settle creates the resident pods.
+func (f *field) settle(ctx context.Context, random *rand.Rand) error {
+	workloads := make([]*workload, f.size**residents/residentReplicas)
+	for i := range workloads {
+		w := newWorkload(fmt.Sprint("resident-", i), residentReplicas, f.catalog[random.IntN(len(f.catalog))].Names[1], drawRequests(random))
+		w.template.Spec.SchedulerName = berth.schedulerName()
 		if i%4 == i/(4**namespaces)%4 { // A quarter, of each namespace and all over the nodes.
-			resident.shape = softAntiAffinity
+			softAntiAffinity(&w.template)
 		}
-		pod, err := f.createReplicaSet(ctx, fmt.Sprint("bench-", i%*namespaces), "resident", i, residentReplicas, nil, resident)
-		for j := 0; j < residentReplicas && err == nil; j++ {
-			pod.Name, pod.Spec.NodeName = fmt.Sprintf("resident-%d-%d", i, j), nodeName(i*residentReplicas+j)
-			_, err = f.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
-		}
+		workloads[i] = w
+	}
+	made := make([][]*v1.Pod, len(workloads))
+	if err := inParallel(ctx, upTo(len(workloads)), func(ctx context.Context, i int) (err error) {
+		made[i], err = f.createReplicaSet(ctx, fmt.Sprint("bench-", i%*namespaces), workloads[i])
 		return err
-	}))
-	return errors.Join(errs...)
+	}); err != nil {
+		return err
+	}
+	f.residents = slices.Concat(made...)
+	for i, pod := range f.residents {
+		pod.Spec.NodeName = f.steady[i%f.size].Name
+	}
+	return inParallel(ctx, f.residents, f.createPod)
 }
 
-// createReplicaSet creates a ReplicaSet, and returns a pod of it that has yet to be named and created.
-func (f *field) createReplicaSet(ctx context.Context, namespace, prefix string, n, size int, extra map[string]string, r race) (*v1.Pod, error) {
-	name := fmt.Sprint(prefix, "-", n)
-	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Labels: labels.Merge(extra, labels.Set{"app": name, appsv1.DefaultDeploymentUniqueLabelKey: name})},
-		Spec: v1.PodSpec{SchedulerName: r.contender.schedulerName(), Containers: []v1.Container{{
-			Name: "main", Image: multi,
-			Resources: v1.ResourceRequirements{Requests: v1.ResourceList{v1.ResourceCPU: resource.MustParse("100m"), v1.ResourceMemory: resource.MustParse("128Mi")}},
-		}}},
-	}
-	if r.shape != nil {
-		r.shape(pod, n)
-	}
-	if r.forStock != nil && r.contender != berth {
-		r.forStock(pod, n)
-	}
-	set, err := f.Client.AppsV1().ReplicaSets(namespace).Create(ctx, &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: pod.Labels},
-		Spec: appsv1.ReplicaSetSpec{
-			Replicas: ptr.To(int32(size)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
-			Template: v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
-		},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return nil, err
-	}
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
-	return pod, nil
-}
-
-func inParallel(ctx context.Context, n int, work func(context.Context, int) error) error {
+func inParallel[T any](ctx context.Context, items []T, work func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
-	for i := range n {
-		group.Go(func() error { return work(ctx, i) })
+	for _, item := range items {
+		group.Go(func() error { return work(ctx, item) })
 	}
 	return group.Wait()
+}
+
+func upTo(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
 }
