@@ -67,9 +67,9 @@ type Kubelets struct {
 	seen       map[types.UID]time.Time
 }
 
-// Start runs the kubelets until the context ends.
-func Start(ctx context.Context, client kubernetes.Interface) (*Kubelets, error) {
-	factory := informers.NewSharedInformerFactory(client, 0)
+// Start runs the kubelets until the context ends. The options can keep them to the pods of one namespace.
+func Start(ctx context.Context, client kubernetes.Interface, options ...informers.SharedInformerOption) (*Kubelets, error) {
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, options...)
 	k := &Kubelets{
 		client: client, pods: factory.Core().V1().Pods().Lister(), nodes: factory.Core().V1().Nodes().Lister(),
 		queue:      workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName]()),
