@@ -64,12 +64,13 @@ func (f *field) fill(ctx context.Context) error {
 		node := f.drawNode(random, steadyPool, "node", i)
 		f.steady, f.nodes[node.Name] = append(f.steady, node), node
 	}
-	var errs []error
+	errs := []error{f.CreateNamespace(ctx, mixedNamespace, nil)}
 	for i := range *namespaces {
 		errs = append(errs, f.CreateNamespace(ctx, fmt.Sprint("bench-", i), nil))
 	}
 	// Berth is installed last, or each resident would wait for a webhook that is not running.
-	return errors.Join(append(errs, inParallel(ctx, f.steady, f.addNode), f.settle(ctx, random), f.createClaims(ctx, burstNamespace, *pods),
+	return errors.Join(append(errs, inParallel(ctx, f.steady, f.addNode), f.settle(ctx, random),
+		f.createClaims(ctx, burstNamespace, *pods), f.createClaims(ctx, mixedNamespace, *pods*claimingShare/100),
 		f.feignKarpenter(ctx), f.Install(ctx), f.createPolicies(ctx))...)
 }
 

@@ -36,7 +36,8 @@ func spotPolicy(name string, spot int32) *v1alpha1.SchedulePolicy {
 }
 
 func (f *field) createPolicies(ctx context.Context) error {
-	return f.Apply(ctx, "", spotPolicy(cheapPolicy, spotPercentage), newPolicy(equalPolicy, v1alpha1.SpreadConstraints{TopologyKey: v1.LabelTopologyZone}))
+	return f.Apply(ctx, "", spotPolicy(cheapPolicy, spotPercentage), spotPolicy(editedPolicy, spotBefore),
+		newPolicy(equalPolicy, v1alpha1.SpreadConstraints{TopologyKey: v1.LabelTopologyZone}))
 }
 
 const nodePoolCRD = `apiVersion: apiextensions.k8s.io/v1

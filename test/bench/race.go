@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -32,8 +33,10 @@ type race struct {
 	// drawn counts the workloads, and claimed the claims that they have taken.
 	drawn, claimed int
 	tracker        *tracker
-	undo           []func(context.Context) error
-	result         result
+	// running is what must have stopped before the field is cleared.
+	running sync.WaitGroup
+	undo    []func(context.Context) error
+	result  result
 }
 
 func (f *field) newRace(e *entrant, t task, round int) *race {
@@ -59,6 +62,7 @@ func (r *race) measure(ctx context.Context) (result, error) {
 
 func (r *race) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, raceTimeout)
+	defer r.running.Wait()
 	defer cancel()
 	play, err := r.task.stage(ctx, r)
 	if err != nil {

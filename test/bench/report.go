@@ -17,11 +17,12 @@ type result struct {
 	// doubledUp counts the pods that came to a host with a peer. zoneSkew is the mean over the workloads.
 	doubledUp, zoneSkew float64
 	hasPeers            bool
+	moves               int
 }
 
 func (r result) String() string {
-	return fmt.Sprintf("%6.2f ms, webhook %4.2f ms, %4.0f pods/s, p99 %5.2f s, last after %4.1f s, peak %3.0f MiB, %4.0f KiB a pod, %2.0f collections",
-		r.cpuMillis, r.webhookMillis, r.podsPerSecond, r.p99Seconds, r.seconds, r.peakMiB, r.allocatedKiB, r.collections)
+	return fmt.Sprintf("%6.2f ms, webhook %4.2f ms, %4.0f pods/s, p99 %5.2f s, last after %4.1f s, peak %3.0f MiB, %4.0f KiB a pod, %2.0f collections, %d moves",
+		r.cpuMillis, r.webhookMillis, r.podsPerSecond, r.p99Seconds, r.seconds, r.peakMiB, r.allocatedKiB, r.collections, r.moves)
 }
 
 // outcome is the runs of a task, by contender.

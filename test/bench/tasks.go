@@ -24,6 +24,7 @@ var tasks = []task{
 	{id: "main/joining", name: "workloads of 20, and a node joins for every 20 pods", stage: whileNodesJoin(burst(twenties))},
 	{id: "main/claims", name: "each with a bound claim in one zone", stage: burst(claiming)},
 	{id: "main/homes", name: "split, with homes, of other sizes, while nodes join", stage: whileNodesJoin(burst(cheap))},
+	{id: "main/mixed", name: "mixed, with nodes leaving, rollouts and moves", stage: mixed},
 	{id: "more/amd64", name: "amd64-only image", stage: burst(amd64Only)},
 	{id: "more/private", name: "private image", stage: burst(private)},
 	{id: "more/equal", name: "equal split over zones, with no homes", stage: burst(equal)},
