@@ -39,6 +39,10 @@ func newField(ctx context.Context, size int) (*field, error) {
 	cluster, err := testbed.Start(ctx, testbed.Options{
 		Sandbox: filepath.Join(*binaries, "berth-sandbox"), Berth: filepath.Join(*binaries, "berth"),
 		StockScheduler: filepath.Join(*binaries, "kube-scheduler"), ControlPlaneOnly: true,
+		// Fairness would queue only Berth's requests, since the others' are an administrator's.
+		APIServerArgs: []string{"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0"},
+		// The control plane shares the cores, so it is given memory to save them.
+		ControlPlaneEnv: []string{"GOGC=300", "GOMEMLIMIT=5GiB"},
 	})
 	if err != nil {
 		return nil, err

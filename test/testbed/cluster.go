@@ -47,6 +47,8 @@ type Options struct {
 	Audit bool
 	// APIServerArgs are added to the API server's arguments.
 	APIServerArgs []string
+	// ControlPlaneEnv is added to the environment of the API server and etcd.
+	ControlPlaneEnv []string
 	// Dir is the folder to create for the cluster's files. The default is a temporary one.
 	Dir string
 	// Registry is one from StartRegistry that several clusters share. The caller closes it.
@@ -180,7 +182,7 @@ func (c *Cluster) startStorageAndAPI(ctx context.Context) error {
 
 	etcd, peer := "http://"+loopback+":"+ports[1], "http://"+loopback+":"+ports[2]
 	c.Etcd = etcd
-	if _, err := c.Spawn("etcd", c.options.Sandbox, "etcd", "--data-dir="+c.Path("etcd"), "--unsafe-no-fsync", "--log-level=error",
+	if _, err := c.spawnWith(c.options.ControlPlaneEnv, "etcd", c.options.Sandbox, "etcd", "--data-dir="+c.Path("etcd"), "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer); err != nil {
 		return err
@@ -256,7 +258,7 @@ func (c *Cluster) program(name, own string, args []string) (string, []string) {
 
 func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	program, args := c.program("kube-apiserver", c.options.APIServer, c.apiServerArgs)
-	if c.apiServer, err = c.Spawn("kube-apiserver", program, args...); err != nil {
+	if c.apiServer, err = c.spawnWith(c.options.ControlPlaneEnv, "kube-apiserver", program, args...); err != nil {
 		return err
 	}
 	return c.apiServer.Await(ctx, func(ctx context.Context) error {

@@ -28,6 +28,10 @@ type Process struct {
 
 // Spawn starts a program that logs to a file in the cluster's folder, and ends with the cluster at the latest.
 func (c *Cluster) Spawn(name, program string, args ...string) (*Process, error) {
+	return c.spawnWith(nil, name, program, args...)
+}
+
+func (c *Cluster) spawnWith(env []string, name, program string, args ...string) (*Process, error) {
 	log, err := os.CreateTemp(c.Dir, name+"-*.log")
 	if err != nil {
 		return nil, err
@@ -39,6 +43,7 @@ func (c *Cluster) Spawn(name, program string, args ...string) (*Process, error) 
 	dieWithParent(p.cmd.SysProcAttr)
 	// Inside a pod, these would lead the program to the surrounding cluster.
 	p.cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KUBERNETES_") }), "TMPDIR="+c.Dir)
+	p.cmd.Env = append(p.cmd.Env, env...)
 	if err := p.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
