@@ -14,13 +14,14 @@ import (
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 	"pgregory.net/rapid"
 
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
 
 func TestTheIndexCountsAsAScanWould(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
-		index := NewPodIndex(func(pod fwk.PodInfo, file func(string)) { file(pod.GetPod().Labels["app"]) })
-		var nodes []fwk.NodeInfo
+		index := NewPodIndex(nodetable.New(), func(pod fwk.PodInfo, file func(string)) { file(pod.GetPod().Labels["app"]) })
+		var nodes, gone []fwk.NodeInfo
 		made := 0
 		name := func() string { made++; return fmt.Sprint(made) }
 		word := func(what string) string { return rapid.SampledFrom([]string{"a", "b", ""}).Draw(t, what) }
@@ -30,7 +31,7 @@ func TestTheIndexCountsAsAScanWould(t *testing.T) {
 			}
 			return rapid.IntRange(0, len(nodes)-1).Draw(t, "node")
 		}
-		nodesChanged, version := false, index.NodesVersion()
+		nodesChanged, version := false, index.Table().NodesVersion()
 		t.Repeat(map[string]func(*rapid.T){
 			"add a node": func(*rapid.T) {
 				info := framework.NewNodeInfo()
@@ -44,10 +45,13 @@ func TestTheIndexCountsAsAScanWould(t *testing.T) {
 			},
 			"remove a node": func(*rapid.T) {
 				i := anyNode()
+				gone = append(gone, nodes[i])
 				nodes, nodesChanged = slices.Delete(nodes, i, i+1), true
 			},
+			"bring the nodes back": func(*rapid.T) {
+				nodes, gone, nodesChanged = append(nodes, gone...), nil, nodesChanged || len(gone) > 0
+			},
 			"copy the nodes": func(*rapid.T) { // As a gang's preemption does.
-				nodesChanged = nodesChanged || len(nodes) > 0
 				for i, info := range nodes {
 					nodes[i] = info.Snapshot()
 				}
@@ -73,12 +77,15 @@ func TestTheIndexCountsAsAScanWould(t *testing.T) {
 				}
 			},
 			"": func(t *rapid.T) {
-				index.Sync(NewCycleState(), nodes)
-				if got := index.NodesVersion(); (got != version) != nodesChanged {
+				index.Table().Sync(NewCycleState(), nodes)
+				if got := index.Table().NodesVersion(); (got != version) != nodesChanged {
 					t.Fatalf("the nodes' version went from %d to %d", version, got)
 				}
-				nodesChanged, version = false, index.NodesVersion()
-				expectScan(t, index, nodes, word("app"), word("tier"))
+				nodesChanged, version = false, index.Table().NodesVersion()
+				if rapid.Bool().Draw(t, "the index takes part in this cycle") {
+					index.Sync(NewCycleState(), nodes)
+					expectScan(t, index, nodes, word("app"), word("tier"))
+				}
 			},
 		})
 	})
@@ -109,7 +116,7 @@ func expectScan(t *rapid.T, index *PodIndex[string], nodes []fwk.NodeInfo, app, 
 func TestACopyOfANodeIsNotFiledAgain(t *testing.T) {
 	filed, info := 0, framework.NewNodeInfo(st.MakePod().UID("web").Obj())
 	info.SetNode(st.MakeNode().Name("a1").Obj())
-	index := NewPodIndex(func(_ fwk.PodInfo, file func(string)) { filed++; file("web") })
+	index := NewPodIndex(nodetable.New(), func(_ fwk.PodInfo, file func(string)) { filed++; file("web") })
 	index.Sync(NewCycleState(), []fwk.NodeInfo{info})
 	index.Sync(NewCycleState(), []fwk.NodeInfo{info.Snapshot()})
 	if filed != 1 || index.Bucket("web").Nodes() != 1 {

@@ -14,13 +14,15 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/plugins/wasmshim"
 	"github.com/berth-scheduler/berth/pkg/internal/plugins/weightedspread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream/narrow"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 )
 
 // Plugins returns Berth's plugins, built from the parts.
 func (p *Parts) Plugins() frameworkruntime.Registry {
 	metrics.Register()
-	index := narrow.NewIndex()
-	indexOf := func(string) *narrow.Index { return index } // A registry's profiles share one snapshot.
+	table := nodetable.New() // A registry's profiles share one snapshot.
+	index := narrow.NewIndex(table)
+	indexOf := func(string) *narrow.Index { return index }
 	return frameworkruntime.Registry{
 		narrow.InterPodAffinity:  factory(p, indexOf, narrow.NewInterPodAffinity),
 		narrow.PodTopologySpread: factory(p, indexOf, narrow.NewPodTopologySpread),
@@ -28,7 +30,7 @@ func (p *Parts) Plugins() frameworkruntime.Registry {
 		imageplatform.Name:       factory(p, p.Checks, imageplatform.New),
 		imagetrial.Name:          factory(p, p.Checks, imagetrial.New),
 		wasmshim.Name:            factory(p, p.Checks, wasmshim.New),
-		weightedspread.Name:      factory(p, p.Spread, weightedspread.New),
+		weightedspread.Name:      factory(p, p.Spread, weightedspread.Over(table)),
 	}
 }
 

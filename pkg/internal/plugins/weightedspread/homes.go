@@ -62,8 +62,8 @@ func (p *plugin) homingOf(pod *v1.Pod, group *spread.Group, layout spread.Layout
 func (p *plugin) bootingFor(pod *v1.Pod, rule *spread.Rule) time.Duration {
 	h, now := home.Of(pod), p.timeout.clock.Now()
 	var left time.Duration
-	for _, node := range p.topology.Domains(rule)[h.Domain] {
-		if own := node.CreationTimestamp.Add(bootTimeout).Sub(now); own > left && rule.Holds(h, node) && isStarting(node) {
+	for _, node := range p.topology.Where("starting", isStarting) {
+		if own := node.CreationTimestamp.Add(bootTimeout).Sub(now); own > left && rule.Holds(h, node) {
 			left = own
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/config"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 )
 
 // Name is the plugin's name in a configuration.
@@ -33,10 +34,13 @@ type plugin struct {
 	timeout   *timeout
 
 	// Only scheduling cycles use these, and they run one at a time.
+	table           *nodetable.Table
 	index           *upstream.PodIndex[spread.GroupKey]
 	policiesVersion int64
 	topology        *spread.Topology
-	nodesVersion    int64
+	// nodes holds, by row, those that the topology has.
+	nodes  []*v1.Node
+	cursor nodetable.Cursor
 
 	mu sync.Mutex
 	// reserved holds the numbers of pods that the snapshot may still show without their annotation.
@@ -61,23 +65,25 @@ var (
 	_ upstream.Searcher     = &plugin{}
 )
 
-// New builds the plugin. Package profile calls it.
-func New(ctx context.Context, obj runtime.Object, handle fwk.Handle, profile *spread.Profile) (fwk.Plugin, error) {
-	args, err := config.DecodeWeightedSpreadArgs(obj)
-	if err != nil {
-		return nil, err
+// Over returns what builds the plugin for the snapshot of a table. Package wiring calls it.
+func Over(table *nodetable.Table) func(context.Context, runtime.Object, fwk.Handle, *spread.Profile) (fwk.Plugin, error) {
+	return func(ctx context.Context, obj runtime.Object, handle fwk.Handle, profile *spread.Profile) (fwk.Plugin, error) {
+		args, err := config.DecodeWeightedSpreadArgs(obj)
+		if err != nil {
+			return nil, err
+		}
+		if profile.Args == nil {
+			profile.Args = args
+		}
+		return &plugin{
+			handle: handle, profile: profile, table: table,
+			mayHoldBack: sync.OnceValue(func() bool { return upstream.FiltersLast(handle, Name) }),
+			preemptor:   sync.OnceValue(func() *upstream.Preemptor { return upstream.NewPreemptor(ctx, handle, Name) }),
+			timeout:     newTimeout(clock.RealClock{}),
+			reserved:    map[types.UID]spread.Number{},
+			waiting:     map[types.UID]bool{},
+		}, nil
 	}
-	if profile.Args == nil {
-		profile.Args = args
-	}
-	return &plugin{
-		handle: handle, profile: profile,
-		mayHoldBack: sync.OnceValue(func() bool { return upstream.FiltersLast(handle, Name) }),
-		preemptor:   sync.OnceValue(func() *upstream.Preemptor { return upstream.NewPreemptor(ctx, handle, Name) }),
-		timeout:     newTimeout(clock.RealClock{}),
-		reserved:    map[types.UID]spread.Number{},
-		waiting:     map[types.UID]bool{},
-	}, nil
 }
 
 func (*plugin) Name() string { return Name }
@@ -93,15 +99,19 @@ func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *f
 // sync brings the index and the topology up to date with the snapshot.
 func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 	if version := p.profile.Resolver.Version(); p.index == nil || version != p.policiesVersion {
-		p.policiesVersion, p.topology = version, nil
-		p.index = upstream.NewPodIndex(p.keysOf)
+		p.policiesVersion, p.index = version, upstream.NewPodIndex(p.table, p.keysOf)
+		p.topology, p.nodes, p.cursor = spread.NewTopology(nil), nil, 0
 	}
 	p.index.Sync(state, nodes)
-	if version := p.index.NodesVersion(); p.topology == nil || version != p.nodesVersion {
-		objects := make([]*v1.Node, len(nodes))
-		for i, node := range nodes {
-			objects[i] = node.Node()
+	p.nodes = nodetable.Column(p.table, p.nodes)
+	for row := range p.table.NodeChanges(new(p.cursor)) {
+		p.topology.Update(p.nodes[row], nil)
+		p.nodes[row] = nil
+	}
+	for row, info := range p.table.NodeChanges(&p.cursor) {
+		if info != nil {
+			p.nodes[row] = info.Node()
+			p.topology.Update(nil, info.Node())
 		}
-		p.nodesVersion, p.topology = version, spread.NewTopology(objects)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 )
 
 // Index finds a snapshot's pods by their labels, and by the pods that their affinity terms select. One serves all
@@ -33,8 +34,8 @@ type key struct {
 }
 
 // NewIndex returns an empty index.
-func NewIndex() *Index {
-	return &Index{upstream.NewPodIndex(keysOf)}
+func NewIndex(table *nodetable.Table) *Index {
+	return &Index{upstream.NewPodIndex(table, keysOf)}
 }
 
 func keysOf(info fwk.PodInfo, file func(key)) {

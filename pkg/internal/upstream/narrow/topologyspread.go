@@ -20,6 +20,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 )
 
 const (
@@ -70,7 +72,7 @@ type domains struct {
 	index    *Index
 	compares bool
 
-	nodesVersion int64
+	nodesVersion nodetable.Cursor
 	lists        *lru.Cache
 }
 
@@ -97,7 +99,7 @@ func (d *domains) complete(ctx context.Context, pod *v1.Pod, e *excerpt, all []f
 // of returns lists of empty nodes, each of another domain. There is one for each key and each way in which the node
 // inclusion policies can see a node, so it is left to upstream which of them count.
 func (d *domains) of(ctx context.Context, pod *v1.Pod, keys []string, all []fwk.NodeInfo) [][]fwk.NodeInfo {
-	if version := d.index.NodesVersion(); version != d.nodesVersion {
+	if version := d.index.Table().NodesVersion(); version != d.nodesVersion {
 		d.nodesVersion = version
 		d.lists.Clear()
 	}
