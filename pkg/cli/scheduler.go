@@ -46,7 +46,7 @@ func runScheduler(s *upstream.Server) error {
 		return err
 	}
 	config = &configfile.Config{KubeSchedulerConfiguration: s.Config}
-	upstream.SearchTwice(s.Scheduler, ptr.Deref(config.PercentageOfNodesToScore, 0))
+	upstream.SearchTwice(s.Scheduler, ptr.Deref(config.PercentageOfNodesToScore, 0), config.Profiles)
 	if parts.Resolver != nil { // Unless every plugin of Berth's is disabled.
 		detector, err := autoscaler.NewDetector(s.Handle().KubeConfig(), func(found autoscaler.Found) {
 			parts.Resolver.SetAutoscalers(found)

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -98,11 +97,6 @@ func (i Image) Fits(node platform.Node) bool {
 
 // Images is all the images of one pod.
 type Images []Image
-
-// Fingerprint differs between any two answers that could get different verdicts.
-func (all Images) Fingerprint() string {
-	return fmt.Sprintf("%#v", all)
-}
 
 // Fit reports whether, as far as is known, the node has the pod's OS and can use every image.
 func (all Images) Fit(node platform.Node) bool {

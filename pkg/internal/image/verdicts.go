@@ -47,12 +47,19 @@ func (v *Verdicts) Of(node *v1.Node) *reason.Refusal {
 // For is Of for a scheduler's node, whose index of images spares going over its list.
 func (v *Verdicts) For(node fwk.NodeInfo) *reason.Refusal {
 	kind := v.ofKind(platform.NodeOf(node.Node()))
-	for i := range kind.cached {
-		if lists(node, kind.cached[i].names) {
-			return kind.on(node.Node())
-		}
+	if kind.restsOnCopy(node) {
+		return kind.on(node.Node())
 	}
 	return kind.refusal
+}
+
+// RestsOnCopy reports whether a node's own copy of an image can give it another verdict than its kind has.
+func (v *Verdicts) RestsOnCopy(node fwk.NodeInfo) bool {
+	return v.ofKind(platform.NodeOf(node.Node())).restsOnCopy(node)
+}
+
+func (v *verdict) restsOnCopy(node fwk.NodeInfo) bool {
+	return slices.ContainsFunc(v.cached, func(image cachedImage) bool { return lists(node, image.names) })
 }
 
 // Uniform reports whether all nodes of a kind get the same verdict, given a test for the names of images that any of them lists.

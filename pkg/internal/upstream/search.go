@@ -5,6 +5,7 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/ptr"
 
@@ -31,8 +32,8 @@ func FirstTryOf(state fwk.CycleState) *FirstTry {
 // SearchTwice gives each cycle a first try, with a shortlist if there can be one, except where percentageOfNodesToScore asks for a sample of a certain size.
 // If a plugin narrows that try and too few nodes will do, the full search follows in the same cycle. PreFilter cannot
 // narrow by itself, since upstream has no way to widen a search again.
-func SearchTwice(sched *scheduler.Scheduler, percentageOfNodesToScore int32) {
-	search, shortlister := sched.SchedulePod, shortlist.New()
+func SearchTwice(sched *scheduler.Scheduler, percentageOfNodesToScore int32, profiles []schedconfig.KubeSchedulerProfile) {
+	search, shortlister := sched.SchedulePod, shortlist.New(profiles)
 	sched.SchedulePod = func(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 		if ptr.Deref(f.PercentageOfNodesToScore(), percentageOfNodesToScore) != 0 || pod.Pod.Status.NominatedNodeName != "" || state.IsPodGroupSchedulingCycle() {
 			return search(ctx, f, state, pod)

@@ -52,7 +52,7 @@ func TestSearchTwice(t *testing.T) {
 			}
 			return scheduler.ScheduleResult{SuggestedHost: narrow, FeasibleNodes: tc.found}, nil
 		}
-		SearchTwice(sched, tc.global)
+		SearchTwice(sched, tc.global, nil)
 		pod := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: st.MakePod().NominatedNodeName(tc.nominated).Obj()}}
 		result, _ := sched.SchedulePod(t.Context(), sampling{percentage: tc.ofProfile}, NewCycleState(), pod)
 		if !slices.Equal(searches, tc.want) || result.SuggestedHost != tc.want[len(tc.want)-1] {

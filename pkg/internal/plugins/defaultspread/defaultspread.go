@@ -132,7 +132,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 		return fwk.NewStatus(fwk.Skip)
 	}
 	zones := sets.New[string]()
-	for _, node := range candidates {
+	for _, node := range shortlist.Distinct(candidates) {
 		zones.Insert(node.Node().Labels[v1.LabelTopologyZone])
 	}
 	state.Write(scoreKey, &scoreState{

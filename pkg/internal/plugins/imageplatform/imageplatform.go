@@ -6,7 +6,6 @@ package imageplatform
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -82,7 +81,9 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 			image.Pin(state, images)
 		}
 	}
-	shortlist.SurveyOf(state).Rely(Name, func() string { return fmt.Sprint(images.Fingerprint(), p.checks.Preferred(pod)) })
+	verdicts, relation := images.Verdicts(), images.Relation()
+	relation.Singular = verdicts.RestsOnCopy
+	shortlist.SurveyOf(state).Relate(Name, relation)
 	if why := images.UnrunnableOn(nodes); why != nil {
 		return nil, reason.Refuse(why).Status()
 	}
@@ -92,7 +93,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if _, asksOS := images.OS(); !asksOS && !slices.ContainsFunc(images, image.Image.Restricts) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	state.Write(filterKey, filterState{images.Verdicts()})
+	state.Write(filterKey, filterState{verdicts})
 	return nil, nil
 }
 

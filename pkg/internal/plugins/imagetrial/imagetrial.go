@@ -14,7 +14,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
-	"github.com/berth-scheduler/berth/pkg/apis"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
@@ -73,14 +72,10 @@ type cycle struct {
 
 func (c *cycle) Clone() fwk.StateData { return c }
 
-// platformLabels are those that tell a node's platform.
-var platformLabels = []string{v1.LabelOSStable, v1.LabelArchStable, v1.LabelWindowsBuild, apis.LabelArchVariant}
-
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	var r *ranking
-	var kinds []platform.Node
 	if images, _ := p.checks.Images(state, pod); images.InDoubt() && !upstream.IsResizing(pod) {
-		if kinds = p.checks.NodeKinds(); evidence.Mixed(kinds) {
+		if kinds := p.checks.NodeKinds(); evidence.Mixed(kinds) {
 			r = newRanking(images, kinds, p.checks.Evidence.RanBefore(pod))
 		}
 	}
@@ -88,9 +83,9 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 		shortlist.SurveyOf(state).Relate(Name, shortlist.Relation{})
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	relation := shortlist.Relation{TopologyKeys: platformLabels}
+	relation := r.images.Relation()
 	if len(p.checks.Checker.Args.PreferredPlatforms)+len(preferredTerms(pod)) == 0 {
-		relation.Wants = r.wants(kinds)
+		relation.Wants = func(node *v1.Node) bool { return r.of(node) == r.best }
 	}
 	shortlist.SurveyOf(state).Relate(Name, relation)
 	c := &cycle{ranking: r, overdue: p.overdue(pod, r)}

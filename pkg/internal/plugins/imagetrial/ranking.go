@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/shortlist"
 )
 
 // rank orders platforms by how likely they are to run a pod. The lowest is best, and 0 is certain.
@@ -79,22 +80,6 @@ func (r *ranking) of(node *v1.Node) rank {
 	return unranked
 }
 
-// wants returns a test for the nodes of the best rank. A shortlist puts it to all others in every cycle, so it tells most by one label.
-func (r *ranking) wants(kinds []platform.Node) func(*v1.Node) bool {
-	var worse []string
-	for _, kind := range kinds {
-		if !slices.Contains(worse, kind.Arch()) {
-			worse = append(worse, kind.Arch())
-		}
-	}
-	for kind, own := range r.ranks {
-		worse = slices.DeleteFunc(worse, func(arch string) bool { return own == r.best && (arch == kind.Arch() || arch == "") })
-	}
-	return func(node *v1.Node) bool {
-		return !slices.Contains(worse, node.Labels[v1.LabelArchStable]) && r.of(node) == r.best
-	}
-}
-
 // isFirstChoice reports whether a platform takes any number of pods although it is untried: nothing is better,
 // and it is linux/amd64 or where the workload ran before.
 func (r *ranking) isFirstChoice(own rank) bool {
@@ -145,11 +130,7 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 		}
 		return affinity.Score(node.Node()) + preference(node)
 	}}
-	if len(nodes) > 0 { // A shortlist comes repeated.
-		if again := slices.Index(nodes[1:], nodes[0]); again >= 0 {
-			nodes = nodes[:again+1]
-		}
-	}
+	nodes = shortlist.Distinct(nodes)
 	for _, node := range nodes {
 		if own := s.of(node.Node()); !slices.Contains(s.present, own) {
 			s.present = append(s.present, own)

@@ -77,7 +77,10 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	if need == nil {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	shortlist.SurveyOf(state).Rely(Name, need.Fingerprint)
+	shortlist.SurveyOf(state).Relate(Name, shortlist.Relation{Traits: []shortlist.Trait{{
+		Name: Name + " " + p.handle.ProfileName() + " " + need.Fingerprint(),
+		Of:   func(node *v1.Node) (string, bool) { return "", need.Refusal(node) == nil },
+	}}})
 	state.Write(filterKey, filterState{need})
 	return nil, nil
 }

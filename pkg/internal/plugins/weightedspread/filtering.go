@@ -89,7 +89,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if p.mayHoldBack() {
 		s.sample = &sample{wanted: s.ranks[wanted] << zoneBits, best: rankNotSelected}
 	}
-	s.relate(shortlist.SurveyOf(state), s.ranks[wanted]<<zoneBits)
+	s.relate(shortlist.SurveyOf(state), wanted)
 	domain := layout.Shares[wanted].Domain
 	if zone, ok := s.zones.best(wanted); ok {
 		return window(state, p.topology.Zones(group.Rule, domain)[zone], len(nodes)), nil

@@ -17,9 +17,10 @@ import (
 const windowSize = 200
 
 // relate keeps a shortlist to the nodes of the wanted rank. It rules one out where labels that many nodes share do not decide the rank.
-func (s *filterState) relate(survey *shortlist.Survey, wanted rank) {
-	keys := nodelabel.Sources(s.group.Rule.Keys()...)
-	if s.homing == nil && !slices.Contains(keys, v1.LabelHostname) {
+func (s *filterState) relate(survey *shortlist.Survey, domain int) {
+	keys, wanted := nodelabel.Sources(s.group.Rule.Keys()...), s.ranks[domain]<<zoneBits
+	goesByAge := s.homing != nil && s.homing.waitsFor > 0 && s.homing.domain != domain
+	if !goesByAge && !slices.Contains(keys, v1.LabelHostname) {
 		survey.Relate(Name, shortlist.Relation{TopologyKeys: keys, Wants: func(node *v1.Node) bool { return s.rankOf(node) <= wanted }})
 	}
 }

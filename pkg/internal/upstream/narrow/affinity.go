@@ -36,7 +36,7 @@ func NewInterPodAffinity(ctx context.Context, _ runtime.Object, handle fwk.Handl
 		return nil, fmt.Errorf("building %s: %w", interpodaffinity.Name, err)
 	}
 	return &standIn{
-		scanner: own, blinkers: b,
+		scanner: own, blinkers: b, index: index,
 		cut: func(state fwk.CycleState, pod *v1.Pod) (*excerpt, error) {
 			return cutByTerms(handle, index, state, pod)
 		},

@@ -131,7 +131,5 @@ func (p parallelizer) Until(ctx context.Context, pieces int, work workqueue.DoWo
 		p.Parallelizer.Until(ctx, pieces, work, operation)
 		return
 	}
-	for i := range pieces {
-		work(i)
-	}
+	shortlist.InTurn{}.Until(ctx, pieces, work, operation)
 }

@@ -28,6 +28,7 @@ type scanner interface {
 type standIn struct {
 	scanner
 	blinkers *blinkers
+	index    *Index
 	// cut makes a pod's excerpt. It returns nil for a pod that cannot be read, of which upstream will say what is wrong.
 	cut func(state fwk.CycleState, pod *v1.Pod) (*excerpt, error)
 	// complete may add nodes that matter though none of their pods does.
@@ -49,7 +50,9 @@ func (s *standIn) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	s.blinkers.shown = nodes
 	if e != nil {
 		state.Write(s.key(), e)
-		shortlist.SurveyOf(state).Relate(s.Name(), e.relation)
+		survey := shortlist.SurveyOf(state)
+		survey.Follow(s.index.Table())
+		survey.Relate(s.Name(), e.relation)
 		s.blinkers.shown = s.complete(ctx, pod, e, nodes)
 	}
 	return s.scanner.PreFilter(ctx, state, pod, s.blinkers.shown)

@@ -42,7 +42,7 @@ func NewPodTopologySpread(ctx context.Context, _ runtime.Object, handle fwk.Hand
 	}
 	d := &domains{index: index, compares: features.EnableTaintTolerationComparisonOperators, lists: lru.New(keptDomainLists)}
 	return &standIn{
-		scanner: own, blinkers: b, complete: d.complete,
+		scanner: own, blinkers: b, index: index, complete: d.complete,
 		cut: func(state fwk.CycleState, pod *v1.Pod) (*excerpt, error) {
 			return cutByConstraints(handle, index, state, pod)
 		},

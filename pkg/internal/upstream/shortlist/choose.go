@@ -1,6 +1,7 @@
 package shortlist
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -14,21 +15,17 @@ import (
 // fewer, BenchmarkPlacement finds its zones less even than under stock. With more, a Job's pods heap up on the roomiest.
 const attractiveChoice = 5
 
-// cycle is what the choice of one pod's shortlist works with. Nodes are known by their place in the snapshot's list.
+// cycle is what the choice of one pod's shortlist works with. Nodes are known by their rows.
 type cycle struct {
 	framework.Framework
+	*Shortlister
+	profile *profile
 	state   fwk.CycleState
 	pod     *v1.Pod
 	survey  *Survey
-	memo    *memo
-	weights map[string]int32
-	nodes   []fwk.NodeInfo
-	// related marks the nodes that hold a pod which some plugin counts, and the recent ones.
-	related []bool
-	// recent holds the nodes that the last cycles found, the latest first.
-	recent []int
 	// sample is how many feasible nodes upstream would score.
 	sample int
+	list   list
 }
 
 // list is a shortlist. Each of its nodes has passed every filter in this cycle.
@@ -38,92 +35,106 @@ type list struct {
 	standsFor int
 }
 
-// class is the nodes that fit, of one class of a memo.
+// class is the nodes with room, of one class of the partition.
 type class struct {
-	// best is the best of the plain ones, which are those with no related or nominated pod. They differ only in their score.
+	seen, wanted bool
+	// best is the best of the plain ones, which are those that are not related. They differ only in their score.
 	best, plain int
 	others      []int
 }
 
-// member returns any one node of the class.
-func (c class) member() (int, bool) {
-	if len(c.others) > 0 {
-		return c.others[0], true
+// choose leaves the list empty if there is no short one.
+func (c *cycle) choose(ctx context.Context, all []fwk.NodeInfo) {
+	c.surveyInTree(ctx)
+	demand := demandOf(c.pod)
+	if !c.profile.coveredBy(c.survey, c.state.GetSkipFilterPlugins()) || !c.profile.formula.ranks(demand) {
+		return
 	}
-	return c.best, c.plain > 0
-}
-
-// choose asks about more nodes until the shortlist stands for as many as upstream would score, or for all.
-// It returns an empty list if there is no short one.
-func (c *cycle) choose(ctx context.Context, unasked []int) (list, error) {
-	for {
-		var err error
-		if unasked, err = c.ask(ctx, unasked); err != nil {
-			return list{}, err
-		}
-		classes := c.classes()
-		if len(classes) > c.sample/2 {
-			return list{}, nil
-		}
-		if l := c.pick(ctx, classes); l.standsFor >= c.sample || len(unasked) == 0 {
-			return l, nil
-		}
+	if c.nodes == nil {
+		c.nodes = newNodes(c.survey.table)
+	}
+	c.nodes.Sync(c.state, all)
+	c.nodes.catchUp()
+	if c.partition.divide(c.nodes, c.survey) && c.partition.count <= c.sample/2 {
+		c.markRelated()
+		c.pick(ctx, c.rank(demand))
 	}
 }
 
-// classes returns those that are wanted and have a node. It starts anywhere, so that of equals any may be the best.
-func (c *cycle) classes() []class {
-	answers, all := c.memo.answers, make([]class, len(c.memo.classes))
-	start := rand.IntN(len(answers))
-	for _, span := range [][2]int{{start, len(answers)}, {0, start}} {
-		for i := span[0]; i < span[1]; i++ {
-			if answers[i].class == refused {
-				continue
-			}
-			own := &all[answers[i].class]
-			better := own.plain == 0 || answers[i].score > answers[own.best].score
-			if c.related[i] || (better && len(c.NominatedPodsForNode(c.nodes[i].Node().Name)) > 0) {
-				own.others = append(own.others, i)
-				continue
-			}
-			if own.plain++; better {
-				own.best = i
+func (c *cycle) markRelated() {
+	c.related = zeroed(c.related, c.nodes.Rows())
+	mark := func(name string) {
+		if row, exists := c.nodes.Row(name); exists {
+			c.related[row] = true
+		}
+	}
+	for _, relation := range c.survey.relations {
+		if relation.Nodes != nil {
+			for node := range relation.Nodes {
+				mark(node.Name)
 			}
 		}
 	}
-	return slices.DeleteFunc(all, func(own class) bool {
-		member, has := own.member()
-		return !has || !c.survey.wants(c.nodes[member].Node())
-	})
+	for _, name := range c.recent {
+		mark(name)
+	}
+}
+
+// rank scores the wanted nodes, and rules out those with no room. It starts anywhere, so that of equals any may be the best.
+func (c *cycle) rank(d *demand) []class {
+	c.scores = zeroed(c.scores, c.nodes.Rows())
+	all, classes, scores, formula := make([]class, c.partition.count), c.partition.classes, c.scores, &c.profile.formula
+	start := rand.IntN(len(classes))
+	for _, span := range [][2]int{{start, len(classes)}, {0, start}} {
+		for row := span[0]; row < span[1]; row++ {
+			own, load := &all[classes[row]], &c.nodes.loads[row]
+			if classes[row] == 0 || (own.seen && !own.wanted) {
+				continue
+			}
+			if !load.holds(d) || (d.all != nil && !holdsRest(c.nodes.Info(row), d.all)) {
+				classes[row] = 0
+				continue
+			}
+			if !own.seen {
+				if own.seen, own.wanted = true, c.survey.wants(c.nodes.Info(row).Node()); !own.wanted {
+					continue
+				}
+			}
+			if scores[row] = formula.score(load, d); c.related[row] {
+				own.others = append(own.others, row)
+			} else if own.plain++; own.plain == 1 || scores[row] > scores[own.best] {
+				own.best = row
+			}
+		}
+	}
+	return all
 }
 
 // pick lets the best plain node of each class stand for them all. Of the other nodes that could beat it,
 // it takes as large a share as upstream's sample would hold.
-func (c *cycle) pick(ctx context.Context, classes []class) list {
-	var l list
-	admit := func(i, standsFor int) bool {
-		feasible := c.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod, c.nodes[i]).IsSuccess()
-		if feasible {
-			l.nodes, l.standsFor = append(l.nodes, c.nodes[i]), l.standsFor+standsFor
-		}
-		return feasible
-	}
+func (c *cycle) pick(ctx context.Context, classes []class) {
 	var contenders []int
-	answers, attracts := c.memo.answers, c.survey.attracts()
-	for _, own := range classes {
-		feasible := own.plain > 0 && admit(own.best, own.plain)
-		for _, i := range own.others {
+	attracts := c.survey.attracts()
+	for i := range classes {
+		own := &classes[i]
+		feasible := c.admitBest(ctx, own)
+		for _, row := range own.others {
 			// A pod that can only count against its node neither makes that feasible nor adds to its score.
-			beaten := own.plain > 0 && (!feasible || answers[i].score <= answers[own.best].score)
+			beaten := own.plain > 0 && (!feasible || c.scores[row] <= c.scores[own.best])
 			if attracts || !beaten {
-				contenders = append(contenders, i)
+				contenders = append(contenders, row)
 			}
 		}
 	}
-	known := l.standsFor + len(contenders)
+	known := c.list.standsFor + len(contenders)
 	passed := c.recent[:min(len(c.recent), lap(known, c.sample)-1)]
-	if contenders = slices.DeleteFunc(contenders, func(i int) bool { return slices.Contains(passed, i) }); len(contenders) == 0 {
-		return l
+	for _, name := range passed {
+		if row, exists := c.nodes.Row(name); exists {
+			contenders = slices.DeleteFunc(contenders, func(contender int) bool { return contender == row })
+		}
+	}
+	if len(contenders) == 0 {
+		return
 	}
 	rand.Shuffle(len(contenders), func(i, j int) { contenders[i], contenders[j] = contenders[j], contenders[i] })
 	// To round the share up would heap replicas on a roomy node, which upstream's sample holds only now and then.
@@ -131,10 +142,52 @@ func (c *cycle) pick(ctx context.Context, classes []class) list {
 	if attracts {
 		share += attractiveChoice
 	}
-	for _, i := range contenders {
-		if share > 0 && admit(i, 1) {
+	for _, row := range contenders {
+		if share > 0 && (c.admit(ctx, row, 1).IsSuccess() || (!attracts && len(c.list.nodes) > 0)) {
 			share--
 		}
 	}
-	return l
+}
+
+// admitBest admits the best plain node of a class that passes the filters. It gives up at a refusal that holds for them all.
+func (c *cycle) admitBest(ctx context.Context, own *class) bool {
+	var runnersUp []int
+	for own.plain > 0 {
+		status, node := c.admit(ctx, own.best, own.plain), c.nodes.Info(own.best)
+		if status.IsSuccess() {
+			return true
+		}
+		singular := c.survey.relations[status.Plugin()].Singular
+		if (singular == nil || !singular(node)) && len(c.NominatedPodsForNode(node.Node().Name)) == 0 {
+			return false
+		}
+		if runnersUp == nil {
+			runnersUp = c.runnersUpTo(own.best)
+		}
+		if own.plain--; own.plain > 0 {
+			own.best, runnersUp = runnersUp[0], runnersUp[1:]
+		}
+	}
+	return false
+}
+
+// runnersUpTo returns the other plain nodes of a node's class, the best first.
+func (c *cycle) runnersUpTo(best int) []int {
+	var rows []int
+	for row, class := range c.partition.classes {
+		if class == c.partition.classes[best] && row != best && !c.related[row] {
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, func(a, b int) int { return cmp.Compare(c.scores[b], c.scores[a]) })
+	return rows
+}
+
+// admit puts a node on the list if it passes every filter.
+func (c *cycle) admit(ctx context.Context, row, standsFor int) *fwk.Status {
+	status := c.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod, c.nodes.Info(row))
+	if status.IsSuccess() {
+		c.list.nodes, c.list.standsFor = append(c.list.nodes, c.nodes.Info(row)), c.list.standsFor+standsFor
+	}
+	return status
 }

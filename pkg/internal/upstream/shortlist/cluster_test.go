@@ -49,6 +49,21 @@ func (c *cluster) apply(node *v1.Node) {
 	c.nodes[node.Name] = node
 }
 
+func (c *cluster) remove(name string) {
+	f.Must(c.t, c.Cache.RemoveNode(c.Logger, c.nodes[name]))
+	delete(c.nodes, name)
+}
+
+// boundClaim makes a claim whose volume is in a zone, and returns the patch that gives it to a pod.
+func (c *cluster) boundClaim(zone string) string {
+	c.t.Helper()
+	volume := f.With(&v1.PersistentVolume{}, fmt.Sprintf(`{metadata: {name: %s}, spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%[1]s]}]}]}}}}`, zone, v1.LabelTopologyZone))
+	claim := f.With(&v1.PersistentVolumeClaim{}, fmt.Sprintf(`{metadata: {namespace: default, name: %s, annotations: {pv.kubernetes.io/bind-completed: "yes"}}, spec: {volumeName: %[1]s}}`, zone))
+	f.Must(c.t, c.Informers.Core().V1().PersistentVolumes().Informer().GetStore().Add(volume))
+	f.Must(c.t, c.Informers.Core().V1().PersistentVolumeClaims().Informer().GetStore().Add(claim))
+	return fmt.Sprintf(`spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: %s}}]}`, zone)
+}
+
 // put binds a copy of a pod, and returns it.
 func (c *cluster) put(model *v1.Pod, node string) *v1.Pod {
 	c.made++

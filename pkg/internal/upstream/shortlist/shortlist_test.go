@@ -22,22 +22,21 @@ import (
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
 
-// On this many nodes upstream scores 100, so two cycles ask about them all.
+// On this many nodes upstream scores 100.
 const nodes = 150
 
-// warm runs the first of those cycles, and then one that finds no node, so that the first's choice is not a recent one.
-func (c *cluster) warm(pod *v1.Pod) {
-	c.t.Helper()
-	_, err := c.Choose(pod)
-	f.Must(c.t, err)
-	_, _ = c.Choose(f.Pod("huge", f.Multi, f.Requesting("99999")))
+// pause runs cycles that find no node, after which no choice is a recent one.
+func (c *cluster) pause() {
+	for range len(c.nodes) / 100 {
+		_, _ = c.Choose(f.Pod("huge", f.Multi, f.Requesting("99999")))
+	}
 }
 
 func builtFor(arch string) image.Images {
 	return image.Images{{Name: f.Multi, Source: image.FromOverride, Platforms: platform.Of(platform.Platform{OS: "linux", Arch: arch})}}
 }
 
-func TestEveryChangeThatCouldAlterAnAnswerDropsIt(t *testing.T) {
+func TestTheBestNodeIsChosenAfterEveryKindOfChange(t *testing.T) {
 	c, random := newCluster(t, f.BerthRig(t), nodes, 2), rand.New(rand.NewPCG(1, 2))
 	pods := []*v1.Pod{
 		c.replica("plain", 1),
@@ -47,7 +46,11 @@ func TestEveryChangeThatCouldAlterAnAnswerDropsIt(t *testing.T) {
 		c.replica("tolerant", 1, `spec: {tolerations: [{operator: Exists}]}`),
 		c.replica("selective", 1, `spec: {nodeSelector: {topology.kubernetes.io/zone: b}}`),
 		c.replica("choosy", 1, `spec: {affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: disk, operator: Exists}]}}]}}}`),
+		c.replica("averse", 1, `spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [a0, a3, b-arm-0]}]}]}}}}`),
+		c.replica("scratch", 1, `spec: {containers: [{name: main, image: multi, resources: {requests: {ephemeral-storage: 1Gi, example.com/gpu: 1}}}]}`),
+		c.replica("stateful", 1, c.boundClaim("b")),
 	}
+	const gpus = `status: {allocatable: {ephemeral-storage: 1Ti, example.com/gpu: 1}}`
 	var placed []*v1.Pod
 	nominee := f.Pod("nominee", f.Multi, f.Requesting("9999"))
 	edit := func(patch string) func(string) {
@@ -71,22 +74,28 @@ func TestEveryChangeThatCouldAlterAnAnswerDropsIt(t *testing.T) {
 		"label":        edit(f.Label("disk", "ssd")),
 		"move":         edit(f.Label(v1.LabelTopologyZone, "b")),
 		"grow":         edit(`status: {allocatable: {cpu: 512, memory: 2Ti}}`),
-		"pull":         edit(`status: {images: [{names: ["big:1"], sizeBytes: 90000000000}]}`),
+		"pull":         edit(`status: {images: [{names: ["big:1"], sizeBytes: 900000000000}]}`), // It gets the full score, however few nodes have it.
 		"add":          func(node string) { c.apply(f.ARMNode(fmt.Sprint(node, "-", len(c.nodes)))) },
+		"replace": func(node string) {
+			c.remove(node)
+			c.pause()
+			c.apply(f.Node(node, gpus))
+		},
 		"push the tag": func(string) { c.Images = [](image.Images){nil, builtFor("amd64"), builtFor("arm64")}[random.IntN(3)] },
 	}
-	c.apply(f.ARMNode("b-arm", `status: {allocatable: {cpu: 999}}`))
+	c.apply(f.ARMNode("b-arm", `status: {allocatable: {cpu: 999, ephemeral-storage: 1Ti, example.com/gpu: 1}}`))
+	c.apply(f.Node("b-gpu", gpus))
 	var history []string
-	for step := range 300 {
+	for step := range 600 {
 		pod := pods[random.IntN(len(pods))]
-		c.warm(pod)
+		c.pause()
 		node, scored, better := c.rank(pod)
-		if better > 0 || scored > 30 {
+		if better > 0 || scored > 50 {
 			totals, _ := c.ScoreAll(pod)
 			best := slices.MaxFunc(slices.Collect(maps.Keys(totals)), func(a, b string) int { return int(totals[a] - totals[b]) })
 			t.Fatalf("after %q, %s got %s (%d points) of %d nodes scored. The best is %s (%d).", history[max(step-5, 0):], pod.Name, node, totals[node], scored, best, totals[best])
 		}
-		if random.IntN(2) == 0 || node == "b-arm" { // Half the changes hit the best node, and one ARM node stays usable.
+		if random.IntN(2) == 0 || node == "b-arm" || node == "b-gpu" { // Half the changes hit the best node, and one of each platform stays usable.
 			node = fmt.Sprint("a", 3*random.IntN(nodes/3))
 		}
 		change := slices.Sorted(maps.Keys(changes))[random.IntN(len(changes))]
@@ -181,8 +190,10 @@ func TestWhoGetsAShortlist(t *testing.T) {
 		"a plain pod":                   {want: true},
 		"one with anti-affinity":        {pod: f.Hard("podAntiAffinity", v1.LabelHostname, "web"), want: true},
 		"one with its own spread":       {pod: f.SpreadOver(v1.LabelTopologyZone, "DoNotSchedule", "web"), want: true},
-		"one with a disk":               {pod: `spec: {volumes: [{name: data, iscsi: {iqn: disk}}]}`},
-		"on a small cluster":            {nodes: 100},
+		"one with a disk":               {pod: `spec: {volumes: [{name: data, iscsi: {iqn: disk}}]}`, want: true},
+		"under bin packing":             {profile: `pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]`, want: true},
+		"when disks are scored":         {profile: `pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated, resources: [{name: ephemeral-storage}]}}}]`},
+		"on a small cluster":            {nodes: 50},
 		"under a set percentage":        {profile: `percentageOfNodesToScore: 70`},
 		"InterPodAffinity is named":     {profile: `pluginConfig: [{name: InterPodAffinity, args: {hardPodAffinityWeight: 2}}]`},
 		"PodTopologySpread is named":    {profile: `plugins: {score: {enabled: [{name: PodTopologySpread, weight: 7}]}}`},
@@ -199,7 +210,7 @@ func TestWhoGetsAShortlist(t *testing.T) {
 				size = tc.nodes
 			}
 			c := newCluster(t, f.NewRig(t, config.Profiles[0], more).Shortlisting(), size, 1)
-			if _, scored, _ := c.rank(c.replica("web", 1, "{}", tc.pod)); (scored < 90) != tc.want {
+			if _, scored, _ := c.rank(c.replica("web", 1, "{}", tc.pod)); (scored < 40) != tc.want {
 				t.Errorf("%d nodes were scored", scored)
 			}
 		})
@@ -256,7 +267,6 @@ func TestNoNodeThatAPodNeedsIsLeftOut(t *testing.T) {
 			c.apply(f.Node("d1", f.Holding(3)))
 			c.put(f.Pod("db", f.Multi), "a0")
 			pod := c.replica("web", int32(tc.replicas), f.Requesting("10m"), tc.pod)
-			c.warm(pod)
 			if got := tc.count(c.fill(pod, tc.replicas)); got != tc.want {
 				t.Errorf("got %s, want %s", got, tc.want)
 			}

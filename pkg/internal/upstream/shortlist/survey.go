@@ -5,33 +5,45 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 )
 
 const surveyKey fwk.StateKey = "berth.dev/survey"
 
-// Survey is where plugins say in PreFilter what their answers depend on. A cycle gets a shortlist only if every plugin
+// Survey is where plugins say in PreFilter what they read of a node. A cycle gets a shortlist only if every plugin
 // that has a say has done so, or is known. Its methods do nothing on nil.
 type Survey struct {
-	// facts is by plugin.
-	facts map[string]string
-	// relating holds the plugins whose answers depend on other nodes.
-	relating  sets.Set[string]
-	relations []Relation
+	table *nodetable.Table
+	// relations is by plugin.
+	relations map[string]Relation
 	crowding  func(*v1.Node) int
 }
 
 // Relation says what a plugin's answer for a node depends on. It must be the same on any two nodes that are not in Nodes,
-// and agree in the TopologyKeys. For the hostname it is enough that both have one.
+// agree in the TopologyKeys and the Traits, and hold the same of the Images. For the hostname it is enough that both have one.
 type Relation struct {
 	TopologyKeys []string
-	// Nodes hold the pods that the plugin counts. It may be nil.
+	Traits       []Trait
+	// Images has, for each image, the names that a node may list it by.
+	Images iter.Seq[[]string]
+	// Nodes hold the pods that the plugin counts.
 	Nodes iter.Seq[*v1.Node]
 	// Attracts is false if such a pod can only count against its node.
 	Attracts bool
-	// Wants, unless it is nil, tells by the TopologyKeys the nodes that beat all others.
+	// Wants tells by the TopologyKeys and the Traits the nodes that beat all others.
 	Wants func(*v1.Node) bool
+	// Singular tells the nodes whose refusal by the plugin says nothing of those that are like them.
+	Singular func(fwk.NodeInfo) bool
+}
+
+// Trait is something that is read of a Node object. It is read again only when that has changed.
+type Trait struct {
+	// Name must differ between traits that can have different values.
+	Name string
+	// Of returns false for a node that the trait rules out.
+	Of func(*v1.Node) (value string, fits bool)
 }
 
 // SurveyOf returns the cycle's survey, or nil.
@@ -44,18 +56,17 @@ func SurveyOf(state fwk.CycleState) *Survey {
 // Clone implements fwk.StateData.
 func (s *Survey) Clone() fwk.StateData { return s }
 
-// Rely declares that a plugin's answer for a node depends only on that node, its pods and a fact.
-func (s *Survey) Rely(plugin string, fact func() string) {
+// Follow hands over the table of the scheduler's snapshot.
+func (s *Survey) Follow(table *nodetable.Table) {
 	if s != nil {
-		s.facts[plugin] = fact()
+		s.table = table
 	}
 }
 
-// Relate declares that a plugin's answer depends on other nodes.
+// Relate declares what a plugin's answers depend on. Any part of the relation may be left out.
 func (s *Survey) Relate(plugin string, relation Relation) {
 	if s != nil {
-		s.relating.Insert(plugin)
-		s.relations = append(s.relations, relation)
+		s.relations[plugin] = relation
 	}
 }
 
@@ -66,19 +77,62 @@ func (s *Survey) BreakTies(crowding func(*v1.Node) int) {
 	}
 }
 
-func (s *Survey) topologyKeys() []string {
-	var keys []string
-	for _, relation := range s.relations {
-		keys = append(keys, relation.TopologyKeys...)
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
 func (s *Survey) attracts() bool {
-	return slices.ContainsFunc(s.relations, func(r Relation) bool { return r.Attracts })
+	for _, r := range s.relations {
+		if r.Attracts {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Survey) wants(node *v1.Node) bool {
-	return !slices.ContainsFunc(s.relations, func(r Relation) bool { return r.Wants != nil && !r.Wants(node) })
+	for _, r := range s.relations {
+		if r.Wants != nil && !r.Wants(node) {
+			return false
+		}
+	}
+	return true
+}
+
+// traits returns those of all relations, each once. A topology key counts as one.
+func (s *Survey) traits() []Trait {
+	var all []Trait
+	add := func(trait Trait) {
+		if !slices.ContainsFunc(all, func(t Trait) bool { return t.Name == trait.Name }) {
+			all = append(all, trait)
+		}
+	}
+	for _, r := range s.relations {
+		for _, key := range r.TopologyKeys {
+			add(label(key))
+		}
+		for _, trait := range r.Traits {
+			add(trait)
+		}
+	}
+	return all
+}
+
+func label(key string) Trait {
+	return Trait{"label " + key, func(node *v1.Node) (string, bool) {
+		value, has := node.Labels[key]
+		if !has {
+			return " ", true // No label has that value.
+		}
+		if key == v1.LabelHostname {
+			return "", true
+		}
+		return value, true
+	}}
+}
+
+// Distinct returns the nodes that a PreScore was given, without the repetitions of a shortlist.
+func Distinct(nodes []fwk.NodeInfo) []fwk.NodeInfo {
+	if len(nodes) > 0 {
+		if again := slices.Index(nodes[1:], nodes[0]); again >= 0 {
+			return nodes[:again+1]
+		}
+	}
+	return nodes
 }
