@@ -39,6 +39,7 @@ const (
 	zoneSkew = 5
 )
 
+// plugin has no SignPod, which turns batching off, as upstream's default constraints do. To decline each pod would cost more.
 type plugin struct {
 	handle     fwk.Handle
 	selectorOf func(*v1.Pod) labels.Selector
@@ -47,7 +48,6 @@ type plugin struct {
 
 var (
 	_ fwk.EnqueueExtensions = &plugin{}
-	_ fwk.SignPlugin        = &plugin{}
 	_ fwk.PreFilterPlugin   = &plugin{}
 	_ fwk.PreScorePlugin    = &plugin{}
 	_ fwk.ScorePlugin       = &plugin{}
@@ -62,11 +62,6 @@ func (*plugin) Name() string { return Name }
 
 // EventsToRegister returns none: the plugin refuses no pod.
 func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) { return nil, nil }
-
-// SignPod declines, as upstream does under default constraints.
-func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return nil, fwk.NewStatus(fwk.Unschedulable, "a pod's scores depend on where its peers went")
-}
 
 type scoreState struct {
 	peers *upstream.Answer
