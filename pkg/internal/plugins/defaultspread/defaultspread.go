@@ -127,12 +127,12 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 		return fwk.NewStatus(fwk.Skip)
 	}
 	zones := sets.New[string]()
-	for _, node := range shortlist.Distinct(candidates) {
+	for _, node := range candidates {
 		zones.Insert(node.Node().Labels[v1.LabelTopologyZone])
 	}
 	state.Write(scoreKey, &scoreState{
 		peers:      s.peers,
-		hostWeight: math.Log(float64(len(candidates) + 2)),
+		hostWeight: math.Log(float64(shortlist.SampleSize(state, candidates) + 2)),
 		zoneWeight: math.Log(float64(len(zones) + 2)),
 	})
 	return nil

@@ -15,7 +15,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
-	"github.com/berth-scheduler/berth/pkg/internal/upstream/shortlist"
 )
 
 // rank orders platforms by how likely they are to run a pod. The lowest is best, and 0 is certain.
@@ -130,7 +129,6 @@ func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, 
 		}
 		return affinity.Score(node.Node()) + preference(node)
 	}}
-	nodes = shortlist.Distinct(nodes)
 	for _, node := range nodes {
 		if own := s.of(node.Node()); !slices.Contains(s.present, own) {
 			s.present = append(s.present, own)

@@ -2,6 +2,7 @@ package narrow
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -72,6 +73,10 @@ func (s *standIn) PreScore(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	s.blinkers.shown = []fwk.NodeInfo{&nodeExcerpt{NodeInfo: candidates[0]}}
 	if e != nil && len(e.nodes) > 0 {
 		s.blinkers.shown = e.nodes
+	}
+	// It only counts the candidates, and their domains.
+	if size := shortlist.SampleSize(state, candidates); s.Name() == names.PodTopologySpread && len(pod.Spec.TopologySpreadConstraints) > 0 {
+		candidates = slices.Repeat(candidates, 1+size/len(candidates))[:size]
 	}
 	return s.scanner.PreScore(ctx, state, pod, candidates)
 }

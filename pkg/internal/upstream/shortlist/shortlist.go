@@ -106,6 +106,7 @@ func (s *Search) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, 
 	if !s.Shortlisted() {
 		return result, status, narrowers
 	}
+	state.Write(sampleKey, sampleState(min(s.list.standsFor, c.sample)))
 	s.survey, result = survey, &fwk.PreFilterResult{NodeNames: make(sets.Set[string], len(s.list.nodes))}
 	for _, node := range s.list.nodes {
 		result.NodeNames.Insert(node.Node().Name)
@@ -147,13 +148,17 @@ func (s *Search) RunFilterPluginsWithNominatedPods(ctx context.Context, state fw
 	return s.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 }
 
-// RunPreScorePlugins repeats a shortlist to the length of the sample that it stands for. Spreading weighs a
-// peer on the same host by the number of candidates.
-func (s *Search) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	if size := min(s.list.standsFor, sampleSize(s.shortlister.size)); size > len(nodes) {
-		nodes = slices.Repeat(nodes, 1+size/len(nodes))[:size]
-	}
-	return s.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
+const sampleKey fwk.StateKey = "berth.dev/sample"
+
+type sampleState int
+
+func (s sampleState) Clone() fwk.StateData { return s }
+
+// SampleSize returns how many nodes a PreScore's candidates stand for. Spreading weighs a peer on the same host by that.
+func SampleSize(state fwk.CycleState, candidates []fwk.NodeInfo) int {
+	data, _ := state.Read(sampleKey)
+	size, _ := data.(sampleState)
+	return max(int(size), len(candidates))
 }
 
 // RunScorePlugins settles a shortlist's ties, by crowding and then by lot. It changes no score. Upstream would take

@@ -126,13 +126,3 @@ func label(key string) Trait {
 		return value, true
 	}}
 }
-
-// Distinct returns the nodes that a PreScore was given, without the repetitions of a shortlist.
-func Distinct(nodes []fwk.NodeInfo) []fwk.NodeInfo {
-	if len(nodes) > 0 {
-		if again := slices.Index(nodes[1:], nodes[0]); again >= 0 {
-			return nodes[:again+1]
-		}
-	}
-	return nodes
-}
