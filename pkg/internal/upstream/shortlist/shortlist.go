@@ -10,6 +10,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,6 +18,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/metrics"
 	"k8s.io/utils/ptr"
 )
 
@@ -163,15 +165,22 @@ func SampleSize(state fwk.CycleState, candidates []fwk.NodeInfo) int {
 
 // RunScorePlugins settles a shortlist's ties, by crowding and then by lot. It changes no score. Upstream would take
 // the first that a set of names yields, and a small set mostly yields the same one first, which would favour its zone.
-func (s *Search) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
-	scores, status := s.Framework.RunScorePlugins(ctx, state, pod, nodes)
-	if s.Shortlisted() {
+func (s *Search) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, nodes []fwk.NodeInfo) (_ []fwk.NodePluginScores, status *fwk.Status) {
+	if !s.Shortlisted() {
+		return s.Framework.RunScorePlugins(ctx, state, pod, nodes)
+	}
+	began, scores := time.Now(), make([]fwk.NodePluginScores, len(nodes))
+	defer func() {
+		metrics.FrameworkExtensionPointDuration.WithLabelValues(metrics.Score, status.Code().String(), s.ProfileName()).Observe(metrics.SinceInSeconds(began))
+	}()
+	for i, node := range nodes { // Upstream would start a goroutine for each.
 		const lots = 1000
-		for i := range scores {
-			scores[i].Randomizer = rand.IntN(lots) - lots*s.survey.crowding(nodes[i].Node())
+		scores[i] = fwk.NodePluginScores{Name: node.Node().Name, Randomizer: rand.IntN(lots) - lots*s.survey.crowding(node.Node())}
+		if scores[i].RawScores, status = s.RunRawScorePlugins(ctx, state, pod, node); !status.IsSuccess() {
+			return nil, status
 		}
 	}
-	return scores, status
+	return scores, s.NormalizeScores(ctx, state, pod, scores)
 }
 
 // sampleSize is how many feasible nodes upstream scores by default.
