@@ -3,10 +3,10 @@ package nodetable
 
 import (
 	"iter"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
 // Table gives each node of one snapshot a row, which it keeps while others come and go. A row that is vacated is
@@ -61,18 +61,33 @@ func (t *Table) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 		return
 	}
 	t.synced = state
-	if !slices.EqualFunc(t.listed, nodes, func(e entry, info fwk.NodeInfo) bool { return e.info == info }) {
+	if len(nodes) != len(t.listed) {
 		t.rearrange(nodes)
 	}
-	for i := range t.listed {
-		e := &t.listed[i]
-		if generation := e.info.GetGeneration(); generation != e.generation || tentative {
-			if e.generation = generation; tentative {
-				e.generation = unsure
-			}
+	for i := t.nextChange(nodes, 0); i < len(nodes); i = t.nextChange(nodes, i+1) {
+		if t.listed[i].info != nodes[i] {
+			t.rearrange(nodes)
+		}
+		t.listed[i].generation = nodes[i].GetGeneration()
+		t.put(t.listed[i].row, nodes[i])
+	}
+	if tentative {
+		for i, e := range t.listed {
+			t.listed[i].generation = unsure
 			t.put(e.row, e.info)
 		}
 	}
+}
+
+// nextChange waits for memory most of the time. With no call in its loop, the processor fetches many nodes at once.
+func (t *Table) nextChange(nodes []fwk.NodeInfo, from int) int {
+	for i, listed := from, t.listed[:len(nodes)]; i < len(nodes); i++ {
+		info, ok := nodes[i].(*framework.NodeInfo)
+		if known, _ := listed[i].info.(*framework.NodeInfo); !ok || info != known || info.Generation != listed[i].generation {
+			return i
+		}
+	}
+	return len(nodes)
 }
 
 // rearrange matches the rows to a list in which nodes came, went, moved or were copied.
