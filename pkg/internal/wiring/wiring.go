@@ -4,6 +4,7 @@ package wiring
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/registry"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream"
 )
@@ -52,7 +54,11 @@ func (p *Parts) Connect(ctx context.Context, factory informers.SharedInformerFac
 	if err != nil {
 		return err
 	}
-	if err := factory.Apps().V1().Deployments().Informer().SetTransform(dropPodSpec); err != nil {
+	if err := errors.Join(
+		factory.Apps().V1().Deployments().Informer().SetTransform(dropPodSpec),
+		factory.Apps().V1().ReplicaSets().Informer().SetTransform(watch.Trim),
+		factory.Core().V1().Nodes().Informer().SetTransform(watch.Trim),
+	); err != nil {
 		return err
 	}
 	records, err := evidence.NewClient(config)
@@ -70,10 +76,9 @@ func (p *Parts) Connect(ctx context.Context, factory informers.SharedInformerFac
 // dropPodSpec keeps of a Deployment only what a split reads, which is a small part of its size.
 func dropPodSpec(obj any) (any, error) {
 	if deployment, ok := obj.(*appsv1.Deployment); ok {
-		deployment.ManagedFields, deployment.Spec.Template.Spec = nil, v1.PodSpec{}
-		delete(deployment.Annotations, v1.LastAppliedConfigAnnotation)
+		deployment.Spec.Template.Spec = v1.PodSpec{}
 	}
-	return obj, nil
+	return watch.Trim(obj)
 }
 
 // Init adds the informers that the parts need to a factory that has not been started.

@@ -2,6 +2,8 @@
 package watch
 
 import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -43,6 +45,15 @@ func handler[T any](changed func(before, after T), withFirstList bool) cache.Res
 		UpdateFunc: call,
 		DeleteFunc: func(obj any) { call(obj, nil) },
 	}
+}
+
+// Trim is a transform that drops the largest parts of an object that Berth never reads from a cache.
+func Trim(obj any) (any, error) {
+	if object, ok := obj.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+		delete(object.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+	}
+	return obj, nil
 }
 
 // Drain is a worker: it handles a queue's keys, one at a time, until the queue is shut down.
