@@ -25,6 +25,15 @@ func TestAPodPrefersItsHome(t *testing.T) {
 	f.Schedule(t, f.Cluster(homed("b", "b", "b", "a"), f.Nodes("a1", "b1"))).Await("web", "a1:1 b1:3")
 }
 
+func TestHomesHoldWhereACycleHasAShortlist(t *testing.T) {
+	var full f.Objects
+	for i := range 120 {
+		full = append(full, f.Node(fmt.Sprint([]string{"a", "b"}[i%2], 100+i), f.Holding(0)))
+	}
+	f.Schedule(t, f.Cluster(homed("b", "b", "b", "a"), full, f.Nodes("a1", "b1"))).Await("web", "a1:1 b1:3")
+	f.Schedule(t, f.Cluster(homed("a", "a", "a", "b", "b", "b"), full, f.Objects{f.Node("b1", f.Holding(3))})).Await("web", "Pending:3 b1:3")
+}
+
 func TestTheFirstNodeGoesToThePodsWhoseHomeItIs(t *testing.T) {
 	s := f.Schedule(t, f.Cluster(homed("a", "a", "a", "b", "b", "b")))
 	s.Await("web", "Pending:6")

@@ -49,8 +49,11 @@ func TestTheBestNodeIsChosenAfterEveryKindOfChange(t *testing.T) {
 		c.replica("averse", 1, `spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [a0, a3, b-arm-0]}]}]}}}}`),
 		c.replica("scratch", 1, `spec: {containers: [{name: main, image: multi, resources: {requests: {ephemeral-storage: 1Gi, example.com/gpu: 1}}}]}`),
 		c.replica("stateful", 1, c.boundClaim("b")),
+		c.replica("wasm", 1, "spec: {runtimeClassName: "+f.Class("spin").Name+"}"),
 	}
+	f.Must(t, c.Informers.Node().V1().RuntimeClasses().Informer().GetStore().Add(f.Class("spin")))
 	const gpus = `status: {allocatable: {ephemeral-storage: 1Ti, example.com/gpu: 1}}`
+	shim := f.Label("spin", "true")
 	var placed []*v1.Pod
 	nominee := f.Pod("nominee", f.Multi, f.Requesting("9999"))
 	edit := func(patch string) func(string) {
@@ -72,6 +75,7 @@ func TestTheBestNodeIsChosenAfterEveryKindOfChange(t *testing.T) {
 		"cordon":       edit(`spec: {unschedulable: true}`),
 		"mend":         edit(`spec: {unschedulable: false, taints: []}`),
 		"label":        edit(f.Label("disk", "ssd")),
+		"install":      edit(shim),
 		"move":         edit(f.Label(v1.LabelTopologyZone, "b")),
 		"grow":         edit(`status: {allocatable: {cpu: 512, memory: 2Ti}}`),
 		"pull":         edit(`status: {images: [{names: ["big:1"], sizeBytes: 900000000000}]}`), // It gets the full score, however few nodes have it.
@@ -83,8 +87,8 @@ func TestTheBestNodeIsChosenAfterEveryKindOfChange(t *testing.T) {
 		},
 		"push the tag": func(string) { c.Images = [](image.Images){nil, builtFor("amd64"), builtFor("arm64")}[random.IntN(3)] },
 	}
-	c.apply(f.ARMNode("b-arm", `status: {allocatable: {cpu: 999, ephemeral-storage: 1Ti, example.com/gpu: 1}}`))
-	c.apply(f.Node("b-gpu", gpus))
+	c.apply(f.ARMNode("b-arm", `status: {allocatable: {cpu: 999, ephemeral-storage: 1Ti, example.com/gpu: 1}}`, shim))
+	c.apply(f.Node("b-gpu", gpus, shim))
 	var history []string
 	for step := range 600 {
 		pod := pods[random.IntN(len(pods))]
@@ -101,6 +105,33 @@ func TestTheBestNodeIsChosenAfterEveryKindOfChange(t *testing.T) {
 		change := slices.Sorted(maps.Keys(changes))[random.IntN(len(changes))]
 		changes[change](node)
 		history = append(history, change+" "+node)
+	}
+}
+
+func TestARefusalOfOneNodeDoesNotLoseThoseThatAreLikeIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		pod   string
+		spoil func(c *cluster, node string)
+	}{
+		"its port is taken": {`spec: {containers: [{ports: [{hostPort: 80}]}]}`, func(c *cluster, node string) {
+			c.put(f.Pod("other", f.Multi, `spec: {containers: [{ports: [{hostPort: 80}]}]}`), node)
+		}},
+		"its disk is taken": {`spec: {volumes: [{name: data, iscsi: {iqn: disk}}]}`, func(c *cluster, node string) {
+			c.put(f.Pod("other", f.Multi, `spec: {volumes: [{name: data, iscsi: {iqn: disk}}]}`), node)
+		}},
+		"a nominee needs its room": {"{}", func(c *cluster, node string) {
+			f.Must(c.t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
+		}},
+	} {
+		c := newCluster(t, f.BerthRig(t), nodes, 1)
+		for node, cores := range map[string]int{"a-first": 9000, "a-second": 8000, "a-third": 64} {
+			c.apply(f.Node(node, fmt.Sprintf("status: {allocatable: {cpu: %d, memory: %[1]dTi}}", cores)))
+		}
+		tc.spoil(c, "a-first")
+		tc.spoil(c, "a-second")
+		if node, scored, better := c.rank(c.replica("web", 1, tc.pod)); better > 0 || scored != 3 {
+			t.Errorf("%s: it got %s of %d nodes scored, and %d are better", name, node, scored, better)
+		}
 	}
 }
 
