@@ -3,41 +3,15 @@
 # Usage: [RUN=regexp] hack/test-upstream.sh [package under test/integration/scheduler]...
 set -euo pipefail
 cd "$(dirname "$0")/.."
-root=$PWD
-berth=$(go list -m)
-work=${XDG_CACHE_HOME:-$HOME/.cache}/berth/test-upstream
-
-die() {
-  echo "test-upstream: $*" >&2
-  exit 2
-}
+source hack/upstream-tests.sh
 
 make -s build
-go mod download k8s.io/kubernetes || die "cannot download Kubernetes' source"
-tests=$(go list -m -f '{{.Dir}}' k8s.io/kubernetes)/test/integration
 packages=("$@")
 if [[ $# -eq 0 ]]; then
   read -r -d '' -a packages < <(cd "$tests/scheduler" && find filters scoring taint preemption queueing -name main_test.go -exec dirname {} \;) || true
 fi
 
-# The tests become a module outside the project, in which three of upstream's functions are those of test/upstream.
-rm -rf "$work/src"
-mkdir -p "$work/src" "$work/bin" "$work/logs"
-cp -R "$tests/scheduler" "$tests/util" go.mod go.sum "$work/src"
-chmod -R u+w "$work/src"
-cd "$work/src"
-go mod edit -module=integration -require="$berth@v0.0.0" -replace="$berth=$root"
-find . -name '*.go' -exec perl -0pi -e '
-  s{"k8s.io/kubernetes/test/integration/(util|scheduler)\b}{"integration/$1}g;
-  s{\b(?:scheduler\.(New|WithFrameworkOutOfTreeRegistry)|configtesting\.(V1ToInternalWithDefaults))\(}{berth.$+(}g or next;
-  s{^import \(}{import ( berth "'"$berth"'/test/upstream"}m;
-  s{^\tconfigtesting ".*}()m unless /configtesting\./;
-' {} +
-
-printf '#!/usr/bin/env bash\nexec %q etcd --unsafe-no-fsync "$@"\n' "$root/bin/berth-sandbox" >"$work/bin/etcd"
-chmod +x "$work/bin/etcd"
-# The tests would use any etcd that answers at this address, which by default may be somebody's real one.
-export PATH=$work/bin:$PATH KUBE_INTEGRATION_ETCD_URL=http://127.0.0.1:1
+enter_copy scheduler
 
 # run PROGRAM LOG REGEXP
 run() { "$1" -test.v -test.timeout=2h -test.run="$3" >"$2" 2>&1; }
@@ -48,7 +22,7 @@ status=0
 for package in "${packages[@]}"; do
   [[ -f scheduler/$package/main_test.go ]] || die "Kubernetes has no tests in test/integration/scheduler/$package"
   program=$work/bin/${package//\//-}.test log=$work/logs/${package//\//-}
-  go test -c -mod=mod -vet=off -ldflags '-s -w' -o "$program" "./scheduler/$package" || die "cannot build the tests of $package"
+  compile "$program" "scheduler/$package"
   SECONDS=0
   if run "$program" "$log.berth.log" "${RUN:-.}"; then
     passed=$(results PASS "$log.berth.log" | grep -c .) || die "no test of $package ran"

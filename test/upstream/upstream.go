@@ -1,5 +1,5 @@
-// Package upstream puts Berth's plugins into the schedulers that Kubernetes' own integration tests build.
-// hack/test-upstream.sh makes those tests call the functions here in place of upstream's of the same names.
+// Package upstream puts Berth's plugins into the schedulers that Kubernetes' own integration tests and benchmarks build.
+// hack/upstream-tests.sh makes those call the functions here in place of upstream's of the same names.
 // It is no public interface.
 package upstream
 
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -27,6 +28,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/profile"
+	"github.com/berth-scheduler/berth/pkg/testhook"
 )
 
 // The tests' images name public registries, which Berth must not ask.
@@ -50,6 +52,16 @@ func V1ToInternalWithDefaults(t *testing.T, config configv1.KubeSchedulerConfigu
 		config = *withBerth(&config)
 	}
 	return configtesting.V1ToInternalWithDefaults(t, config)
+}
+
+// DefaultComponentConfig returns the configuration of a test that brings none.
+func DefaultComponentConfig() (*schedconfig.KubeSchedulerConfiguration, error) {
+	versioned, config := &configv1.KubeSchedulerConfiguration{}, &schedconfig.KubeSchedulerConfiguration{}
+	if !stock {
+		versioned = withBerth(versioned)
+	}
+	scheme.Scheme.Default(versioned)
+	return config, scheme.Scheme.Convert(versioned, config, nil)
 }
 
 func withBerth(config *configv1.KubeSchedulerConfiguration) *configv1.KubeSchedulerConfiguration {
@@ -84,9 +96,8 @@ func New(ctx context.Context, client kubernetes.Interface, factory informers.Sha
 	if stock {
 		return scheduler.New(ctx, client, factory, dynamicFactory, recorders, opts...)
 	}
-	versioned, defaults := withBerth(&configv1.KubeSchedulerConfiguration{}), &schedconfig.KubeSchedulerConfiguration{}
-	scheme.Scheme.Default(versioned)
-	if err := scheme.Scheme.Convert(versioned, defaults, nil); err != nil {
+	defaults, err := DefaultComponentConfig()
+	if err != nil {
 		return nil, err
 	}
 	// The test's own options come later, and so prevail.
@@ -102,5 +113,19 @@ func New(ctx context.Context, client kubernetes.Interface, factory informers.Sha
 			}
 		}
 	}
+	testhook.SearchTwice(sched, option[int32](opts, "percentageOfNodesToScore"), option[[]schedconfig.KubeSchedulerProfile](opts, "profiles"))
 	return sched, nil
+}
+
+// option returns what options leave in a field of their struct, which upstream does not export.
+func option[T any](opts []scheduler.Option, field string) T {
+	options := reflect.New(reflect.TypeFor[scheduler.Option]().In(0).Elem())
+	for _, opt := range opts {
+		reflect.ValueOf(opt).Call([]reflect.Value{options})
+	}
+	value := options.Elem().FieldByName(field)
+	if value.Type() != reflect.TypeFor[T]() {
+		panic(fmt.Sprintf("the scheduler's option %s is a %s", field, value.Type()))
+	}
+	return *(*T)(value.Addr().UnsafePointer())
 }
