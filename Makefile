@@ -12,7 +12,7 @@ CONCURRENT = ./pkg/internal/command/live ./pkg/internal/controller/... ./pkg/int
 # A target that needs Karmada depends on this file.
 KARMADA = bin/karmada/webhook-configuration.yaml
 
-.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-dashboard screenshot test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-dashboard bench-fleet soak image push dist clean
+.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-dashboard screenshot test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-dashboard bench-fleet bench-upstream soak image push dist clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -103,6 +103,9 @@ bench-dashboard: build ## Time berth dashboard in Chromium with 5,000 nodes and 
 
 bench-fleet: build $(KARMADA) ## Measure the hub with 100 and 1,000 workloads. Pass flags in BENCH.
 	go run ./test/bench/fleet $(BENCH)
+
+bench-upstream: build ## Run Kubernetes' own scheduler_perf workloads under stock and under Berth. Name others in BENCH.
+	hack/bench-upstream.sh $(BENCH)
 
 soak: build ## Run the fault soak for long. Set SEED and STEPS.
 	go test -count=1 -timeout 0 -v -run TestSoak ./test/e2e -soak.steps $(or $(STEPS),600) -soak.seed $(or $(SEED),1)
