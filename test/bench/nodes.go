@@ -39,7 +39,7 @@ var (
 func (f *field) drawNode(random *rand.Rand, pool, prefix string, i int) *v1.Node {
 	cores, gibPerCore := int64(8)<<random.IntN(4), int64(2)<<random.IntN(3)
 	node := testbed.Node(fmt.Sprint(prefix, "-", i), "linux/"+architectures[i%len(architectures)],
-		v1.LabelTopologyZone, zones[i%len(zones)], capacityLabel, capacityTypes[i%len(capacityTypes)], poolLabel, pool,
+		v1.LabelTopologyZone, zones[i%len(zones)], capacityLabel, capacityTypes[i%len(capacityTypes)], poolLabel, pool, "karpenter.sh/initialized", "true",
 		v1.LabelInstanceTypeStable, fmt.Sprintf("c%d-m%d", cores, cores*gibPerCore))
 	node.Status.Capacity[v1.ResourceCPU] = *resource.NewQuantity(cores, resource.DecimalSI)
 	node.Status.Capacity[v1.ResourceMemory] = *resource.NewQuantity(cores*gibPerCore<<30, resource.BinarySI)
