@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,7 +32,7 @@ import (
 // defaultTimeout is the API server's, for a request that does not state its own.
 const defaultTimeout = 10 * time.Second
 
-// change is one admission request. A route edits the object, and may leave warnings for the user.
+// change is one admission request. A route edits its pod or template, and may leave warnings for the user.
 type change struct {
 	workload.Workload
 	// old is nil when the object is being created.
@@ -175,24 +174,10 @@ func (s *server) respond(ctx context.Context, req *admissionv1.AdmissionRequest,
 			return nil, err
 		}
 	}
-	// The patch is the difference between two encodings by this binary, so that it leaves alone the
-	// fields of a newer API server, which neither has.
-	before, err := json.Marshal(c.Object)
-	if err != nil {
-		return nil, err
-	}
-	route(ctx, c)
-	after, err := json.Marshal(c.Object)
-	if err != nil {
-		return nil, err
+	if response.Patch, err = patchFor(c.Workload, func() { route(ctx, c) }); response.Patch != nil {
+		response.PatchType = ptr.To(admissionv1.PatchTypeJSONPatch)
 	}
 	response.Warnings = c.warnings
-	patch, err := jsonpatch.CreatePatch(before, after)
-	if err != nil || len(patch) == 0 {
-		return response, err
-	}
-	response.PatchType = ptr.To(admissionv1.PatchTypeJSONPatch)
-	response.Patch, err = json.Marshal(patch)
 	return response, err
 }
 
