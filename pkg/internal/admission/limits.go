@@ -47,8 +47,10 @@ func hasTooManyValues(text []byte) bool {
 
 // decodeWorkload fills in an empty workload, unless that or judging it would cost too much.
 func decodeWorkload(text []byte, into runtime.Object) (workload.Workload, error) {
-	if err := quantity.Check(text, reflect.TypeOf(into)); err != nil {
-		return workload.Workload{}, fmt.Errorf("%w: %w", errTooCostly, err)
+	if !quantity.Harmless(text) {
+		if err := quantity.Check(text, reflect.TypeOf(into)); err != nil {
+			return workload.Workload{}, fmt.Errorf("%w: %w", errTooCostly, err)
+		}
 	}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(text, into); err != nil {
 		return workload.Workload{}, err
