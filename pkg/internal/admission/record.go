@@ -129,12 +129,13 @@ func (r *record) write(w workload.Workload, earlier []string) {
 	brief.Uses, brief.Template = nil, ""
 	least := brief
 	least.Images, least.Renamed, least.UserTerms = nil, nil, nil
-	texts := []string{r.String(), brief.String(), least.String()}
+	forms := []*record{r, &brief, &least}
 	// A stored record may lack Uses and Template, and to add no more than those would start a rollout.
-	if slices.Contains(earlier, brief.String()) {
-		texts = texts[1:]
+	if len(earlier) > 0 && slices.Contains(earlier, brief.String()) {
+		forms = forms[1:]
 	}
-	for _, text := range texts {
+	for _, form := range forms {
+		text := form.String()
 		metav1.SetMetaDataAnnotation(w.PodMeta, apis.AnnotationConstrained, text)
 		if len(text) <= maxRecordBytes && apivalidation.ValidateAnnotationsSize(w.PodMeta.Annotations) == nil {
 			return
