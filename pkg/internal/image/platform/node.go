@@ -99,6 +99,9 @@ func (n Node) String() string {
 
 // extras returns the valid entries of the node's extra-platforms annotation.
 func (n Node) extras() []Platform {
+	if n.extra == "" {
+		return nil
+	}
 	var extras []Platform
 	for text := range strings.SplitSeq(n.extra, ",") {
 		if p, err := Parse(strings.TrimSpace(text)); err == nil {
