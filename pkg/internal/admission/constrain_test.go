@@ -28,7 +28,7 @@ type creation struct {
 // expectAll also checks that a second call changes nothing.
 func (w *webhook) expectAll(cases map[string]creation) {
 	for name, tc := range cases {
-		w.Run(name, func(t *testing.T) {
+		w.TB.(*testing.T).Run(name, func(t *testing.T) {
 			w := w.in(t)
 			admitted := w.create(tc.object)
 			w.expect(admitted, tc.want)

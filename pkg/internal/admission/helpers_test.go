@@ -54,7 +54,7 @@ const (
 
 // webhook is one replica, with a fake cluster and a registry of its own.
 type webhook struct {
-	*testing.T
+	testing.TB
 	*server
 	registry *images.Registry
 	route    string
@@ -63,7 +63,7 @@ type webhook struct {
 	last    *admissionv1.AdmissionResponse
 }
 
-func start(t *testing.T, objects ...runtime.Object) *webhook {
+func start(t testing.TB, objects ...runtime.Object) *webhook {
 	t.Helper()
 	for _, object := range objects {
 		if meta, ok := object.(metav1.Object); ok && meta.GetUID() == "" {
@@ -73,9 +73,9 @@ func start(t *testing.T, objects ...runtime.Object) *webhook {
 	return startWith(t, fake.NewClientset(objects...))
 }
 
-func startWith(t *testing.T, client *fake.Clientset) *webhook {
+func startWith(t testing.TB, client *fake.Clientset) *webhook {
 	t.Helper()
-	w := &webhook{T: t, registry: images.Start(images.Open, false), route: constrainRoute}
+	w := &webhook{TB: t, registry: images.Start(images.Open, false), route: constrainRoute}
 	t.Cleanup(w.registry.Close)
 	for name, content := range images.Samples {
 		w.registry.Push(name, content)
@@ -107,7 +107,7 @@ func inOutage(t *testing.T, objects ...runtime.Object) *webhook {
 // in returns the same replica for a subtest.
 func (w *webhook) in(t *testing.T) *webhook {
 	other := *w
-	other.T = t
+	other.TB = t
 	return &other
 }
 
