@@ -52,7 +52,7 @@ has and should have, and why a member is passed over.`,
 			return err
 		}
 		target.NamedItsNode = func(pod *v1.Pod) bool { return c.NamedItsNode(ctx, pod) }
-		result, err := explain.Run(ctx, sim, c.cluster, target, progress(cmd))
+		result, err := explain.New(sim, c.cluster).Run(ctx, target, progress(cmd))
 		if err != nil {
 			warn(cmd, c.Notes())
 			return err

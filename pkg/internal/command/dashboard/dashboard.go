@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/pkg/internal/command/explain"
 	"github.com/berth-scheduler/berth/pkg/internal/command/fleet"
 	"github.com/berth-scheduler/berth/pkg/internal/command/live"
 	"github.com/berth-scheduler/berth/pkg/internal/command/price"
@@ -61,11 +62,12 @@ type report struct {
 	Members []member
 	hub     *fleet.View
 
-	// These serve the pages of workloads, until close is called. pods is filled for the first of them.
-	cluster *simulate.Cluster
-	sim     *simulate.Simulator
-	pods    map[workloadName][]*v1.Pod
-	close   context.CancelFunc
+	// These serve the pages of workloads, until close is called. pods and explainer are made for the first of them.
+	cluster   *simulate.Cluster
+	sim       *simulate.Simulator
+	pods      map[workloadName][]*v1.Pod
+	explainer *explain.Explainer
+	close     context.CancelFunc
 }
 
 func (d *Dashboard) report(lasting context.Context) (_ *report, err error) {

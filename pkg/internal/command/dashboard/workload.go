@@ -20,7 +20,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
-	"github.com/berth-scheduler/berth/pkg/internal/simulate"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
@@ -102,8 +101,8 @@ func (r *report) podsByWorkload() map[workloadName][]*v1.Pod {
 	if r.pods != nil {
 		return r.pods
 	}
-	r.pods = map[workloadName][]*v1.Pod{}
-	for _, family := range simulate.Families(r.cluster.Objects()) {
+	r.pods, r.explainer = map[workloadName][]*v1.Pod{}, explain.New(r.sim, r.cluster)
+	for _, family := range r.explainer.Families {
 		top := workloadName{family.GetNamespace(), family.String()}
 		if r.Namespace != "" && r.Namespace != top.Namespace {
 			continue
@@ -128,7 +127,7 @@ func (r *report) explain(ctx context.Context, name workloadName, pods []*v1.Pod)
 	if _, err := explain.ParseKind(target.Kind); err != nil && len(pods) > 0 { // Its controller is of a kind that Berth does not read.
 		target.Kind, target.Name = workload.Pod, pods[0].Name
 	}
-	result, err := explain.Run(ctx, r.sim, r.cluster, target, func(int, int) {})
+	result, err := r.explainer.Run(ctx, target, func(int, int) {})
 	// Explain has taken its pod off its node, where the next answer must find it.
 	for _, pod := range pods {
 		if err != nil || pod.Name == result.Pod {

@@ -87,7 +87,7 @@ func TestSelectorsAreShownAsWritten(t *testing.T) {
 	cluster := f.Cluster(f.Objects{node, f.Class("spin"), f.Pod("p", "app", f.OfClass, "spec: {containers: [{imagePullPolicy: Never}]}")})
 	sim, err := simulate.Open(f.Context(t), cluster, config, registry.Options{})
 	f.Must(t, err)
-	result, err := Run(f.Context(t), sim, cluster, Target{Kind: "Pod", Name: "p"}, f.NoProgress)
+	result, err := New(sim, cluster).Run(f.Context(t), Target{Kind: "Pod", Name: "p"}, f.NoProgress)
 	f.Must(t, err)
 	var out strings.Builder
 	result.Print(render.NewPrinter(&out))

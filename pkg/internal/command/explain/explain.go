@@ -95,9 +95,29 @@ func (o Obstacle) About(nodes int) string {
 	return o.Reason
 }
 
+// Explainer answers any number of questions about one copy of a cluster. It is not safe for concurrent use.
+type Explainer struct {
+	// Families holds the cluster's workloads.
+	Families []*simulate.Family
+
+	sim     *simulate.Simulator
+	cluster *simulate.Cluster
+	byName  map[string][]relative
+	// groups and topology are made for the first pod that is split.
+	groups   *spread.Index
+	topology *spread.Topology
+}
+
+// New takes a simulator, and the cluster that it was opened on.
+func New(sim *simulate.Simulator, cluster *simulate.Cluster) *Explainer {
+	families := simulate.Families(cluster.Objects())
+	return &Explainer{Families: families, sim: sim, cluster: cluster, byName: relativesIn(families)}
+}
+
 // Run explains the pod, or the one of the workload's pods that most needs it.
-func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster, target Target, progress func(done, total int)) (*Result, error) {
-	s, err := find(cluster, target)
+func (e *Explainer) Run(ctx context.Context, target Target, progress func(done, total int)) (*Result, error) {
+	sim := e.sim
+	s, err := e.find(target)
 	if err != nil {
 		return nil, err
 	}
@@ -113,12 +133,8 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 	r.Images = images.Report()
 	r.Summary = s.summary(sim, images)
 
-	if group, _ := sim.Resolver.GroupOf(pod); group != nil && sim.Splits(pod) {
-		same := func(other *v1.Pod) bool { return other.UID == pod.UID }
-		for _, counts := range sim.CountGroups(ctx, same, func(*v1.Pod) image.Images { return images }) {
-			split := status.SplitOf(counts, sim.Resolver.Policy(counts.Rule.Policy))
-			r.Split = &split
-		}
+	if group, _ := sim.Resolver.GroupOf(pod); group != nil && s.exists && sim.Splits(pod) {
+		r.Split = e.splitOf(ctx, pod, images)
 	}
 
 	if home.IsPlaceholder(pod) {
@@ -153,6 +169,26 @@ func Run(ctx context.Context, sim *simulate.Simulator, cluster *simulate.Cluster
 		return nil, err
 	}
 	return r, nil
+}
+
+// splitOf counts the group of one of the cluster's pods, by that pod's rule. It returns nil if there is none.
+func (e *Explainer) splitOf(ctx context.Context, pod *v1.Pod, images image.Images) *render.Split {
+	if e.groups == nil {
+		e.groups, e.topology = spread.NewIndex(e.sim.Resolver), e.sim.Topology()
+		for _, other := range e.cluster.Pods {
+			e.groups.Update(nil, other)
+		}
+	}
+	for _, key := range e.groups.Update(pod, pod) {
+		if members := e.groups.Members(key, func(other *v1.Pod) bool { return other.UID == pod.UID }); members.Group != nil {
+			if !members.Rule.DependsOnUsableNodes() {
+				images = nil
+			}
+			counts := spread.Count(members, e.topology, e.sim.Usable(klog.FromContext(ctx), members.Representative, images))
+			return new(status.SplitOf(counts, e.sim.Resolver.Policy(counts.Rule.Policy)))
+		}
+	}
+	return nil
 }
 
 // nodeGroups says what keeps a pod that has no node off each kind of node, the closest first.

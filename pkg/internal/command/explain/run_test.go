@@ -21,7 +21,7 @@ func ask(t *testing.T, what string, objects ...f.Objects) string {
 	}
 	cluster := f.Cluster(objects...)
 	target := Target{Kind: kind, Name: name, NamedItsNode: func(pod *v1.Pod) bool { return strings.HasPrefix(pod.Name, "pinned") }}
-	result, err := Run(f.Context(t), f.Open(t, cluster), cluster, target, f.NoProgress)
+	result, err := New(f.Open(t, cluster), cluster).Run(f.Context(t), target, f.NoProgress)
 	if err != nil {
 		return err.Error()
 	}

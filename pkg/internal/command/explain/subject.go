@@ -55,15 +55,30 @@ type subject struct {
 	created []runtime.Object
 }
 
-func find(cluster *simulate.Cluster, target Target) (*subject, error) {
-	var found []*subject
-	var namespaces []string
-	for _, family := range simulate.Families(cluster.Objects()) {
+// relative is a member of a family.
+type relative struct {
+	workload.Object
+	family *simulate.Family
+}
+
+// relativesIn files the families' members by name.
+func relativesIn(families []*simulate.Family) map[string][]relative {
+	byName := map[string][]relative{}
+	for _, family := range families {
 		for _, member := range family.Members {
 			w, _ := workload.Of(member)
-			if w.Kind == target.Kind && w.GetName() == target.Name && (target.Namespace == "" || w.GetNamespace() == target.Namespace) {
-				found, namespaces = append(found, choose(cluster, family, w)), append(namespaces, w.GetNamespace())
-			}
+			byName[w.GetName()] = append(byName[w.GetName()], relative{w.Object, family})
+		}
+	}
+	return byName
+}
+
+func (e *Explainer) find(target Target) (*subject, error) {
+	var found []*subject
+	var namespaces []string
+	for _, r := range e.byName[target.Name] {
+		if w, _ := workload.Of(r.Object); w.Kind == target.Kind && (target.Namespace == "" || w.GetNamespace() == target.Namespace) {
+			found, namespaces = append(found, choose(e.cluster, r.family, w)), append(namespaces, w.GetNamespace())
 		}
 	}
 	if err := target.unlessOne(namespaces); err != nil {
