@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,6 +21,8 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -38,7 +41,8 @@ var (
 // kind is one of those that the hub watches.
 type kind struct {
 	schema.GroupVersionKind
-	informer cache.SharedIndexInformer
+	informer    cache.SharedIndexInformer
+	interpreted atomic.Pointer[karmada.Interpretation]
 }
 
 func (h *Hub) findKinds(ctx context.Context, server discovery.DiscoveryInterface, client metadata.Interface) error {
@@ -77,6 +81,17 @@ func (h *Hub) findKinds(ctx context.Context, server discovery.DiscoveryInterface
 		h.kinds[gvk.Kind] = k
 	}
 	return nil
+}
+
+// interpret notes what Karmada's interpreters can do with each kind. Calls take turns, so that the last has the last word.
+func (h *Hub) interpret() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	scripts := watch.Typed[*karmada.ResourceInterpreterCustomization](h.scripts.GetStore().List())
+	webhooks := watch.Typed[*karmada.ResourceInterpreterWebhookConfiguration](h.webhooks.GetStore().List())
+	for _, k := range h.kinds {
+		k.interpreted.Store(new(karmada.Interpret(k.GroupVersionKind, scripts, webhooks)))
+	}
 }
 
 // mayList turns a missing permission into an error, where an informer would wait for ever.

@@ -17,7 +17,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
-	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
@@ -121,8 +120,7 @@ func (h *Hub) find(key clusters.Key) *subject {
 		s.guarded = h.guardedBy(decision.GuardOf(object))
 		h.followGuarded(s, namespace)
 	case *metav1.PartialObjectMetadata:
-		s.interpreted = karmada.Interpret(s.kind.GroupVersionKind, watch.Typed[*karmada.ResourceInterpreterCustomization](h.scripts.GetStore().List()),
-			watch.Typed[*karmada.ResourceInterpreterWebhookConfiguration](h.webhooks.GetStore().List()))
+		s.interpreted = *s.kind.interpreted.Load()
 	}
 	s.rule, s.overrides = s.choice.Rule, cached[*metav1.PartialObjectMetadata](h.overrides, key.Namespace, key.OwnClaim().Name)
 	if policy := cached[*karmada.PropagationPolicy](h.policies, key.Namespace, key.OwnClaim().Name); policy != nil && policy.Spec.SchedulerName == apis.SchedulerName {

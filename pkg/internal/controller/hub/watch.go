@@ -80,8 +80,12 @@ func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher, others me
 			h.queue.Add(key)
 		}
 	}))
+	h.interpret()
 	for _, interpreters := range []cache.SharedIndexInformer{h.scripts, h.webhooks} {
-		on(interpreters, watch.Objects(func(_, _ workload.Object) { h.enqueueAll() }))
+		on(interpreters, watch.Objects(func(_, _ workload.Object) {
+			h.interpret()
+			h.enqueueAll()
+		}))
 	}
 	if k := h.kinds[kindBudget]; k != nil {
 		on(k.informer, watch.Everything(h.budgetChanged))
