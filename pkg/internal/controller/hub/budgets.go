@@ -24,58 +24,53 @@ func (h *Hub) budgetChanged(before, after *policyv1.PodDisruptionBudget) {
 		return
 	}
 	g := decision.GuardOf(cmp.Or(after, before))
-	h.mu.Lock()
-	others := slices.DeleteFunc(slices.Clone(h.guards[g.Namespace]), func(other decision.Guard) bool { return other.Name == g.Name })
-	if h.guards[g.Namespace] = others; after != nil {
-		h.guards[g.Namespace] = append(others, g)
-	} else if len(others) == 0 {
-		delete(h.guards, g.Namespace)
+	if after != nil {
+		h.guards.putBudget(keyOfBudget(g), &g)
+	} else {
+		h.guards.putBudget(keyOfBudget(g), nil)
 	}
-	h.mu.Unlock()
 	for _, w := range h.guardedBy(g) {
 		h.enqueueKnown(keyOf(w))
 	}
 }
 
-// guardsOf returns the budgets of a workload's pods. For one that is gone it returns all that may have been.
-func (h *Hub) guardsOf(key clusters.Key) []decision.Guard {
-	h.mu.Lock()
-	all := h.guards[key.Namespace]
-	h.mu.Unlock()
-	object := h.object(key)
-	if object == nil {
-		return all
+// workloadChanged files a workload whose pods have other labels now, and queues the budgets that guard it or did.
+func (h *Hub) workloadChanged(before, after workload.Object) {
+	if h.guards.putWorkload(before, after) {
+		h.enqueueGuards(before)
+		h.enqueueGuards(after)
 	}
-	var guards []decision.Guard
-	if w, builtIn := workload.Of(object); builtIn {
-		for _, g := range all {
-			if g.Guards(w) {
-				guards = append(guards, g)
-			}
-		}
-	}
-	return guards
 }
 
-func (h *Hub) enqueueGuards(key clusters.Key) {
-	for _, g := range h.guardsOf(key) {
-		h.queue.Add(clusters.Key{Kind: kindBudget, Namespace: g.Namespace, Name: g.Name})
+// enqueueGuards takes any object, or nil.
+func (h *Hub) enqueueGuards(object workload.Object) {
+	for _, g := range h.guards.guardsOf(object) {
+		h.queue.Add(keyOfBudget(g))
 	}
 }
 
 // guardedBy returns the workloads whose pods a budget selects, in order.
 func (h *Hub) guardedBy(g decision.Guard) (guarded []workload.Workload) {
-	h.each(g.Namespace, func(_ clusters.Key, object workload.Object) {
-		if w, builtIn := workload.Of(object); builtIn && g.Guards(w) {
+	for _, key := range h.guards.candidates(g) {
+		if w, exists := workload.Of(h.object(key)); exists && g.Guards(w) {
 			guarded = append(guarded, w)
 		}
-	})
-	slices.SortFunc(guarded, func(a, b workload.Workload) int { return cmp.Compare(a.String(), b.String()) })
+	}
+	slices.SortFunc(guarded, func(a, b workload.Workload) int { return compareKeys(keyOf(a), keyOf(b)) })
 	return guarded
 }
 
 func keyOf(w workload.Workload) clusters.Key {
 	return clusters.Key{Kind: w.Kind, Namespace: w.GetNamespace(), Name: w.GetName()}
+}
+
+func keyOfBudget(g decision.Guard) clusters.Key {
+	return clusters.Key{Kind: kindBudget, Namespace: g.Namespace, Name: g.Name}
+}
+
+// compareKeys orders the objects of one namespace.
+func compareKeys(a, b clusters.Key) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 }
 
 // followGuarded gives a budget that no rule selects the rule of a workload that it guards.
@@ -90,7 +85,7 @@ func (h *Hub) followGuarded(s *subject, namespace labels.Set) {
 
 // budgetsOf returns a workload's budgets. The caller holds Hub.deciding.
 func (h *Hub) budgetsOf(key clusters.Key, members []clusters.Member) (budgets []decision.Budget) {
-	for _, g := range h.guardsOf(key) {
+	for _, g := range h.guards.guardsOf(h.object(key)) {
 		budget, _ := h.count(g.PodDisruptionBudget, h.guardedBy(g), key, members)
 		budgets = append(budgets, budget)
 	}

@@ -33,7 +33,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/kube/karmada"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
-	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 )
@@ -83,6 +82,7 @@ type Hub struct {
 	updater  *status.Updater
 	reports  *reports
 	history  *history.Store
+	guards   *guardIndex
 
 	// deciding makes decisions take turns, so that each sees the room that the last has reserved. It guards the
 	// cluster caches, and is never held during a request.
@@ -94,8 +94,6 @@ type Hub struct {
 	// and behind those that have not been decided since the rules changed.
 	entries          map[clusters.Key]*entry
 	wantRoom, behind sets.Set[clusters.Key]
-	// guards holds each namespace's budgets. A slice is replaced, and never changed.
-	guards map[string][]decision.Guard
 }
 
 // New checks that the server is a Karmada control plane on which the hub may read what it needs.
@@ -103,7 +101,7 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	metrics.Register()
 	h := &Hub{
 		Options: opts, roomLoop: throttle.New(opts.Clock, maxRoomWait), members: map[string]*clusterCache{}, entries: map[clusters.Key]*entry{},
-		wantRoom: sets.New[clusters.Key](), behind: sets.New[clusters.Key](), guards: map[string][]decision.Guard{},
+		wantRoom: sets.New[clusters.Key](), behind: sets.New[clusters.Key](), guards: newGuardIndex(),
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[clusters.Key](50*time.Millisecond, maxBackoff),
 			workqueue.TypedRateLimitingQueueConfig[clusters.Key]{Name: "berth_hub", Clock: opts.Clock}),
 	}

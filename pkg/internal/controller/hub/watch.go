@@ -66,13 +66,13 @@ func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher, others me
 		ref := cmp.Or(after, before).Spec.Resource
 		key := clusters.Key{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 		if h.enqueueKnown(key); before == nil || after == nil || before.Generation != after.Generation {
-			h.enqueueGuards(key)
+			h.enqueueGuards(h.object(key))
 		}
 	}))
 	on(h.policies, watch.Objects(func(before, after workload.Object) {
 		for _, key := range ownersOf(cmp.Or(after, before)) {
 			h.queue.Add(key)
-			h.enqueueGuards(key)
+			h.enqueueGuards(h.object(key))
 		}
 	}))
 	on(h.overrides, watch.Objects(func(before, after workload.Object) {
@@ -96,7 +96,7 @@ func (h *Hub) watch(ctx context.Context, policies cache.ListerWatcher, others me
 		on(k.informer, watch.Objects(func(before, after workload.Object) {
 			object := cmp.Or(after, before)
 			key := clusters.Key{Kind: name, Namespace: object.GetNamespace(), Name: object.GetName()}
-			if before == nil {
+			if h.workloadChanged(before, after); before == nil {
 				h.ruleChanged(key)
 			} else {
 				h.queue.Add(key)

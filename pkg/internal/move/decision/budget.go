@@ -18,7 +18,7 @@ import (
 // Guard is a PodDisruptionBudget with its selector compiled.
 type Guard struct {
 	*policyv1.PodDisruptionBudget
-	selector labels.Selector
+	Selector labels.Selector
 }
 
 // GuardOf compiles a budget's selector. One that is invalid selects nothing.
@@ -32,7 +32,7 @@ func GuardOf(budget *policyv1.PodDisruptionBudget) Guard {
 
 // Guards reports whether the budget selects a workload's pods.
 func (g Guard) Guards(w workload.Workload) bool {
-	return g.selector.Matches(labels.Set(w.PodMeta.Labels)) && g.Namespace == w.GetNamespace() && !clusters.Finished(w.Object)
+	return g.Selector.Matches(labels.Set(w.PodMeta.Labels)) && g.Namespace == w.GetNamespace() && !clusters.Finished(w.Object)
 }
 
 // Budget is a PodDisruptionBudget of the hub, with the workloads that it guards.
