@@ -9,9 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
+	"github.com/berth-scheduler/berth/pkg/internal/controller/status"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
+	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/clusters"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
@@ -58,6 +62,24 @@ func BenchmarkBudgets(b *testing.B) {
 				if len(guarded) != 1 || len(h.guards.guardsOf(guarded[0].Object)) != 1 {
 					b.Fatalf("%s guards %v", budget.Name, guarded)
 				}
+			}
+		}
+	})
+}
+
+// BenchmarkPool counts the peers of each workload of one pool, and stores its report, as its decision does.
+func BenchmarkPool(b *testing.B) {
+	atTwoSizes(b, func(b *testing.B, workloads int) {
+		for b.Loop() {
+			all := newReports(status.NewUpdater(&spread.HubRules{}, nil, nil, clock.RealClock{}))
+			for i := range workloads {
+				key, r, member := clusters.Key{Kind: workload.Job, Name: fmt.Sprint("job-", i)}, &report{}, fmt.Sprint("member-", i%3)
+				r.Name, r.Reason = "pool", v1alpha1.ReasonOnTarget
+				r.Domains, r.Clusters = []v1alpha1.DomainStatus{{Value: member, Actual: 1, Target: 1}}, []v1alpha1.ClusterStatus{{Name: member, Actual: 1, Target: 1}}
+				if peers := all.peers(key, groupKey("", r.Name, "")); peers.Total() != i {
+					b.Fatalf("%s has the peers %v", key, peers)
+				}
+				all.put(key, r)
 			}
 		}
 	})

@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -46,11 +45,19 @@ type reports struct {
 
 	mu      sync.Mutex
 	groupOf map[clusters.Key]spread.GroupKey
-	groups  map[spread.GroupKey]map[clusters.Key]*report
+	// groups has the parts of each in order.
+	groups map[spread.GroupKey][]part
+	// summed is kept for its room, since each decision in a pool sums them all.
+	summed []clusters.Report
+}
+
+type part struct {
+	key clusters.Key
+	*report
 }
 
 func newReports(updater *status.Updater) *reports {
-	return &reports{updater: updater, groupOf: map[clusters.Key]spread.GroupKey{}, groups: map[spread.GroupKey]map[clusters.Key]*report{}}
+	return &reports{updater: updater, groupOf: map[clusters.Key]spread.GroupKey{}, groups: map[spread.GroupKey][]part{}}
 }
 
 func groupKey(namespace, name, policy string) spread.GroupKey {
@@ -61,16 +68,20 @@ func groupKey(namespace, name, policy string) spread.GroupKey {
 func (r *reports) put(key clusters.Key, next *report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	placeIn := func(group spread.GroupKey) int {
+		i, _ := slices.BinarySearchFunc(r.groups[group], key, func(p part, key clusters.Key) int { return compareKeys(p.key, key) })
+		return i
+	}
 	old, had := r.groupOf[key]
-	delete(r.groups[old], key)
-	delete(r.groupOf, key)
+	if had {
+		i := placeIn(old)
+		r.groups[old] = slices.Delete(r.groups[old], i, i+1)
+		delete(r.groupOf, key)
+	}
 	var group spread.GroupKey
 	if next != nil {
 		group = groupKey(next.Namespace, next.Name, next.Policy)
-		if r.groups[group] == nil {
-			r.groups[group] = map[clusters.Key]*report{}
-		}
-		r.groupOf[key], r.groups[group][key] = group, next
+		r.groupOf[key], r.groups[group] = group, slices.Insert(r.groups[group], placeIn(group), part{key, next})
 		r.publish(group)
 	}
 	if had && old != group {
@@ -85,13 +96,13 @@ func (r *reports) publish(key spread.GroupKey) {
 		r.updater.Put(key, nil)
 		return
 	}
-	var all []clusters.Report
 	shadowed := sets.New[string]()
-	for _, object := range slices.SortedFunc(maps.Keys(group), func(a, b clusters.Key) int { return cmp.Compare(a.String(), b.String()) }) {
-		all = append(all, group[object].Report)
-		shadowed.Insert(group[object].shadowed...)
+	r.summed = r.summed[:0]
+	for _, p := range group {
+		r.summed = append(r.summed, p.Report)
+		shadowed.Insert(p.shadowed...)
 	}
-	sum := clusters.Sum(all)
+	sum := clusters.Sum(r.summed)
 	r.updater.Put(key, &status.Report{
 		GroupStatus: sum.GroupStatus, Policy: sum.Policy, Generation: sum.Generation, Shadowed: sets.List(shadowed), Pods: sum.Size(), Skew: sum.Skew(),
 	})
@@ -102,11 +113,11 @@ func (r *reports) peers(key clusters.Key, pool spread.GroupKey) clusters.Counts 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	peers := clusters.Counts{}
-	for other, report := range r.groups[pool] {
-		if other == key {
+	for _, other := range r.groups[pool] {
+		if other.key == key {
 			continue
 		}
-		for _, member := range report.Clusters {
+		for _, member := range other.Clusters {
 			peers[member.Name] += int(member.Actual)
 		}
 	}
