@@ -34,14 +34,14 @@ import (
 
 // leader is a Ungater whose cache never shows its writes, and which works only when it is told to.
 type leader struct {
-	*testing.T
+	testing.TB
 	*Ungater
 	store *fake.Clientset
 	clock *clocktesting.FakeClock
 }
 
-func lead(t *testing.T, objects ...f.Objects) *leader {
-	l := &leader{T: t, store: fake.NewSimpleClientset(), clock: clocktesting.NewFakeClock(time.Now())}
+func lead(t testing.TB, objects ...f.Objects) *leader {
+	l := &leader{TB: t, store: fake.NewSimpleClientset(), clock: clocktesting.NewFakeClock(time.Now())}
 	var policies []v1alpha1.SchedulePolicy
 	var pods []*v1.Pod
 	for _, obj := range slices.Concat(objects...) {

@@ -3,7 +3,6 @@ package rebalance
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,7 +24,6 @@ import (
 	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/move"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
-	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 	"github.com/berth-scheduler/berth/test/testbed"
 	"github.com/berth-scheduler/berth/test/testbed/scale"
 )
@@ -242,34 +240,13 @@ func TestAHardSpreadHoldsOnceTheOldPodIsGone(t *testing.T) {
 func BenchmarkDecideAll(b *testing.B) {
 	for _, size := range scale.Sizes {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			objects, placed := size.Objects(), 0
-			for _, obj := range objects {
-				set, ok := obj.(*appsv1.ReplicaSet)
-				if !ok {
-					continue
-				}
-				// Every pod has spilled to zone 0, which is the lighter, and so the second.
-				sequence := split.New(set.Name, []split.Share{{Domain: "0", Weight: 20, Max: split.Unbounded}, {Domain: "1", Weight: 80, Max: split.Unbounded}})
-				set.Spec.Template.Annotations = map[string]string{apis.AnnotationSkipPlatformCheck: "*"}
-				for i := range int(*set.Spec.Replicas) {
-					pod := readyPod(set, fmt.Sprint(set.Name, "-", i), fmt.Sprint("node-", 2*placed%size.Nodes))
-					slot, _ := sequence.Slot(1, i)
-					maps.Copy(pod.Annotations, spread.Number(slot).Annotations(pod, true))
-					objects, placed = append(objects, pod), placed+1
-				}
-			}
-			h := newHarness(b, objects...)
+			h := newHarness(b, spilled(size)...)
 			must(0, h.start(b.Context()))
 			b.ReportAllocs()
 			for b.Loop() {
 				h.planner.unload()
 				for _, key := range h.index.Keys() {
-					e := &entry{facts: factsCaches{}}
-					e.facts.of(key).put(move.Facts{At: time.Now()})
-					h.sync(b.Context(), key, e)
-					if e.memory.Search.Candidate == "" || e.memory.Search.Last.Kind != move.Settling {
-						b.Fatalf("%s: %+v", key.Name, e.memory)
-					}
+					h.dryRun(key)
 				}
 			}
 		})
