@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/watch"
@@ -32,11 +33,15 @@ func (s *Simulator) Groups(wanted func(*v1.Pod) bool) (groups []spread.Members, 
 
 // Topology returns that of the simulator's nodes.
 func (s *Simulator) Topology() *spread.Topology {
-	nodes := make([]*v1.Node, len(s.Nodes()))
-	for i, node := range s.Nodes() {
-		nodes[i] = node.Node()
+	return spread.NewTopology(objectsOf(s.Nodes()))
+}
+
+func objectsOf(nodes []fwk.NodeInfo) []*v1.Node {
+	objects := make([]*v1.Node, len(nodes))
+	for i, node := range nodes {
+		objects[i] = node.Node()
 	}
-	return spread.NewTopology(nodes)
+	return objects
 }
 
 // CountGroups counts those groups, in order of namespace and name.

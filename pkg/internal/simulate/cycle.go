@@ -41,10 +41,9 @@ type cycle struct {
 }
 
 func (s *Simulator) begin(ctx context.Context, pod *v1.Pod, images image.Images, offer *upstream.PreemptionOffer, only []string) (*cycle, error) {
-	c := &cycle{
-		Pipeline: s.profileOf(pod).Pipeline,
-		pod:      pod, state: upstream.NewCycleState(), narrowed: map[string]sets.Set[string]{},
-	}
+	profile := s.profileOf(pod)
+	profile.last = pod
+	c := &cycle{Pipeline: profile.Pipeline, pod: pod, state: upstream.NewCycleState(), narrowed: map[string]sets.Set[string]{}}
 	image.Pin(c.state, images)
 	if offer != nil {
 		offer.MakeIn(c.state)

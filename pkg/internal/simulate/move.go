@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -52,7 +51,7 @@ func (s *Simulator) tryMove(ctx context.Context, g *move.Group, model, old *v1.P
 		if err != nil {
 			return err
 		}
-		simulation.Node, simulation.Rivals = s.current(beside)
+		simulation.Node, simulation.Rivals = beside.Node, objectsOf(beside.Candidates)
 		if _, failed := g.Judge(simulation); failed && g.Stateful != nil {
 			return nil
 		} else if failed {
@@ -60,7 +59,7 @@ func (s *Simulator) tryMove(ctx context.Context, g *move.Group, model, old *v1.P
 			alone, err := s.Place(ctx, model, g.Facts.Images)
 			simulation.WithoutOld = alone.Node
 			if beside.Node == nil && !g.Surges() { // It would wait for the old pod to go.
-				simulation.Node, simulation.Rivals = s.current(alone)
+				simulation.Node, simulation.Rivals = alone.Node, objectsOf(alone.Candidates)
 			}
 			return err
 		}
@@ -85,21 +84,6 @@ func (s *Simulator) placeBeside(ctx context.Context, g *move.Group, model, old *
 	addErr := s.Add(&leaving)
 	placement, err := s.Place(ctx, model, g.Facts.Images)
 	return placement, errors.Join(addErr, err, s.Remove(ctx, &leaving))
-}
-
-// current returns a placement's nodes as the cache has them. The copy passes over changes to the images that they hold.
-func (s *Simulator) current(placement Placement) (chosen *v1.Node, rivals []*v1.Node) {
-	if placement.Node == nil {
-		return nil, nil
-	}
-	renewed := func(node *v1.Node) *v1.Node {
-		cached, _ := s.factory.Core().V1().Nodes().Lister().Get(node.Name)
-		return cmp.Or(cached, node)
-	}
-	for _, info := range placement.Candidates {
-		rivals = append(rivals, renewed(info.Node()))
-	}
-	return renewed(placement.Node), rivals
 }
 
 // breaks reports whether a pod on a node would break one of its constraints on other pods.

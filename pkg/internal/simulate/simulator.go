@@ -47,6 +47,8 @@ type simulatedProfile struct {
 	*upstream.Pipeline
 	checks *image.Checks
 	spread *spread.Profile
+	// last is the pod of its latest cycle, or nil.
+	last *v1.Pod
 }
 
 // New builds the profiles from parts that a scheduler may share. It must be called before the informers start.
@@ -58,9 +60,20 @@ func New(ctx context.Context, parts *wiring.Parts, config *configfile.Config, so
 		if err != nil {
 			return nil, fmt.Errorf("profile %q: %w", name, err)
 		}
-		s.profiles[name] = &simulatedProfile{pipeline, parts.Checks(name), parts.Spread(name)}
+		s.profiles[name] = &simulatedProfile{pipeline, parts.Checks(name), parts.Spread(name), nil}
 	}
 	return s, nil
+}
+
+// Unload frees the copy of the cluster. Plugins keep indexes of it, which they follow only in a cycle, so each profile runs its last again.
+func (s *Simulator) Unload(ctx context.Context) {
+	_ = s.Load(nil, nil) // With nothing to load, nothing can fail.
+	for _, profile := range s.profiles {
+		if profile.last != nil {
+			_, _ = s.begin(ctx, profile.last, nil, nil, nil)
+			profile.last = nil
+		}
+	}
 }
 
 // profileOf returns the profile that speaks for a pod. Berth's main one speaks for other schedulers' pods.

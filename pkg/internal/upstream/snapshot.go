@@ -3,13 +3,14 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"hash/fnv"
+	"maps"
 	"math/rand/v2"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -17,39 +18,81 @@ import (
 
 // Snapshot is a copy of a cluster's nodes and pods that pipelines read. It is not safe for concurrent use.
 type Snapshot struct {
-	inner *schedcache.Snapshot
-	// nodes is in order of name, and shuffled holds the same.
-	nodes, shuffled []fwk.NodeInfo
+	inner *lister
+	// shuffled holds the same nodes as the lister does.
+	shuffled []fwk.NodeInfo
 }
 
 // NewSnapshot returns an empty snapshot.
 func NewSnapshot() *Snapshot {
-	return &Snapshot{inner: schedcache.NewEmptySnapshot()}
+	return &Snapshot{inner: newLister()}
 }
 
-// Load replaces the copy of the cluster. Pods that are on none of the nodes, or have finished, are left out.
+// Load replaces the copy of the cluster. Pods that have finished are left out.
 func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) error {
-	exists := make(map[string]bool, len(nodes))
+	*s.inner, s.shuffled = *newLister(), nil
+	named := make(map[string]*v1.Node, len(nodes))
 	for _, node := range nodes {
-		exists[node.Name] = true
+		named[node.Name] = node
 	}
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool {
-		return !exists[pod.Spec.NodeName] || workload.Finished(pod)
-	})
-	*s.inner = *schedcache.NewSnapshot(pods, nodes)
-	if err := s.inner.StartMutations(); err != nil {
-		return err
+	s.SetNodes(named)
+	for _, pod := range pods {
+		if !workload.Finished(pod) {
+			// As in the scheduler, a pod takes its room even if its affinity cannot be read.
+			info, _ := framework.NewPodInfo(pod)
+			s.inner.add(info)
+		}
 	}
-	listed, err := s.inner.List()
-	s.nodes = slices.SortedFunc(slices.Values(listed), func(a, b fwk.NodeInfo) int { return cmp.Compare(a.Node().Name, b.Node().Name) })
-	s.shuffled = slices.Clone(s.nodes)
-	rand.New(rand.NewPCG(1, 1)).Shuffle(len(s.shuffled), func(i, j int) { s.shuffled[i], s.shuffled[j] = s.shuffled[j], s.shuffled[i] })
-	return err
+	return nil
+}
+
+// SetNodes takes the newer states of some nodes, by name. Nil is for one that is gone. Its pods count again if it returns.
+func (s *Snapshot) SetNodes(changed map[string]*v1.Node) {
+	var came []fwk.NodeInfo
+	gone := map[fwk.NodeInfo]bool{}
+	for _, name := range slices.Sorted(maps.Keys(changed)) {
+		was := s.Node(name)
+		switch s.inner.set(name, changed[name]); {
+		case was == nil && changed[name] != nil:
+			came = append(came, s.Node(name))
+		case was != nil && changed[name] == nil:
+			gone[was] = true
+		}
+	}
+	if len(came)+len(gone) > 0 {
+		s.inner.nodes, s.shuffled = relisted(s.inner.nodes, came, gone, byName), relisted(s.shuffled, came, gone, byLot)
+	}
+}
+
+// relisted leaves the old list as it is, for whoever still has it.
+func relisted(sorted, came []fwk.NodeInfo, gone map[fwk.NodeInfo]bool, compare func(a, b fwk.NodeInfo) int) []fwk.NodeInfo {
+	if len(gone) > 0 {
+		sorted = slices.DeleteFunc(slices.Clone(sorted), func(node fwk.NodeInfo) bool { return gone[node] })
+	}
+	all := make([]fwk.NodeInfo, 0, len(sorted)+len(came))
+	for _, node := range slices.SortedFunc(slices.Values(came), compare) {
+		i, _ := slices.BinarySearchFunc(sorted, node, compare)
+		all, sorted = append(append(all, sorted[:i]...), node), sorted[i:]
+	}
+	return append(all, sorted...)
+}
+
+func byName(a, b fwk.NodeInfo) int {
+	return cmp.Compare(a.Node().Name, b.Node().Name)
+}
+
+func byLot(a, b fwk.NodeInfo) int {
+	lot := func(node fwk.NodeInfo) uint64 {
+		hash := fnv.New64a()
+		hash.Write([]byte(node.Node().Name))
+		return rand.NewPCG(hash.Sum64(), hash.Sum64()).Uint64() // The hash alone keeps like names together.
+	}
+	return cmp.Or(cmp.Compare(lot(a), lot(b)), byName(a, b))
 }
 
 // Nodes returns the nodes and what is on them, in order of name.
 func (s *Snapshot) Nodes() []fwk.NodeInfo {
-	return s.nodes
+	return s.inner.nodes
 }
 
 // Shuffled returns the same nodes, always in the same order for the same names. Names often go by pool or
@@ -60,27 +103,22 @@ func (s *Snapshot) Shuffled() []fwk.NodeInfo {
 
 // Node returns a node of the copy, or nil.
 func (s *Snapshot) Node(name string) fwk.NodeInfo {
-	node, _ := s.inner.Get(name)
-	return node
+	if info := s.inner.infos[name]; info.Node() != nil {
+		return info
+	}
+	return nil
 }
 
-// Add puts a pod on the node that it names, if there is one.
+// Add puts a pod on the node that it names, if it names one.
 func (s *Snapshot) Add(pod *v1.Pod) error {
-	if s.Node(pod.Spec.NodeName) == nil {
-		return nil
-	}
 	info, err := framework.NewPodInfo(pod)
-	if err != nil {
-		return err
+	if err == nil {
+		s.inner.add(info)
 	}
-	return s.inner.AddPod(info, pod.Spec.NodeName)
+	return err
 }
 
-// Remove takes a pod off its node, if it is on one.
+// Remove takes a pod off its node, in whichever state it is there.
 func (s *Snapshot) Remove(ctx context.Context, pod *v1.Pod) error {
-	node := s.Node(pod.Spec.NodeName)
-	if node == nil || !slices.ContainsFunc(node.GetPods(), func(p fwk.PodInfo) bool { return p.GetPod().UID == pod.UID }) {
-		return nil
-	}
-	return s.inner.RemovePod(klog.FromContext(ctx), pod, pod.Spec.NodeName)
+	return s.inner.remove(klog.FromContext(ctx), pod)
 }

@@ -3,13 +3,11 @@ package autoscale
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
@@ -27,7 +25,7 @@ const pinTimeout = 2 * time.Minute
 type assignment struct {
 	*Ungater
 	waiters  map[types.UID]waiter
-	topology func() *spread.Topology
+	topology *spread.Topology
 	groups   map[spread.GroupKey]*counted
 	said     map[pool][]v1.NodeSelectorTerm
 }
@@ -42,17 +40,14 @@ type counted struct {
 }
 
 func (u *Ungater) newAssignment(waiters map[types.UID]waiter) *assignment {
-	return &assignment{u, waiters, sync.OnceValue(func() *spread.Topology {
-		nodes, _ := u.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // Listers do not fail.
-		return spread.NewTopology(nodes)
-	}), map[spread.GroupKey]*counted{}, map[pool][]v1.NodeSelectorTerm{}}
+	return &assignment{u, waiters, u.Topologies.Borrow(), map[spread.GroupKey]*counted{}, map[pool][]v1.NodeSelectorTerm{}}
 }
 
-// terms is Group.Terms, which may read every node.
+// terms remembers the answers of Group.Terms.
 func (a *assignment) terms(group *spread.Group, h home.Home) []v1.NodeSelectorTerm {
 	key := pool{group.Key, h}
 	if _, known := a.said[key]; !known {
-		a.said[key] = group.Terms(h, a.topology())
+		a.said[key] = group.Terms(h, a.topology)
 	}
 	return a.said[key]
 }
@@ -68,8 +63,8 @@ func (a *assignment) groupOf(pod *v1.Pod) (*spread.Group, *counted) {
 	if c := a.groups[group.Key]; c == nil || (group.Key.Pool && c.owner != owner && group.Rule.DependsOnUsableNodes()) {
 		members, bare := a.Index.Members(group.Key, a.Splits), home.Stripped(pod)
 		members.Group = group
-		layout := group.Layout(a.topology(), a.topology().LargeEnough(bare, a.Usable(bare)))
-		a.groups[group.Key] = &counted{members.CountHomes(layout, a.topology(), a.homeOf), layout, a.Resolver.Size(group, pod), owner}
+		layout := group.Layout(a.topology, a.topology.LargeEnough(bare, a.Usable(bare)))
+		a.groups[group.Key] = &counted{members.CountHomes(layout, a.topology, a.homeOf), layout, a.Resolver.Size(group, pod), owner}
 	}
 	return group, a.groups[group.Key]
 }
@@ -100,10 +95,10 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 	}
 	// A pin is for good, so a strict split gives its ties to the domains that are known to have nodes.
 	known := func(h home.Home) bool {
-		return suits(h) && (!group.Rule.Strict || ownSlot > 0 || len(a.topology().Domains(group.Rule)[h.Domain]) > 0)
+		return suits(h) && (!group.Rule.Strict || ownSlot > 0 || len(a.topology.Domains(group.Rule)[h.Domain]) > 0)
 	}
 	var choices []func(home.Home) bool
-	for _, place := range a.Resolver.Arrivals(pod, homes.layout, a.topology(), homes.InDomains, homes.InCells, func() int { return homes.size }) {
+	for _, place := range a.Resolver.Arrivals(pod, homes.layout, a.topology, homes.InDomains, homes.InCells, func() int { return homes.size }) {
 		wanted := group.HomeAt(homes.layout, place.Domain, place.Cell)
 		choices = append(choices, func(h home.Home) bool {
 			return h.Domain == wanted.Domain && (h.Zone == "" || wanted.Zone == "" || h.Zone == wanted.Zone) && known(h)

@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 
@@ -53,4 +54,5 @@ func (l *leader) hearOfNode(before, after *v1.Node) {
 	} else {
 		f.Must(l, store.Delete(before))
 	}
+	l.Topologies.NodeChanged(cmp.Or(after, before).Name)
 }

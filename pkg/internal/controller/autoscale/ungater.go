@@ -1,7 +1,7 @@
 // Package autoscale shows splits to node autoscalers. It must run on the leader alone.
 //
 // The Ungater gives each gated pod a home and lifts its gate, and Placeholders ask for the room that spilled pods lack.
-// Both hear of pods from the rebalancer, whose index of groups they share.
+// Both hear of pods from the rebalancer, whose index of groups and topologies they share.
 package autoscale
 
 import (
@@ -47,9 +47,10 @@ const (
 
 // Options holds what the package uses.
 type Options struct {
-	Informers informers.SharedInformerFactory
-	Resolver  *spread.Resolver
-	Index     *spread.Index
+	Informers  informers.SharedInformerFactory
+	Resolver   *spread.Resolver
+	Index      *spread.Index
+	Topologies *spread.Topologies
 	// Splits reports whether a pod's profile has WeightedSpread, and Usable returns a test for the nodes that it could use.
 	Splits func(*v1.Pod) bool
 	Usable func(*v1.Pod) func(*v1.Node) bool
@@ -97,7 +98,6 @@ type expectedMove struct {
 // NewUngater must be called before the informers start.
 func NewUngater(opts Options) *Ungater {
 	core := opts.Informers.Core().V1()
-	core.Nodes().Informer()
 	core.PersistentVolumeClaims().Informer()
 	core.PersistentVolumes().Informer()
 	return &Ungater{
@@ -201,6 +201,7 @@ func (u *Ungater) review(namespace string) {
 		return
 	}
 	a, next := u.newAssignment(waiters), reviewInterval
+	defer u.Topologies.GiveBack(a.topology)
 	for _, w := range slices.SortedFunc(maps.Values(waiters), func(a, b waiter) int { return byAge(a.pod, b.pod) }) {
 		switch gated := home.IsGated(w.pod); {
 		case w.grant != nil || w.remake:

@@ -58,7 +58,8 @@ func lead(t testing.TB, objects ...f.Objects) *leader {
 	resolver, err := spread.NewResolver(klog.Background(), factory, simulate.FixedPolicies(policies))
 	f.Must(t, err)
 	l.Ungater = NewUngater(Options{
-		Informers: factory, Resolver: resolver, Index: spread.NewIndex(resolver), Client: l.store, Events: &events.FakeRecorder{}, Clock: l.clock,
+		Informers: factory, Resolver: resolver, Index: spread.NewIndex(resolver), Topologies: spread.NewTopologies(factory.Core().V1().Nodes().Lister()),
+		Client: l.store, Events: &events.FakeRecorder{}, Clock: l.clock,
 		Splits:  func(pod *v1.Pod) bool { return pod.Spec.SchedulerName == apis.SchedulerName },
 		Refused: func(*v1.Pod) bool { return false },
 		Usable:  func(*v1.Pod) func(*v1.Node) bool { return func(*v1.Node) bool { return true } },

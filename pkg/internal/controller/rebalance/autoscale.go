@@ -27,7 +27,7 @@ const (
 
 func (c *Controller) newUngater() *autoscale.Ungater {
 	return autoscale.NewUngater(autoscale.Options{
-		Informers: c.Informers, Resolver: c.Resolver, Index: c.index, Splits: c.splits, Client: c.GateClient, Events: c.Events, Clock: c.Clock,
+		Informers: c.Informers, Resolver: c.Resolver, Index: c.index, Topologies: c.nodes, Splits: c.splits, Client: c.GateClient, Events: c.Events, Clock: c.Clock,
 		Refused: c.ScaleUpRefused,
 		// No registry may hold a gated pod up. The webhook has put its platforms into its terms.
 		Usable: func(pod *v1.Pod) func(*v1.Node) bool {

@@ -78,7 +78,7 @@ type Controller struct {
 	history *history.Store
 	planner *planner
 	pacer   *throttle.Pacer[spread.GroupKey]
-	nodes   *topologies
+	nodes   *spread.Topologies
 	since   time.Time
 
 	ungater      *autoscale.Ungater
@@ -114,14 +114,14 @@ type entry struct {
 func New(opts Options) *Controller {
 	core := opts.Informers.Core().V1()
 	c := &Controller{
-		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: &topologies{lister: core.Nodes().Lister()},
+		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: spread.NewTopologies(core.Nodes().Lister()),
 		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
 		roomLoop: throttle.New(opts.Clock, maxRoomCooldown), nodesLoop: throttle.New(opts.Clock, maxCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
 		pools: map[string][]spread.GroupKey{},
 	}
 	c.history = history.New(opts.Moves, opts.Clock)
-	c.planner = newPlanner(opts.Simulator, core.Pods().Lister(), c.nodes)
+	c.planner = newPlanner(opts.Simulator, core)
 	c.ungater, c.placeholders = c.newUngater(), autoscale.NewPlaceholders(opts.Client, core.ResourceQuotas().Lister(), opts.Namespace)
 	perMinute := int32(math.MaxInt32)
 	for _, args := range opts.Profiles {
@@ -157,7 +157,7 @@ func (c *Controller) Run(ctx context.Context) {
 	for range workers {
 		go watch.Drain(c.queue, func(key spread.GroupKey) { c.work(ctx, key) })
 	}
-	wait.UntilWithContext(ctx, func(context.Context) { c.planner.unload() }, copyMaxAge)
+	wait.UntilWithContext(ctx, c.planner.dropIfIdle, copyMaxIdle)
 }
 
 // start fills the index, and reserves the room of the moves that an earlier leader began.
@@ -280,15 +280,15 @@ func (c *Controller) Behind() sets.Set[string] {
 
 // Missing implements status.Source.
 func (c *Controller) Missing(rule *spread.Rule) []string {
-	topology := c.nodes.borrow()
-	defer c.nodes.giveBack(topology)
+	topology := c.nodes.Borrow()
+	defer c.nodes.GiveBack(topology)
 	return topology.Missing(rule)
 }
 
 // LabelFault implements status.Source.
 func (c *Controller) LabelFault(rule *spread.Rule) spread.LabelFault {
-	topology := c.nodes.borrow()
-	defer c.nodes.giveBack(topology)
+	topology := c.nodes.Borrow()
+	defer c.nodes.GiveBack(topology)
 	return topology.LabelFault(rule)
 }
 

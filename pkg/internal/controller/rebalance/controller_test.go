@@ -244,7 +244,7 @@ func BenchmarkDecideAll(b *testing.B) {
 			must(0, h.start(b.Context()))
 			b.ReportAllocs()
 			for b.Loop() {
-				h.planner.unload()
+				h.planner.drop(b.Context())
 				for _, key := range h.index.Keys() {
 					h.dryRun(key)
 				}

@@ -26,7 +26,7 @@ func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv
 	}
 	ctx, all := f.Context(t), f.Cluster(cluster, f.Running(d, hosts...), f.Objects{f.Policy(d.Name)})
 	sim := must(simulate.Open(ctx, all, config, registry.Options{}))
-	p := newPlanner(sim, sim.Informers().Core().V1().Pods().Lister(), &topologies{lister: sim.Informers().Core().V1().Nodes().Lister()})
+	p := newPlanner(sim, sim.Informers().Core().V1())
 	counts := sim.CountGroups(ctx, func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
 	g := &move.Group{Counts: counts, Topology: spread.NewTopology(all.Nodes), Owner: move.Owner{Set: counts.Workload.ReplicaSet}}
 	s := &session{planner: p, ctx: ctx, key: g.Key}
@@ -40,6 +40,7 @@ func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {
 		t.Fatalf("the replacement would go to %v", simulation.Node)
 	}
 	f.Must(t, p.sim.Informers().Core().V1().Nodes().Informer().GetStore().Update(f.Node("b1")))
+	p.nodeChanged("b1")
 	simulation := try()
 	for _, node := range append(simulation.Rivals, simulation.Node) {
 		if len(node.Status.Images) > 0 {

@@ -80,7 +80,7 @@ func BenchmarkANodeComesOrGoes(b *testing.B) {
 				h.dryRun(key)
 				before, after = after, before
 			}
-			h.planner.unload()
+			h.planner.drop(b.Context())
 			b.ReportMetric(loaded-empty, "MB-loaded")
 			b.ReportMetric(megabytes()-empty, "MB-dropped")
 			goruntime.KeepAlive(h)

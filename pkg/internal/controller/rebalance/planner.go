@@ -9,9 +9,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -20,37 +20,53 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// copyMaxAge is how often the copy of the cluster is dropped, so that an idle rebalancer holds none.
-const copyMaxAge = time.Minute
+// copyMaxIdle is how long the copy of the cluster is sure to be kept with no dry run. After twice that it is gone.
+const copyMaxIdle = 30 * time.Second
 
-// planner keeps a copy of the cluster for dry runs, up to date by the pods that have changed.
+// planner keeps a copy of the cluster for dry runs, up to date by the nodes and pods that have changed.
 type planner struct {
 	pods  corelisters.PodLister
-	nodes *topologies
+	nodes corelisters.NodeLister
 
-	// mu guards the simulator and what is in it. loaded is nil while that is nothing.
-	mu           sync.Mutex
-	sim          *simulate.Simulator
-	loaded       map[cache.ObjectName]*v1.Pod
-	nodesVersion int64
+	// mu guards the simulator and what is in it, and whether it has been used of late.
+	mu   sync.Mutex
+	sim  *simulate.Simulator
+	used bool
 
 	// news guards what is reported to the planner, so that no report waits for a dry run.
 	news sync.Mutex
 	// changed is nil while nothing is loaded.
-	changed sets.Set[cache.ObjectName]
+	changed *changes
 	// reservations holds, by group, the replacements of moves under way that have no node yet, each on the node that it is expected on.
 	reservations map[spread.GroupKey][]*v1.Pod
 }
 
-func newPlanner(sim *simulate.Simulator, pods corelisters.PodLister, nodes *topologies) *planner {
-	return &planner{sim: sim, pods: pods, nodes: nodes, reservations: map[spread.GroupKey][]*v1.Pod{}}
+// changes says what to read from the caches again. It has each pod in some state in which it had a node.
+type changes struct {
+	nodes map[string]*v1.Node
+	pods  map[types.UID]*v1.Pod
 }
 
-func (p *planner) podChanged(pod *v1.Pod) {
+func newPlanner(sim *simulate.Simulator, core coreinformers.Interface) *planner {
+	return &planner{sim: sim, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(), reservations: map[spread.GroupKey][]*v1.Pod{}}
+}
+
+// podChanged takes states that may be nil, or of two pods with one name.
+func (p *planner) podChanged(states ...*v1.Pod) {
+	p.news.Lock()
+	defer p.news.Unlock()
+	for _, pod := range states {
+		if p.changed != nil && pod != nil && pod.Spec.NodeName != "" {
+			p.changed.pods[pod.UID] = pod
+		}
+	}
+}
+
+func (p *planner) nodeChanged(name string) {
 	p.news.Lock()
 	defer p.news.Unlock()
 	if p.changed != nil {
-		p.changed.Insert(cache.MetaObjectToName(pod))
+		p.changed.nodes[name] = nil
 	}
 }
 
@@ -66,13 +82,22 @@ func (p *planner) reserve(key spread.GroupKey, pods []*v1.Pod) bool {
 	return fewer
 }
 
-func (p *planner) unload() {
+// dropIfIdle drops the copy unless it has been used since the last call.
+func (p *planner) dropIfIdle(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !p.used {
+		p.drop(ctx)
+	}
+	p.used = false
+}
+
+// drop is for a caller that holds mu.
+func (p *planner) drop(ctx context.Context) {
 	p.news.Lock()
-	defer p.news.Unlock()
-	p.loaded, p.changed = nil, nil
-	_ = p.sim.Load(nil, nil) // With nothing to load, nothing can fail.
+	p.changed = nil
+	p.news.Unlock()
+	p.sim.Unload(ctx)
 }
 
 // withCopy calls a function while the simulator holds the cluster as it is now, and the reservations of all groups but one.
@@ -81,7 +106,7 @@ func (p *planner) withCopy(ctx context.Context, except spread.GroupKey, use func
 	var reservations []*v1.Pod
 	p.news.Lock()
 	changed := p.changed
-	p.changed = sets.New[cache.ObjectName]()
+	p.changed, p.used = &changes{map[string]*v1.Node{}, map[types.UID]*v1.Pod{}}, true
 	for key, pods := range p.reservations {
 		if key != except {
 			reservations = append(reservations, pods...)
@@ -100,29 +125,25 @@ func (p *planner) withCopy(ctx context.Context, except spread.GroupKey, use func
 		err = cmp.Or(err, p.sim.Remove(ctx, pod))
 	}
 	if err != nil {
-		p.loaded = nil
+		p.drop(ctx)
 		klog.FromContext(ctx).Error(err, "A dry run failed")
 	}
 }
 
-func (p *planner) refresh(ctx context.Context, changed sets.Set[cache.ObjectName]) error {
-	if version := p.nodes.version.Load(); p.loaded == nil || version != p.nodesVersion {
-		nodes, _ := p.nodes.lister.List(labels.Everything()) // Listers do not fail.
+func (p *planner) refresh(ctx context.Context, changed *changes) error {
+	if changed == nil {
+		nodes, _ := p.nodes.List(labels.Everything()) // Listers do not fail.
 		pods, _ := p.pods.List(labels.Everything())
-		p.loaded, p.nodesVersion = make(map[cache.ObjectName]*v1.Pod, len(pods)), version
-		for _, pod := range pods {
-			p.loaded[cache.MetaObjectToName(pod)] = pod
-		}
 		return p.sim.Load(nodes, pods)
 	}
+	for name := range changed.nodes {
+		changed.nodes[name], _ = p.nodes.Get(name) // It is nil if it is gone.
+	}
+	p.sim.SetNodes(changed.nodes)
 	var errs []error
-	for name := range changed {
-		if old := p.loaded[name]; old != nil {
-			delete(p.loaded, name)
-			errs = append(errs, p.sim.Remove(ctx, old))
-		}
-		if pod, err := p.pods.Pods(name.Namespace).Get(name.Name); err == nil && !workload.Finished(pod) {
-			p.loaded[name] = pod
+	for uid, heard := range changed.pods {
+		errs = append(errs, p.sim.Remove(ctx, heard))
+		if pod, err := p.pods.Pods(heard.Namespace).Get(heard.Name); err == nil && pod.UID == uid && !workload.Finished(pod) {
 			errs = append(errs, p.sim.Add(pod))
 		}
 	}

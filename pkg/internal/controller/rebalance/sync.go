@@ -41,9 +41,9 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 		c.lookUp(ctx, key, e, members, move.Cached) // Its domains or zones depend on its images.
 		return time.Time{}
 	}
-	topology := c.nodes.borrow()
-	defer c.nodes.giveBack(topology)
-	g := c.observe(ctx, key, e, members, topology.Topology)
+	topology := c.nodes.Borrow()
+	defer c.nodes.GiveBack(topology)
+	g := c.observe(ctx, key, e, members, topology)
 	d, current := c.decide(ctx, key, e, g, began)
 	if !current {
 		return began

@@ -59,7 +59,7 @@ func (c *Controller) watchCluster(ctx context.Context) error {
 
 func (c *Controller) podChanged(before, after *v1.Pod) {
 	// The planner comes first, so that a dry run knows at least what its group's decision does.
-	c.planner.podChanged(cmp.Or(after, before))
+	c.planner.podChanged(before, after)
 	relabelled := after != nil && (before == nil || !maps.Equal(before.Labels, after.Labels) || before.UID != after.UID)
 	for _, key := range c.index.Update(before, after) {
 		if c.serves(cmp.Or(after, before)) || (relabelled && c.hasRule(after)) {
@@ -101,10 +101,12 @@ func (c *Controller) namespaceChanged(before, after *v1.Namespace) {
 }
 
 func (c *Controller) nodeChanged(before, after *v1.Node) {
+	name := cmp.Or(after, before).Name
+	c.planner.nodeChanged(name) // A dry run also reads the images that a node holds.
 	if before != nil && after != nil && !differs(before, after) {
 		return
 	}
-	c.nodes.version.Add(1)
+	c.nodes.NodeChanged(name)
 	c.enqueueIf(c.moving.Has) // A drain must not wait.
 	c.nodesLoop.Poke()
 	c.roomLoop.Poke()

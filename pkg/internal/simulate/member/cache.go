@@ -107,7 +107,9 @@ func (c *Cache) update(obj runtime.Object, exists bool) bool {
 		if exists && old != nil && alike(old, o) {
 			return false
 		}
-		c.loaded = false
+		if c.loaded {
+			c.sim.SetNodes(map[string]*v1.Node{o.Name: c.nodes[o.Name]})
+		}
 	case *v1.Namespace:
 		inStore(c.sim.Informers().Core().V1().Namespaces().Informer())
 		return false
