@@ -70,30 +70,45 @@ func (t *Topology) LabelFault(rule *Rule) LabelFault {
 	return fault
 }
 
+// findFault goes over all nodes only to describe a fault, or for equal shares by a label that has one value.
 func (t *Topology) findFault(rule *Rule) LabelFault {
-	nodes := slices.DeleteFunc(slices.Clone(t.nodes), func(node *v1.Node) bool { return !rule.Admits(node) })
-	admitsNone := len(nodes) == 0
-	if admitsNone {
-		nodes = t.nodes
+	admitsNone := !slices.ContainsFunc(t.nodes, rule.Admits)
+	asked := func(node *v1.Node) bool { return admitsNone || rule.Admits(node) }
+	// found returns up to two of a label's values.
+	found := func(key string) (values []string) {
+		for value, nodes := range t.Values(key) {
+			if len(values) == 2 {
+				break
+			}
+			if slices.ContainsFunc(nodes, asked) {
+				values = append(values, value)
+			}
+		}
+		return values
 	}
-	key, values := rule.TopologyKey, valuesOf(nodes, rule.TopologyKey)
+	hint := func(key string, missing []string) string {
+		return hintAt(slices.DeleteFunc(slices.Clone(t.nodes), func(node *v1.Node) bool { return !asked(node) }), key, missing)
+	}
+	key, values := rule.TopologyKey, found(rule.TopologyKey)
 	// A tainted node may be for other pods, as the control plane's is.
-	lacksKey := func(node *v1.Node) bool { return len(node.Spec.Taints) == 0 && !nodelabel.Set(node.Labels).Has(key) }
+	lacksKey := func(node *v1.Node) bool {
+		return len(node.Spec.Taints) == 0 && !nodelabel.Set(node.Labels).Has(key) && asked(node)
+	}
 	switch missing := t.Missing(rule); {
 	case len(values) == 0:
-		return LabelFault{NoKey, key, missing, hintAt(nodes, key, missing)}
-	case rule.EvenAcross != "" && len(valuesOf(nodes, rule.EvenAcross)) == 0:
-		return LabelFault{NoSecondKey, rule.EvenAcross, nil, hintAt(nodes, rule.EvenAcross, nil)}
-	case rule.Discovered() && len(values) == 1 && key != v1.LabelHostname && slices.ContainsFunc(nodes, lacksKey):
-		hint := fmt.Sprintf("list that value and %q", apis.OtherValues)
+		return LabelFault{NoKey, key, missing, hint(key, missing)}
+	case rule.EvenAcross != "" && len(found(rule.EvenAcross)) == 0:
+		return LabelFault{NoSecondKey, rule.EvenAcross, nil, hint(rule.EvenAcross, nil)}
+	case rule.Discovered() && len(values) == 1 && key != v1.LabelHostname && slices.ContainsFunc(t.nodes, lacksKey):
+		fix := fmt.Sprintf("list that value and %q", apis.OtherValues)
 		if len(nodelabel.SpotValues(key)) > 0 {
-			hint = useCapacityType
+			fix = useCapacityType
 		}
-		return LabelFault{OneValue, key, values, hint}
+		return LabelFault{OneValue, key, values, fix}
 	case len(missing) > 0 && admitsNone:
 		return LabelFault{NoValue, key, missing, "no node matches the nodeSelector " + rule.NodeSelector.String()}
 	case len(missing) > 0:
-		return LabelFault{NoValue, key, missing, hintAt(nodes, key, missing)}
+		return LabelFault{NoValue, key, missing, hint(key, missing)}
 	}
 	return LabelFault{}
 }

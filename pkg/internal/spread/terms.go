@@ -51,13 +51,15 @@ func (g *Group) Terms(h home.Home, topology *Topology) []v1.NodeSelectorTerm {
 // speakers returns the nodes whose labels must be told apart. Under Karpenter alone a provider's own label is left out
 // unless a spot node needs it: Karpenter buys no such node, and ignores a pod that names a label which it restricts.
 func (g *Group) speakers(topology *Topology) []*v1.Node {
-	if !g.Autoscalers.Karpenter || g.Autoscalers.ClusterAutoscaler {
-		return topology.nodes
+	alone := g.Autoscalers.Karpenter && !g.Autoscalers.ClusterAutoscaler
+	var nodes []*v1.Node
+	if alone {
+		nodes = append(nodes, &v1.Node{}) // With none, every provider's label would be needed.
 	}
-	nodes := []*v1.Node{{}} // With none, every provider's label would be needed.
-	for _, node := range topology.nodes {
+	for _, alike := range topology.group(question{test: "accent"}, topology.nodes, func(node *v1.Node) (string, bool) { return nodelabel.Accent(node), true }) {
+		node := alike[0]
 		_, labelled := node.Labels[apis.LabelCapacityType]
-		if labelled || (node.Labels[karpenterLabel] == "" && nodelabel.Set(node.Labels).Get(apis.LabelCapacityType) == apis.CapacitySpot) {
+		if !alone || labelled || (node.Labels[karpenterLabel] == "" && nodelabel.Set(node.Labels).Get(apis.LabelCapacityType) == apis.CapacitySpot) {
 			nodes = append(nodes, node)
 		}
 	}

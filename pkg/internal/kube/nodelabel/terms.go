@@ -2,6 +2,7 @@ package nodelabel
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -35,6 +36,17 @@ func DialectOf(nodes []*v1.Node) Dialect {
 		}
 	}
 	return d
+}
+
+// Accent is all that DialectOf reads of a node, so one node of each accent does for all.
+func Accent(node *v1.Node) string {
+	var accent strings.Builder
+	_, labelled := node.Labels[apis.LabelCapacityType]
+	accent.WriteString(strconv.FormatBool(labelled))
+	for _, l := range spotLabels {
+		accent.WriteString("," + node.Labels[l.key] + "," + strconv.FormatBool(l.provider != "" && hasPrefix(node.Labels, l.provider)))
+	}
+	return accent.String()
 }
 
 func hasPrefix(labels map[string]string, prefix string) bool {
