@@ -17,6 +17,8 @@ type Index struct {
 
 	mu     sync.Mutex
 	groups map[GroupKey]map[types.UID]*v1.Pod
+	// onNode holds the same pods by the name of their node.
+	onNode map[string][]*v1.Pod
 	// loose holds the pods that are not filed under a ReplicaSet or StatefulSet. All are filed by the rules as of version.
 	loose   map[types.UID]loosePod
 	version int64
@@ -30,7 +32,9 @@ type loosePod struct {
 
 // NewIndex returns an empty index.
 func NewIndex(resolver *Resolver) *Index {
-	return &Index{resolver: resolver, groups: map[GroupKey]map[types.UID]*v1.Pod{}, loose: map[types.UID]loosePod{}, version: resolver.Version()}
+	return &Index{
+		resolver: resolver, groups: map[GroupKey]map[types.UID]*v1.Pod{}, onNode: map[string][]*v1.Pod{}, loose: map[types.UID]loosePod{}, version: resolver.Version(),
+	}
 }
 
 // Update files a change to a pod, and returns the groups that it touches. Either state may be nil.
@@ -59,18 +63,32 @@ func (x *Index) add(pod *v1.Pod) (key GroupKey) {
 			x.groups[key] = map[types.UID]*v1.Pod{}
 		}
 		x.groups[key][pod.UID] = pod
+		if node := pod.Spec.NodeName; node != "" {
+			x.onNode[node] = append(x.onNode[node], pod)
+		}
+	}
+	return key
+}
+
+// filedUnder returns the key that a pod has in the index, if it is there.
+func (x *Index) filedUnder(pod *v1.Pod) GroupKey {
+	key := x.loose[pod.UID].key
+	if ref := ControllerOf(pod); isReplicaGroup(ref) && !key.Pool {
+		return keyOfController(pod, ref)
 	}
 	return key
 }
 
 func (x *Index) remove(pod *v1.Pod) GroupKey {
-	key := x.loose[pod.UID].key
+	key := x.filedUnder(pod)
 	delete(x.loose, pod.UID)
-	if ref := ControllerOf(pod); isReplicaGroup(ref) && !key.Pool {
-		key = keyOfController(pod, ref)
-	}
-	if x.groups[key][pod.UID] == nil {
+	filed := x.groups[key][pod.UID]
+	if filed == nil {
 		return GroupKey{}
+	}
+	node := filed.Spec.NodeName
+	if x.onNode[node] = slices.DeleteFunc(x.onNode[node], func(other *v1.Pod) bool { return other.UID == pod.UID }); len(x.onNode[node]) == 0 {
+		delete(x.onNode, node)
 	}
 	delete(x.groups[key], pod.UID)
 	if len(x.groups[key]) == 0 {
@@ -111,6 +129,18 @@ func (x *Index) Keys() []GroupKey {
 	defer x.mu.Unlock()
 	x.refile()
 	return slices.Collect(maps.Keys(x.groups))
+}
+
+// On returns the key of each pod on a node.
+func (x *Index) On(node string) []GroupKey {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.refile()
+	keys := make([]GroupKey, len(x.onNode[node]))
+	for i, pod := range x.onNode[node] {
+		keys[i] = x.filedUnder(pod)
+	}
+	return keys
 }
 
 // count returns how many pods a group has, and whether one is among them.

@@ -44,8 +44,10 @@ const (
 	cooldownFactor = 10
 	minCooldown    = 20 * time.Millisecond
 	maxCooldown    = 2 * time.Second
-	// maxRoomCooldown bounds how long groups with no room go without hearing that there may be some.
-	maxRoomCooldown = time.Minute
+	// maxNodesCooldown bounds how long a group goes without hearing of a node that has none of its pods, or that there may be room.
+	maxNodesCooldown = time.Minute
+	// wakeCost is what a loop is charged for each group that it wakes for that.
+	wakeCost = 500 * time.Microsecond
 )
 
 // Options holds what the controller uses.
@@ -116,7 +118,7 @@ func New(opts Options) *Controller {
 	c := &Controller{
 		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: spread.NewTopologies(core.Nodes().Lister()),
 		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
-		roomLoop: throttle.New(opts.Clock, maxRoomCooldown), nodesLoop: throttle.New(opts.Clock, maxCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
+		roomLoop: throttle.New(opts.Clock, maxNodesCooldown), nodesLoop: throttle.New(opts.Clock, maxNodesCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
 		pools: map[string][]spread.GroupKey{},
 	}
@@ -146,13 +148,10 @@ func (c *Controller) Run(ctx context.Context) {
 	go c.sweep(ctx)
 	go c.Status.Run(ctx, c)
 	go c.rulesLoop.Run(ctx, c.followRules)
-	go c.nodesLoop.Run(ctx, func() {
-		c.enqueueIf(func(spread.GroupKey) bool { return true })
-		c.Status.Refresh()
-	})
+	go c.nodesLoop.Run(ctx, func() { c.nodesLoop.Spend(wakeCost * time.Duration(c.enqueueIf(func(spread.GroupKey) bool { return true }))) })
 	go c.roomLoop.Run(ctx, func() {
 		c.room.Add(1)
-		c.enqueueIf(c.offTarget.Has)
+		c.roomLoop.Spend(wakeCost * time.Duration(c.enqueueIf(c.offTarget.Has)))
 	})
 	for range workers {
 		go watch.Drain(c.queue, func(key spread.GroupKey) { c.work(ctx, key) })
@@ -220,15 +219,17 @@ func (c *Controller) enqueueAt(key spread.GroupKey, when time.Time) {
 	c.queue.AddAfter(key, when.Sub(c.Clock.Now()))
 }
 
-// enqueueIf queues the known groups that pass a test, which runs under the lock.
-func (c *Controller) enqueueIf(test func(spread.GroupKey) bool) {
+// enqueueIf queues the known groups that pass a test, which runs under the lock, and counts them.
+func (c *Controller) enqueueIf(test func(spread.GroupKey) bool) (queued int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key := range c.entries {
 		if test(key) {
 			c.queue.Add(key)
+			queued++
 		}
 	}
+	return queued
 }
 
 // serves reports whether a pod belongs to one of the profiles or is adopted, and splits whether that has WeightedSpread.

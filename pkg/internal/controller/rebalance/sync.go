@@ -83,9 +83,7 @@ func (c *Controller) decide(ctx context.Context, key spread.GroupKey, e *entry, 
 		return now.Before(e.tokenUntil)
 	}
 	d := move.Decide(g, e.memory, c.Clock.Now())
-	own := c.Clock.Since(began) - s.waited - s.spent
-	e.coolDown(began, began.Add(own))
-	c.nodesLoop.Spend(own)
+	e.coolDown(began, c.Clock.Now().Add(-s.waited-s.spent))
 	c.roomLoop.Spend(s.spent)
 
 	if d.Starts() && !c.stillHolds(g, d.Subject) {

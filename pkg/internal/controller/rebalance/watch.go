@@ -85,6 +85,14 @@ func (c *Controller) enqueueKnown(key spread.GroupKey) {
 	}
 }
 
+func (c *Controller) enqueueMoving() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.moving {
+		c.queue.Add(key)
+	}
+}
+
 func (c *Controller) enqueuePools(namespace string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -107,7 +115,11 @@ func (c *Controller) nodeChanged(before, after *v1.Node) {
 		return
 	}
 	c.nodes.NodeChanged(name)
-	c.enqueueIf(c.moving.Has) // A drain must not wait.
+	for _, key := range c.index.On(name) {
+		c.enqueueKnown(key)
+	}
+	c.enqueueMoving() // The node may be a destination.
+	c.Status.Refresh()
 	c.nodesLoop.Poke()
 	c.roomLoop.Poke()
 }
