@@ -44,9 +44,11 @@ const (
 	cooldownFactor = 10
 	minCooldown    = 20 * time.Millisecond
 	maxCooldown    = 2 * time.Second
+	// maxGathering bounds how long the events of a group with no move are gathered for one decision.
+	maxGathering = 500 * time.Millisecond
 	// maxNodesCooldown bounds how long a group goes without hearing of a node that has none of its pods, or that there may be room.
 	maxNodesCooldown = time.Minute
-	// wakeCost is what a loop is charged for each group that it wakes for that.
+	// wakeCost is what a loop is charged for each group that it wakes.
 	wakeCost = 500 * time.Microsecond
 )
 
@@ -87,8 +89,8 @@ type Controller struct {
 	placeholders *autoscale.Placeholders
 
 	// room counts the times that the cluster may have gained room.
-	room                           atomic.Int64
-	roomLoop, nodesLoop, rulesLoop *throttle.Loop
+	room                                        atomic.Int64
+	roomLoop, nodesLoop, rulesLoop, touchedLoop *throttle.Loop
 
 	mu      sync.Mutex
 	entries map[spread.GroupKey]*entry
@@ -96,6 +98,8 @@ type Controller struct {
 	pools map[string][]spread.GroupKey
 	// offTarget and moving hold the groups that events outside them can concern.
 	offTarget, moving sets.Set[spread.GroupKey]
+	// touched holds the groups with events of their own that are not queued yet.
+	touched sets.Set[spread.GroupKey]
 	// behind holds the groups that have not been reported since rulesVersion.
 	behind       sets.Set[spread.GroupKey]
 	rulesVersion int64
@@ -120,7 +124,7 @@ func New(opts Options) *Controller {
 		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
 		roomLoop: throttle.New(opts.Clock, maxNodesCooldown), nodesLoop: throttle.New(opts.Clock, maxNodesCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
-		pools: map[string][]spread.GroupKey{},
+		pools: map[string][]spread.GroupKey{}, touched: sets.New[spread.GroupKey](), touchedLoop: throttle.New(opts.Clock, maxGathering),
 	}
 	c.history = history.New(opts.Moves, opts.Clock)
 	c.planner = newPlanner(opts.Simulator, core)
@@ -147,8 +151,11 @@ func (c *Controller) Run(ctx context.Context) {
 	go c.ungater.Run(ctx)
 	go c.sweep(ctx)
 	go c.Status.Run(ctx, c)
+	go c.touchedLoop.Run(ctx, c.enqueueTouched)
 	go c.rulesLoop.Run(ctx, c.followRules)
-	go c.nodesLoop.Run(ctx, func() { c.nodesLoop.Spend(wakeCost * time.Duration(c.enqueueIf(func(spread.GroupKey) bool { return true }))) })
+	go c.nodesLoop.Run(ctx, func() {
+		c.nodesLoop.Spend(wakeCost * time.Duration(c.enqueueIf(func(spread.GroupKey) bool { return true })))
+	})
 	go c.roomLoop.Run(ctx, func() {
 		c.room.Add(1)
 		c.roomLoop.Spend(wakeCost * time.Duration(c.enqueueIf(c.offTarget.Has)))

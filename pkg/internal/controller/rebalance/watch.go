@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
@@ -62,11 +64,7 @@ func (c *Controller) podChanged(before, after *v1.Pod) {
 	c.planner.podChanged(before, after)
 	relabelled := after != nil && (before == nil || !maps.Equal(before.Labels, after.Labels) || before.UID != after.UID)
 	for _, key := range c.index.Update(before, after) {
-		if c.serves(cmp.Or(after, before)) || (relabelled && c.hasRule(after)) {
-			c.queue.Add(key)
-		} else {
-			c.enqueueKnown(key)
-		}
+		c.touch(key, c.serves(cmp.Or(after, before)) || (relabelled && c.hasRule(after)))
 	}
 	c.ungater.PodChanged(before, after)
 	if key, concerned := c.placeholders.PodChanged(before, after); concerned {
@@ -77,12 +75,30 @@ func (c *Controller) podChanged(before, after *v1.Pod) {
 	}
 }
 
-func (c *Controller) enqueueKnown(key spread.GroupKey) {
+// touch queues a group at once if it has a move under way. Any other waits its turn, so that the several events of each new pod share a decision.
+func (c *Controller) touch(key spread.GroupKey, evenIfUnknown bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.entries[key] != nil {
+	if c.moving.Has(key) {
+		c.queue.Add(key)
+	} else if evenIfUnknown || c.entries[key] != nil {
+		c.touched.Insert(key)
+		c.touchedLoop.Poke()
+	}
+}
+
+func (c *Controller) enqueueKnown(key spread.GroupKey) {
+	c.touch(key, false)
+}
+
+func (c *Controller) enqueueTouched() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key := range c.touched {
 		c.queue.Add(key)
 	}
+	c.touchedLoop.Spend(wakeCost * time.Duration(len(c.touched)))
+	c.touched = sets.New[spread.GroupKey]()
 }
 
 func (c *Controller) enqueueMoving() {
