@@ -194,12 +194,12 @@ func (u *Updater) publish(ctx context.Context, source Source) {
 			changed = append(changed, c)
 		}
 	}
-	u.loop.Spend(u.clock.Since(began))
 	for _, c := range changed {
 		if !u.write(ctx, c) {
 			u.clock.AfterFunc(retryInterval, func() { go u.Refresh() })
 		}
 	}
+	u.loop.Spend(u.clock.Since(began))
 }
 
 // take returns a policy's reports, and brings its metrics up to date.
