@@ -29,8 +29,11 @@ func dryRun(t testing.TB, config *configfile.Config, cluster f.Objects, d *appsv
 	p := newPlanner(sim, sim.Informers().Core().V1())
 	counts := sim.CountGroups(ctx, func(*v1.Pod) bool { return true }, func(*v1.Pod) image.Images { return nil })[0]
 	g := &move.Group{Counts: counts, Topology: spread.NewTopology(all.Nodes), Owner: move.Owner{Set: counts.Workload.ReplicaSet}}
-	s := &session{planner: p, ctx: ctx, key: g.Key}
-	return p, func() move.Simulation { return s.simulate(g, g.Pods[:1])[0] }
+	return p, func() move.Simulation {
+		s := &session{planner: p, ctx: ctx, key: g.Key}
+		defer s.end()
+		return s.simulate(g, g.Pods[:1])[0]
+	}
 }
 
 func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {
@@ -46,6 +49,51 @@ func TestADryRunSeesTheImagesThatNodesHoldNow(t *testing.T) {
 		if len(node.Status.Images) > 0 {
 			t.Errorf("%s is taken to hold an image that it has dropped", node.Name)
 		}
+	}
+}
+
+func TestADryRunFollowsNodesWithNoNewCopy(t *testing.T) {
+	p, try := dryRun(t, f.Config(t), f.Nodes("a0", "a3", "b1"), f.Deployment("web", 2, f.Multi))
+	core := p.sim.Informers().Core().V1()
+	nodes, pods := core.Nodes().Informer().GetStore(), core.Pods().Informer().GetStore()
+	early, successor := f.Pod("early", f.Multi, f.On("b2")), f.Pod("early", f.Multi, "metadata: {uid: another}")
+	try()
+	copied := p.sim.Node("a0")
+	for _, step := range []struct {
+		name   string
+		change func() error
+		fits   bool
+	}{
+		{"its node leaves", func() error { p.nodeChanged("b1"); return nodes.Delete(f.Node("b1")) }, false},
+		{"a pod comes before its node", func() error { p.podChanged(nil, early); return pods.Add(early) }, false},
+		{"that node comes", func() error { p.nodeChanged("b2"); return nodes.Add(f.Node("b2", f.Holding(1))) }, false},
+		{"a Pending pod takes the name", func() error { p.podChanged(early, successor); return pods.Update(successor) }, true},
+		{"the node is tainted", func() error {
+			p.nodeChanged("b2")
+			return nodes.Update(f.Node("b2", f.Tainted(v1.TaintEffectNoSchedule)))
+		}, false},
+	} {
+		f.Must(t, step.change())
+		if node := try().Node; node == nil || (node.Name[0] == 'b') != step.fits {
+			t.Errorf("once %s, the replacement would go to %v", step.name, node)
+		}
+	}
+	if p.sim.Node("a0") != copied {
+		t.Error("a node that did not change was copied again")
+	}
+}
+
+func TestACopyIsDroppedOnceItIsIdle(t *testing.T) {
+	p, try := dryRun(t, f.Config(t), f.Nodes("a0", "a3", "b1"), f.Deployment("web", 2, f.Multi))
+	try()
+	for _, kept := range []bool{true, false} {
+		p.dropIfIdle(t.Context())
+		if (len(p.sim.Nodes()) > 0) != kept {
+			t.Errorf("kept is %t", !kept)
+		}
+	}
+	if try().Node == nil {
+		t.Error("the copy was not made again")
 	}
 }
 

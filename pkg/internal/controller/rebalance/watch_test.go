@@ -1,11 +1,35 @@
 package rebalance
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 )
+
+func TestANodeWakesFirstTheGroupsThatRunOnIt(t *testing.T) {
+	h := newHarness(t, slices.Concat(nodes(node("b1", 9), node("b2", 9)), newApp("web", 1, 1).on("b1"), newApp("other", 1, 1).on("b2"))...)
+	must(0, h.start(t.Context()))
+	for _, key := range h.index.Keys() {
+		h.entries[key] = &entry{}
+	}
+	h.enqueueTouched()
+	h.hear(node("b1", 9), nil)
+	if keys := h.touched.UnsortedList(); len(keys) != 1 || keys[0].Name != "ReplicaSet/web" {
+		t.Errorf("it wakes %v", keys)
+	}
+}
+
+func TestAGroupAtRestHearsOfANewDomain(t *testing.T) {
+	web := newApp("web", 2, 1)
+	web.policy.Spec.SpreadConstraints.PercentageSplit = nil
+	h := run(t, nodes(node("a1", 9)), web.on("a1", "a1"))
+	h.until("OnTarget", h.reason("web"))
+	must(0, h.store.Tracker().Add(node("b1", 9)))
+	h.until("true", func() string { return fmt.Sprint(h.reason("web")() != "OnTarget") })
+}
 
 func TestWhichChangesOfANodeCount(t *testing.T) {
 	before := node("a1", 9)
