@@ -187,16 +187,21 @@ func (s *Simulator) search(ctx context.Context, c *cycle) (Placement, error) {
 	}
 	var placement Placement
 	refused := map[string]int{}
-	nodes := s.openTo(c)
+	nodes, turnedDown := s.openTo(c), s.newTurnedDown(c)
 	for range nodes {
-		node := nodes[s.start%len(nodes)]
+		position := s.start % len(nodes)
+		node := nodes[position]
 		s.start++
+		if len(placement.Candidates) > 0 && turnedDown.covers(position, node) {
+			continue
+		}
 		obstacles, err := c.filter(ctx, node, false)
 		if err != nil {
 			return Placement{}, err
 		}
 		for _, obstacle := range obstacles {
 			refused[obstacle.Reason]++
+			turnedDown.note(position, node, obstacle)
 		}
 		if len(obstacles) == 0 {
 			placement.Candidates = append(placement.Candidates, node)

@@ -38,6 +38,9 @@ type Simulator struct {
 	BerthNamespace string
 	// start is where the next search for feasible nodes begins.
 	start int
+	// places is by the identity of a rule, for that version of the nodes.
+	places        map[string]*places
+	placesVersion int64
 	// pods is the store of the factory's informer, for a simulator from Open.
 	pods    cache.Store
 	factory informers.SharedInformerFactory

@@ -20,7 +20,8 @@ import (
 type Snapshot struct {
 	inner *lister
 	// shuffled holds the same nodes as the lister does.
-	shuffled []fwk.NodeInfo
+	shuffled     []fwk.NodeInfo
+	nodesVersion int64
 }
 
 // NewSnapshot returns an empty snapshot.
@@ -48,6 +49,7 @@ func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) error {
 
 // SetNodes takes the newer states of some nodes, by name. Nil is for one that is gone. Its pods count again if it returns.
 func (s *Snapshot) SetNodes(changed map[string]*v1.Node) {
+	s.nodesVersion += int64(len(changed))
 	var came []fwk.NodeInfo
 	gone := map[fwk.NodeInfo]bool{}
 	for _, name := range slices.Sorted(maps.Keys(changed)) {
@@ -88,6 +90,11 @@ func byLot(a, b fwk.NodeInfo) int {
 		return rand.NewPCG(hash.Sum64(), hash.Sum64()).Uint64() // The hash alone keeps like names together.
 	}
 	return cmp.Or(cmp.Compare(lot(a), lot(b)), byName(a, b))
+}
+
+// NodesVersion changes whenever a node is set.
+func (s *Snapshot) NodesVersion() int64 {
+	return s.nodesVersion
 }
 
 // Nodes returns the nodes and what is on them, in order of name.
