@@ -15,26 +15,30 @@ import (
 // store only after a change that may matter, and returns the same list while the kinds are the same.
 func NodeKinds(informer cache.SharedInformer) (func() []platform.Node, error) {
 	var (
-		mu      sync.Mutex
-		kinds   []platform.Node
-		current bool
+		mu    sync.Mutex
+		kinds []platform.Node
+		// examples names one node of each kind. It is nil while the kinds are in doubt.
+		examples map[platform.Node]string
 	)
 	_, err := informer.AddEventHandler(watch.Everything(func(before, after *v1.Node) {
-		if before == nil || after == nil || platform.NodeOf(before) != platform.NodeOf(after) {
-			mu.Lock()
-			defer mu.Unlock()
-			current = false
+		if before != nil && after != nil && platform.NodeOf(before) == platform.NodeOf(after) {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if (before != nil && examples[platform.NodeOf(before)] == before.Name) || (after != nil && examples[platform.NodeOf(after)] == "") {
+			examples = nil
 		}
 	}))
 	return func() []platform.Node {
 		mu.Lock()
 		defer mu.Unlock()
-		if !current {
-			found := sets.New[platform.Node]()
+		if examples == nil {
+			examples = map[platform.Node]string{}
 			for _, node := range watch.Typed[*v1.Node](informer.GetStore().List()) {
-				found.Insert(platform.NodeOf(node))
+				examples[platform.NodeOf(node)] = node.Name
 			}
-			if current = true; !found.Equal(sets.New(kinds...)) {
+			if found := sets.KeySet(examples); !found.Equal(sets.New(kinds...)) {
 				kinds = found.UnsortedList()
 			}
 		}
