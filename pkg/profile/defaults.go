@@ -47,6 +47,8 @@ func setDefaults(config *configv1.KubeSchedulerConfiguration) {
 	config.LeaderElection.ResourceName = cmp.Or(config.LeaderElection.ResourceName, apis.SchedulerName)
 	config.ClientConnection.QPS = cmp.Or(config.ClientConnection.QPS, defaultQPS)
 	config.ClientConnection.Burst = cmp.Or(config.ClientConnection.Burst, defaultBurst)
+	// Upstream records a stack each time that a goroutine blocks.
+	config.EnableContentionProfiling = cmp.Or(config.EnableContentionProfiling, new(false))
 	for i := range config.Profiles {
 		addPlugins(&config.Profiles[i])
 	}
