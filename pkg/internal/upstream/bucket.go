@@ -3,6 +3,7 @@ package upstream
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -64,11 +65,13 @@ func (f *Bucket) add(node *v1.Node, pod fwk.PodInfo) {
 	}
 }
 
-func (f *Bucket) remove(node *v1.Node) {
+func (f *Bucket) remove(node *v1.Node, pod fwk.PodInfo) {
 	if f.answer != nil {
-		f.answer.remove(node, f.byNode[node])
+		f.answer.remove(node, pod)
 	}
-	delete(f.byNode, node)
+	if f.byNode[node] = slices.DeleteFunc(f.byNode[node], func(other fwk.PodInfo) bool { return other == pod }); len(f.byNode[node]) == 0 {
+		delete(f.byNode, node)
+	}
 }
 
 func (a *Answer) add(node *v1.Node, pod fwk.PodInfo) {
@@ -84,9 +87,14 @@ func (a *Answer) add(node *v1.Node, pod fwk.PodInfo) {
 	}
 }
 
-func (a *Answer) remove(node *v1.Node, pods []fwk.PodInfo) {
-	delete(a.OnNode, node)
-	if domain, ok := a.query.DomainOf(node); ok && a.InDomain[domain].Delete(pods...).Len() == 0 {
+func (a *Answer) remove(node *v1.Node, pod fwk.PodInfo) {
+	if a.query.Matches != nil && !a.query.Matches(pod.GetPod()) {
+		return
+	}
+	if a.OnNode[node]--; a.OnNode[node] == 0 {
+		delete(a.OnNode, node)
+	}
+	if domain, ok := a.query.DomainOf(node); ok && a.InDomain[domain].Delete(pod).Len() == 0 {
 		delete(a.InDomain, domain)
 	}
 }

@@ -19,12 +19,18 @@ type PodIndex[K comparable] struct {
 	// records is by the table's rows.
 	records []record[K]
 	buckets map[K]*keyedBucket[K]
+	// filing is only kept to be used again.
+	filing []*keyedBucket[K]
 }
 
 // record is a node as it was when its pods were last filed.
 type record[K comparable] struct {
-	node    *v1.Node
-	pods    []fwk.PodInfo
+	node *v1.Node
+	pods []filed[K]
+}
+
+type filed[K comparable] struct {
+	info    fwk.PodInfo
 	buckets []*keyedBucket[K]
 }
 
@@ -44,44 +50,57 @@ func (c *PodIndex[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 	c.records = nodetable.Column(c.table, c.records)
 	// All is taken out before anything is filed, since a node that went and came back may have another row.
 	for row, info := range c.table.Changes(new(c.cursor)) {
-		// Mostly a pod was added at the end, and the others can stay filed.
-		if r := &c.records[row]; info == nil || info.Node() != r.node || !slices.Equal(r.pods, info.GetPods()[:min(len(r.pods), len(info.GetPods()))]) {
-			c.unfile(r)
+		var staying []fwk.PodInfo
+		if info != nil && info.Node() == c.records[row].node {
+			staying = info.GetPods()
 		}
+		c.unfile(&c.records[row], staying)
 	}
 	for row, info := range c.table.Changes(&c.cursor) {
-		if r := &c.records[row]; info != nil {
-			r.node = info.Node()
-			c.file(r, info.GetPods()[len(r.pods):])
+		if info == nil {
+			c.records[row] = record[K]{}
+		} else {
+			c.file(&c.records[row], info)
 		}
 	}
 }
 
-func (c *PodIndex[K]) file(r *record[K], pods []fwk.PodInfo) {
-	r.pods = append(r.pods, pods...)
-	for _, pod := range pods {
+// file files those of a node's pods that are not yet.
+func (c *PodIndex[K]) file(r *record[K], node fwk.NodeInfo) {
+	r.node = node.Node()
+	for _, pod := range node.GetPods() {
+		if slices.ContainsFunc(r.pods, func(f filed[K]) bool { return f.info == pod }) {
+			continue
+		}
+		c.filing = c.filing[:0]
 		c.keysOf(pod, func(key K) {
 			bucket := c.buckets[key]
 			if bucket == nil {
 				bucket = &keyedBucket[K]{Bucket{byNode: map[*v1.Node][]fwk.PodInfo{}}, key}
 				c.buckets[key] = bucket
 			}
-			if len(bucket.byNode[r.node]) == 0 {
-				r.buckets = append(r.buckets, bucket)
+			if !slices.Contains(c.filing, bucket) {
+				bucket.add(r.node, pod)
+				c.filing = append(c.filing, bucket)
 			}
-			bucket.add(r.node, pod)
 		})
+		r.pods = append(r.pods, filed[K]{pod, slices.Clone(c.filing)})
 	}
 }
 
-func (c *PodIndex[K]) unfile(r *record[K]) {
-	for _, bucket := range r.buckets {
-		bucket.remove(r.node)
-		if bucket.Nodes() == 0 {
-			delete(c.buckets, bucket.key)
+// unfile takes out all of a node's pods but some.
+func (c *PodIndex[K]) unfile(r *record[K], staying []fwk.PodInfo) {
+	r.pods = slices.DeleteFunc(r.pods, func(pod filed[K]) bool {
+		if slices.Contains(staying, pod.info) {
+			return false
 		}
-	}
-	*r = record[K]{}
+		for _, bucket := range pod.buckets {
+			if bucket.remove(r.node, pod.info); bucket.Nodes() == 0 {
+				delete(c.buckets, bucket.key)
+			}
+		}
+		return true
+	})
 }
 
 // Bucket returns the pods of a key, which may be none.
