@@ -15,8 +15,10 @@ type Table struct {
 	// listed is in the order of the snapshot's list. It is all that a cycle reads of a node that has not changed.
 	listed []entry
 	rows   map[string]int
-	vacant []int
-	synced fwk.CycleState
+	// byObject spares a look-up the fetching of a node's name.
+	byObject map[*v1.Node]int
+	vacant   []int
+	synced   fwk.CycleState
 
 	// These are by row. A vacant one has no info and no node.
 	infos []fwk.NodeInfo
@@ -50,7 +52,7 @@ func (j *journal) note(row int) {
 
 // New returns an empty table.
 func New() *Table {
-	return &Table{rows: map[string]int{}}
+	return &Table{rows: map[string]int{}, byObject: map[*v1.Node]int{}}
 }
 
 // Sync brings the table up to date with all of the snapshot's nodes. Only a cycle's first call costs anything.
@@ -138,6 +140,9 @@ func (t *Table) put(row int, info fwk.NodeInfo) {
 	}
 	if node != t.nodes[row] {
 		t.nodeChanges.note(row)
+		if delete(t.byObject, t.nodes[row]); node != nil {
+			t.byObject[node] = row
+		}
 	}
 	t.infos[row], t.nodes[row] = info, node
 	t.changes.note(row)
@@ -151,6 +156,9 @@ func (t *Table) Row(name string) (int, bool) {
 	row, has := t.rows[name]
 	return row, has
 }
+
+// RowOf returns the row of one of the snapshot's own Node objects.
+func (t *Table) RowOf(node *v1.Node) int { return t.byObject[node] }
 
 // Info returns the node in a row, or nil.
 func (t *Table) Info(row int) fwk.NodeInfo { return t.infos[row] }

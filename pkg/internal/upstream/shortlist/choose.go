@@ -63,20 +63,17 @@ func (c *cycle) choose(ctx context.Context, all []fwk.NodeInfo) {
 
 func (c *cycle) markRelated() {
 	c.related = zeroed(c.related, c.nodes.Rows())
-	mark := func(name string) {
-		if row, exists := c.nodes.Row(name); exists {
-			c.related[row] = true
-		}
-	}
 	for _, relation := range c.survey.relations {
 		if relation.Nodes != nil {
 			for node := range relation.Nodes {
-				mark(node.Name)
+				c.related[c.nodes.RowOf(node)] = true
 			}
 		}
 	}
 	for _, name := range c.recent {
-		mark(name)
+		if row, exists := c.nodes.Row(name); exists {
+			c.related[row] = true
+		}
 	}
 }
 
