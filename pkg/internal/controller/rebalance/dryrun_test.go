@@ -2,11 +2,14 @@ package rebalance
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/configfile"
 	"github.com/berth-scheduler/berth/pkg/internal/image"
@@ -83,12 +86,14 @@ func TestADryRunFollowsNodesWithNoNewCopy(t *testing.T) {
 	}
 }
 
-func TestACopyIsDroppedOnceItIsIdle(t *testing.T) {
+func TestACopyIsFreedOnceItIsIdle(t *testing.T) {
 	p, try := dryRun(t, f.Config(t), f.Nodes("a0", "a3", "b1"), f.Deployment("web", 2, f.Multi))
 	try()
+	info, _ := p.sim.Node("a3").GetPods()[0].(*framework.PodInfo)
+	copied := weak.Make(info)
 	for _, kept := range []bool{true, false} {
 		p.dropIfIdle(t.Context())
-		if (len(p.sim.Nodes()) > 0) != kept {
+		if runtime.GC(); (copied.Value() != nil) != kept {
 			t.Errorf("kept is %t", !kept)
 		}
 	}

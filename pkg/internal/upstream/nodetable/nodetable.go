@@ -98,6 +98,7 @@ func (t *Table) rearrange(nodes []fwk.NodeInfo) {
 	for _, e := range t.listed {
 		before[e.row] = e
 	}
+	clear(t.listed)
 	t.listed = t.listed[:0]
 	for _, info := range nodes {
 		e := entry{info, unsure, t.rowFor(info.Node().Name)}
