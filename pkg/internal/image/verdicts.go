@@ -1,7 +1,6 @@
 package image
 
 import (
-	"reflect"
 	"slices"
 	"sync"
 
@@ -38,11 +37,6 @@ type verdict struct {
 // Verdicts returns a judge of nodes.
 func (all Images) Verdicts() *Verdicts {
 	return &Verdicts{images: all, kinds: map[platform.Node]*verdict{}}
-}
-
-// Judges reports whether these are the verdicts for just such images. It is false on nil.
-func (v *Verdicts) Judges(images Images) bool {
-	return v != nil && reflect.DeepEqual(v.images, images)
 }
 
 // Of returns why a kubelet would not start the pod's containers on the node, or nil if it would, as far as is known.

@@ -149,7 +149,9 @@ func (n Node) complete(p Platform) specs.Platform {
 }
 
 // selector returns the rule by which the node's runtime picks an entry from an index.
-func (n Node) selector() platforms.MatchComparer {
+func (n Node) selector() platforms.MatchComparer { return selectors(n) }
+
+func (n Node) newSelector() platforms.MatchComparer {
 	own := n.wanted()
 	switch runtime := n.runtimeName(); {
 	case runtime == docker, runtime == containerd && n.pullsLocally(), runtime == crio && n.arch == arm:
@@ -175,7 +177,10 @@ func (n Node) acceptsConfig(p Platform) bool {
 }
 
 // executes reports whether the node can run a binary built for p.
-func (n Node) executes(p Platform) bool {
+func (n Node) executes(p Platform) bool { return executions(binary{n, p}) }
+
+func (b binary) executes() bool {
+	n, p := b.node, b.platform
 	cpu := n.Platform()
 	// A level that no label states is taken to be high enough: most nodes have no such label.
 	switch {

@@ -33,8 +33,6 @@ const (
 type plugin struct {
 	handle fwk.Handle
 	checks *image.Checks
-	// verdicts is the last cycle's. Replicas come in runs, and cycles one at a time.
-	verdicts *image.Verdicts
 }
 
 var (
@@ -83,11 +81,8 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 			image.Pin(state, images)
 		}
 	}
-	if !p.verdicts.Judges(images) {
-		p.verdicts = images.Verdicts()
-	}
-	relation := images.Relation()
-	relation.Singular = p.verdicts.RestsOnCopy
+	verdicts, relation := images.Verdicts(), images.Relation()
+	relation.Singular = verdicts.RestsOnCopy
 	shortlist.SurveyOf(state).Relate(Name, relation)
 	if why := images.UnrunnableOn(nodes); why != nil {
 		return nil, reason.Refuse(why).Status()
@@ -98,7 +93,7 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if _, asksOS := images.OS(); !asksOS && !slices.ContainsFunc(images, image.Image.Restricts) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	state.Write(filterKey, filterState{p.verdicts})
+	state.Write(filterKey, filterState{verdicts})
 	return nil, nil
 }
 
