@@ -8,6 +8,7 @@
 package home
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -225,7 +226,9 @@ func Strip(pod *v1.Pod) {
 // Stripped is Strip for a pod that must not be changed. The pod may be nil.
 func Stripped(pod *v1.Pod) *v1.Pod {
 	if pod != nil && isMarked(pod) {
-		pod = pod.DeepCopy()
+		pod = new(*pod)
+		pod.Annotations, pod.Spec.NodeSelector = maps.Clone(pod.Annotations), maps.Clone(pod.Spec.NodeSelector)
+		pod.Spec.Affinity, pod.Spec.SchedulingGates = pod.Spec.Affinity.DeepCopy(), slices.Clone(pod.Spec.SchedulingGates)
 		Strip(pod)
 	}
 	return pod
