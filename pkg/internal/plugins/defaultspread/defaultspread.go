@@ -13,6 +13,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -156,14 +157,16 @@ func (p *plugin) peersOf(state fwk.CycleState, pod *v1.Pod) (*upstream.Answer, e
 
 // byZone asks for a pod's peers by zone. Only the nodes that its selector and affinity allow count toward a zone.
 func byZone(pod *v1.Pod, selector labels.Selector) upstream.Query {
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	affinity := sync.OnceValue(func() nodeaffinity.RequiredNodeAffinity { return nodeaffinity.GetRequiredNodeAffinity(pod) })
+	allowing := v1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: &v1.Affinity{NodeAffinity: ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).NodeAffinity}}
+	encoded, _ := allowing.Marshal() // It cannot fail.
 	return upstream.Query{
-		Name: fmt.Sprintf("%s %q %q %v", pod.Namespace, selector, pod.Spec.NodeSelector, ptr.Deref(pod.Spec.Affinity, v1.Affinity{}).NodeAffinity),
+		Name: fmt.Sprintf("%s %q %s", pod.Namespace, selector, encoded),
 		Matches: func(peer *v1.Pod) bool {
 			return peer.Namespace == pod.Namespace && peer.DeletionTimestamp == nil && selector.Matches(labels.Set(peer.Labels))
 		},
 		DomainOf: func(node *v1.Node) (string, bool) {
-			allowed, _ := affinity.Match(node)
+			allowed, _ := affinity().Match(node)
 			return node.Labels[v1.LabelTopologyZone], allowed
 		},
 	}
