@@ -6,7 +6,6 @@ package autoscale
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -73,6 +72,8 @@ type Ungater struct {
 	mu sync.Mutex
 	// waiting holds, by namespace, the pods that are gated, and those with a home and no node.
 	waiting map[string]map[types.UID]*waiter
+	// reviewed holds when those with a home were last looked at.
+	reviewed map[string]time.Time
 	// moves holds, by group, those whose replacements are to have their destinations for a home.
 	moves map[spread.GroupKey][]expectedMove
 }
@@ -101,7 +102,7 @@ func NewUngater(opts Options) *Ungater {
 	core.PersistentVolumeClaims().Informer()
 	core.PersistentVolumes().Informer()
 	return &Ungater{
-		Options: opts, waiting: map[string]map[types.UID]*waiter{}, moves: map[spread.GroupKey][]expectedMove{},
+		Options: opts, waiting: map[string]map[types.UID]*waiter{}, reviewed: map[string]time.Time{}, moves: map[spread.GroupKey][]expectedMove{},
 		full:       cache.NewLRUExpireCacheWithClock(rememberedPools, opts.Clock),
 		namespaces: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Clock: opts.Clock}),
 		writes: workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[podKey](minRetry, maxRetry),
@@ -125,6 +126,7 @@ func (u *Ungater) PodChanged(before, after *v1.Pod) {
 	if waits(before) && (!waits(after) || after.UID != before.UID) {
 		if delete(u.waiting[before.Namespace], before.UID); len(u.waiting[before.Namespace]) == 0 {
 			delete(u.waiting, before.Namespace)
+			delete(u.reviewed, before.Namespace)
 		}
 	}
 	if !waits(after) {
@@ -193,18 +195,28 @@ func (u *Ungater) review(namespace string) {
 	// The grants are copied before the index is read, so each home is in one of the two.
 	u.mu.Lock()
 	waiters := make(map[types.UID]waiter, len(u.waiting[namespace]))
+	// Each new pod brings a review, but the homes that were given are held against their rules only once in an interval.
+	now := u.Clock.Now()
+	thorough := now.Sub(u.reviewed[namespace]) >= reviewInterval
+	var undecided []*v1.Pod
 	for uid, w := range u.waiting[namespace] {
-		waiters[uid] = *w
+		if waiters[uid] = *w; w.grant == nil && !w.remake && (thorough || home.IsGated(w.pod)) {
+			undecided = append(undecided, w.pod)
+		}
 	}
+	if thorough && len(waiters) > 0 {
+		u.reviewed[namespace] = now
+	}
+	next := reviewInterval - now.Sub(u.reviewed[namespace])
 	u.mu.Unlock()
 	if len(waiters) == 0 {
 		return
 	}
-	a, next := u.newAssignment(waiters), reviewInterval
+	a := u.newAssignment(waiters)
 	defer u.Topologies.GiveBack(a.topology)
-	for _, w := range slices.SortedFunc(maps.Values(waiters), func(a, b waiter) int { return byAge(a.pod, b.pod) }) {
-		switch gated := home.IsGated(w.pod); {
-		case w.grant != nil || w.remake:
+	slices.SortFunc(undecided, byAge)
+	for _, pod := range undecided {
+		switch w, gated := waiters[pod.UID], home.IsGated(pod); {
 		case gated && !u.Resolver.Cached(w.pod) && u.Clock.Since(w.since) < ownerTimeout:
 			next = ownerInterval
 		case gated:
