@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,8 +32,9 @@ const (
 	namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
 
-// newRebalancer is for a scheduler that has been built and not started. The handle is any of its profiles'.
-func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Config, handle fwk.Handle) (*rebalance.Controller, error) {
+// newRebalancer is for a scheduler that has been built and not started.
+func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Config, s *upstream.Server) (*rebalance.Controller, error) {
+	handle := s.Handle()
 	// Clients of its own, so that its writes and the scheduler's bindings do not wait for each other.
 	restConfig := rest.CopyConfig(handle.KubeConfig())
 	restConfig.Timeout = requestTimeout
@@ -42,7 +42,7 @@ func newRebalancer(ctx context.Context, parts *wiring.Parts, file *configfile.Co
 	owners, ownersErr := ctrlclient.New(restConfig, ctrlclient.Options{})
 	policies, policiesErr := spread.NewClient(restConfig)
 	moves, movesErr := history.NewClient(restConfig)
-	sim, simErr := simulate.New(ctx, parts, file, upstream.SourcesOf(handle))
+	sim, simErr := simulate.New(ctx, parts, file, s.Sources())
 	// Pods are ungated as fast as they are made, and the API server's own fairness is the only limit.
 	gateConfig := rest.CopyConfig(restConfig)
 	gateConfig.QPS = -1

@@ -56,7 +56,7 @@ func runScheduler(s *upstream.Server) error {
 			return fmt.Errorf("looking for autoscalers: %w", err)
 		}
 		go detector.Run(ctx)
-		rebalancer, err := newRebalancer(ctx, parts, config, s.Handle())
+		rebalancer, err := newRebalancer(ctx, parts, config, s)
 		if err != nil {
 			return fmt.Errorf("building the rebalancer: %w", err)
 		}

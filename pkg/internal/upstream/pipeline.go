@@ -30,6 +30,8 @@ type Sources struct {
 	options []frameworkruntime.Option
 	// synced is for the caches that follow informers, and so fill after them.
 	synced []cache.DoneChecker
+	// scheduler is the cache of the one that runs, or nil.
+	scheduler schedcache.Cache
 }
 
 // WaitForSync waits until the sources have all that the informers listed. The informers must have started.
@@ -37,9 +39,10 @@ func (s Sources) WaitForSync(ctx context.Context) {
 	cache.WaitFor(ctx, "", s.synced...)
 }
 
-// SourcesOf returns those of a running scheduler.
-func SourcesOf(handle fwk.Handle) Sources {
-	return Sources{options: []frameworkruntime.Option{
+// Sources returns those of the scheduler.
+func (s *Server) Sources() Sources {
+	handle := s.Handle()
+	return Sources{scheduler: s.Scheduler.Cache, options: []frameworkruntime.Option{
 		frameworkruntime.WithClientSet(handle.ClientSet()),
 		frameworkruntime.WithInformerFactory(handle.SharedInformerFactory()),
 		frameworkruntime.WithSharedDRAManager(handle.SharedDRAManager()),
@@ -70,7 +73,7 @@ func OfflineSources(ctx context.Context, client kubernetes.Interface, factory in
 		frameworkruntime.WithPodGroupManager(schedcache.NewEmptySnapshot()),
 	}
 	claimsHandler := claims.AddEventHandler(cache.ResourceEventHandlerFuncs{})
-	return Sources{options, []cache.DoneChecker{devices.HasSyncedChecker(), claimsHandler.HasSyncedChecker()}}, nil
+	return Sources{options: options, synced: []cache.DoneChecker{devices.HasSyncedChecker(), claimsHandler.HasSyncedChecker()}}, nil
 }
 
 // NewCycleState returns the state for one pod's way through a pipeline.
@@ -91,6 +94,7 @@ type Pipeline struct {
 // It must be called before the informers start.
 func NewPipeline(ctx context.Context, config *schedconfig.KubeSchedulerProfile, more frameworkruntime.Registry, snapshot *Snapshot, sources Sources) (*Pipeline, error) {
 	schedmetrics.Register() // The framework's constructor expects it.
+	snapshot.scheduler = sources.scheduler
 	opts := append(slices.Clone(sources.options),
 		frameworkruntime.WithSnapshotSharedLister(snapshot.inner),
 		frameworkruntime.WithMutableSnapshotLister(snapshot.inner),

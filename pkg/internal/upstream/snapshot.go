@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
@@ -22,6 +23,8 @@ type Snapshot struct {
 	// shuffled holds the same nodes as the lister does.
 	shuffled     []fwk.NodeInfo
 	nodesVersion int64
+	// scheduler is the cache of one that runs on the same cluster, or nil.
+	scheduler schedcache.Cache
 }
 
 // NewSnapshot returns an empty snapshot.
@@ -37,14 +40,35 @@ func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) error {
 		named[node.Name] = node
 	}
 	s.SetNodes(named)
+	known := s.scheduled()
 	for _, pod := range pods {
-		if !workload.Finished(pod) {
-			// As in the scheduler, a pod takes its room even if its affinity cannot be read.
-			info, _ := framework.NewPodInfo(pod)
-			s.inner.add(info)
+		if workload.Finished(pod) {
+			continue
 		}
+		info := known[pod]
+		if info == nil {
+			// As in the scheduler, a pod takes its room even if its affinity cannot be read.
+			info, _ = framework.NewPodInfo(pod)
+		}
+		s.inner.add(info)
 	}
 	return nil
+}
+
+// scheduled returns what the scheduler has worked out of the pods on the copy's nodes, which is most of the cost of a copy.
+func (s *Snapshot) scheduled() map[*v1.Pod]*framework.PodInfo {
+	if s.scheduler == nil {
+		return nil
+	}
+	known := map[*v1.Pod]*framework.PodInfo{}
+	for _, node := range s.Nodes() {
+		if cached, err := s.scheduler.GetNode(node.Node().Name); err == nil {
+			for _, info := range cached.Pods {
+				known[info.GetPod()], _ = info.(*framework.PodInfo)
+			}
+		}
+	}
+	return known
 }
 
 // SetNodes takes the newer states of some nodes, by name. Nil is for one that is gone. Its pods count again if it returns.
