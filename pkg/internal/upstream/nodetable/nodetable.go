@@ -101,7 +101,7 @@ func (t *Table) rearrange(nodes []fwk.NodeInfo) {
 	clear(t.listed)
 	t.listed = t.listed[:0]
 	for _, info := range nodes {
-		e := entry{info, unsure, t.rowFor(info.Node().Name)}
+		e := entry{info, unsure, t.rowFor(info.Node())}
 		if e.row < len(before) {
 			if before[e.row].info == info {
 				e = before[e.row]
@@ -119,8 +119,11 @@ func (t *Table) rearrange(nodes []fwk.NodeInfo) {
 	}
 }
 
-func (t *Table) rowFor(name string) int {
-	row, has := t.rows[name]
+func (t *Table) rowFor(node *v1.Node) int {
+	row, has := t.byObject[node]
+	if !has {
+		row, has = t.rows[node.Name]
+	}
 	if has {
 		return row
 	}
@@ -130,7 +133,7 @@ func (t *Table) rowFor(name string) int {
 		row, t.infos, t.nodes = len(t.infos), append(t.infos, nil), append(t.nodes, nil)
 		t.changes.at, t.nodeChanges.at = append(t.changes.at, 0), append(t.nodeChanges.at, 0)
 	}
-	t.rows[name] = row
+	t.rows[node.Name] = row
 	return row
 }
 
