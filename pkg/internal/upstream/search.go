@@ -3,6 +3,8 @@ package upstream
 import (
 	"context"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -16,7 +18,8 @@ const firstTryKey fwk.StateKey = "berth.dev/first-try"
 
 // FirstTry lets a PreFilter narrow the search for nodes, at no risk of stranding the pod.
 type FirstTry struct {
-	// Enough is set by a plugin that narrows. With fewer feasible nodes than this, the full search follows.
+	// Window returns the nodes to try, where there is no shortlist. With fewer feasible ones than Enough, the full search follows.
+	Window func() sets.Set[string]
 	Enough int
 }
 
@@ -27,6 +30,20 @@ func (t *FirstTry) Clone() fwk.StateData { return t }
 func FirstTryOf(state fwk.CycleState) *FirstTry {
 	try, _ := Read[*FirstTry](state, firstTryKey)
 	return try
+}
+
+// narrowed is a profile whose PreFilter leaves a shortlist, or else a window.
+type narrowed struct {
+	*shortlist.Search
+	try *FirstTry
+}
+
+func (n narrowed) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
+	result, status, narrowers := n.Search.RunPreFilterPlugins(ctx, state, pod)
+	if status.IsSuccess() && !n.Shortlisted() && n.try.Window != nil {
+		result = result.Merge(&fwk.PreFilterResult{NodeNames: n.try.Window()})
+	}
+	return result, status, narrowers
 }
 
 // SearchTwice gives each cycle a first try, with a shortlist if there can be one, except where percentageOfNodesToScore asks for a sample of a certain size.
@@ -40,7 +57,7 @@ func SearchTwice(sched *scheduler.Scheduler, percentageOfNodesToScore int32, pro
 		}
 		try := &FirstTry{}
 		state.Write(firstTryKey, try)
-		first := shortlister.Search(f)
+		first := narrowed{shortlister.Search(f), try}
 		result, err := search(ctx, first, state, pod)
 		state.Delete(firstTryKey)
 		if !first.Shortlisted() && try.Enough > 0 && (err != nil || result.FeasibleNodes < try.Enough) {

@@ -91,10 +91,12 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	}
 	s.relate(shortlist.SurveyOf(state), wanted)
 	domain := layout.Shares[wanted].Domain
+	best := nodesOf[domain]
 	if zone, ok := s.zones.best(wanted); ok {
-		return window(state, p.topology.Zones(group.Rule, domain)[zone], len(nodes)), nil
+		best = p.topology.Zones(group.Rule, domain)[zone]
 	}
-	return window(state, nodesOf[domain], len(nodes)), nil
+	offerWindow(state, best, len(nodes))
+	return nil, nil
 }
 
 // addNominees counts the pod's nominated peers in the domains that can fill up. inCells may be nil.

@@ -25,20 +25,22 @@ func (s *filterState) relate(survey *shortlist.Survey, domain int) {
 	}
 }
 
-// window returns the nodes for a first try, or nil for all. Each pod gets another window, as it gets another sample.
-func window(state fwk.CycleState, wanted []*v1.Node, clusterSize int) *fwk.PreFilterResult {
+// offerWindow narrows a first try to some of the wanted nodes. Each pod gets another window, as it gets another sample.
+func offerWindow(state fwk.CycleState, wanted []*v1.Node, clusterSize int) {
 	try := upstream.FirstTryOf(state)
 	if try == nil || len(wanted) == 0 || clusterSize <= windowSize {
-		return nil
+		return
 	}
 	try.Enough = 1
 	if len(wanted) > windowSize {
 		try.Enough = enoughWanted
 	}
-	start := rand.IntN(len(wanted))
-	names := make(sets.Set[string], min(len(wanted), windowSize))
-	for i := range min(len(wanted), windowSize) {
-		names.Insert(wanted[(start+i)%len(wanted)].Name)
+	try.Window = func() sets.Set[string] {
+		start := rand.IntN(len(wanted))
+		names := make(sets.Set[string], min(len(wanted), windowSize))
+		for i := range min(len(wanted), windowSize) {
+			names.Insert(wanted[(start+i)%len(wanted)].Name)
+		}
+		return names
 	}
-	return &fwk.PreFilterResult{NodeNames: names}
 }

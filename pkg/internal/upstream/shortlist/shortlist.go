@@ -90,13 +90,8 @@ func (s *Search) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, 
 	state.Write(surveyKey, survey)
 	result, status, narrowers := s.Framework.RunPreFilterPlugins(ctx, state, pod)
 	state.Delete(surveyKey)
-	// A plugin may narrow to what it wants. Any other has named the few nodes that there are to choose from.
-	for plugin := range narrowers {
-		if survey.relations[plugin].Wants == nil {
-			return result, status, narrowers
-		}
-	}
-	if !status.IsSuccess() {
+	// A plugin that narrows has named the few nodes that there are to choose from.
+	if !status.IsSuccess() || len(narrowers) > 0 {
 		return result, status, narrowers
 	}
 	c := &cycle{
