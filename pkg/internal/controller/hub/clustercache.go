@@ -116,7 +116,7 @@ func (h *Hub) read(ctx context.Context, name string, m *clusterCache) error {
 		records.Informer(),
 	} {
 		registration, err := informer.AddEventHandler(watch.Objects(func(before, after workload.Object) { h.memberChanged(cached, before, after) }))
-		if err := errors.Join(err, informer.SetTransform(trim), informer.SetWatchErrorHandler(func(*cache.Reflector, error) {})); err != nil {
+		if err := errors.Join(err, informer.SetTransform(watch.Trim), informer.SetWatchErrorHandler(func(*cache.Reflector, error) {})); err != nil {
 			return err
 		}
 		synced = append(synced, registration.HasSyncedChecker())

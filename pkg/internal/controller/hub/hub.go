@@ -127,7 +127,7 @@ func New(ctx context.Context, opts Options) (*Hub, error) {
 	} else if !is {
 		return nil, fmt.Errorf("%s is not a Karmada control plane: it serves no Clusters or no ResourceBindings (give the kubeconfig of Karmada's own API server)", opts.REST.Host)
 	}
-	h.informers = informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trim))
+	h.informers = informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(watch.Trim))
 	if err := h.findKinds(asking, client.Discovery(), others); err != nil {
 		return nil, err
 	}

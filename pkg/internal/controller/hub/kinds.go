@@ -106,18 +106,9 @@ func mayList(ctx context.Context, client metadata.Interface, resources ...schema
 
 // own has the hub run an informer that is not the factory's.
 func (h *Hub) own(informer cache.SharedIndexInformer) cache.SharedIndexInformer {
-	_ = informer.SetTransform(trim) // It fails only once the informer has started.
+	_ = informer.SetTransform(watch.Trim) // It fails only once the informer has started.
 	h.custom = append(h.custom, informer)
 	return informer
-}
-
-// trim drops the largest parts of an object that the hub never reads.
-func trim(obj any) (any, error) {
-	if object, ok := obj.(metav1.Object); ok {
-		object.SetManagedFields(nil)
-		delete(object.GetAnnotations(), v1.LastAppliedConfigAnnotation)
-	}
-	return obj, nil
 }
 
 // object returns an object of the cache, or nil.
