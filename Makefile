@@ -12,7 +12,7 @@ CONCURRENT = ./pkg/internal/command/live ./pkg/internal/controller/... ./pkg/int
 # A target that needs Karmada depends on this file.
 KARMADA = bin/karmada/webhook-configuration.yaml
 
-.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-dashboard screenshot test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-dashboard bench-fleet bench-upstream soak image push dist clean
+.PHONY: help build demo sandbox demo-fleet sandbox-fleet test cover test-e2e test-alerts test-autoscaler test-dashboard screenshot test-fleet test-node test-oldest test-upstream race lint verify check generate fuzz bench bench-commands bench-dashboard bench-fleet bench-upstream soak image push dist clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -97,6 +97,9 @@ fuzz: ## Fuzz the index walk, the override patterns, and the policies, labels an
 bench: build ## Measure Berth against the stock scheduler. Pass flags in BENCH.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./test/bench/kube-scheduler
 	go run ./test/bench $(BENCH)
+
+bench-commands: build ## Time the commands and the webhook on 500 nodes and on 5,000. Pass flags in BENCH.
+	go run ./test/bench/commands $(BENCH)
 
 bench-dashboard: build ## Time berth dashboard in Chromium with 5,000 nodes and 2,000 workloads.
 	BERTH_TEST_BROWSER=1 go test -timeout 20m -run '^$$' -bench . -benchtime 5x ./test/browser
