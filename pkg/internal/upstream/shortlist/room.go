@@ -141,6 +141,9 @@ func (f *formula) score(l *load, d *demand) int32 {
 }
 
 func (u *use) percentWith(counted float64) float64 {
+	if u.counted+counted < 0 { // A request has overflowed.
+		return 100
+	}
 	return atMost((u.counted+counted)*100/u.allocatable, 100)
 }
 

@@ -248,6 +248,19 @@ func TestWhoGetsAShortlist(t *testing.T) {
 	}
 }
 
+func TestARequestThatOverflowsCrashesNothing(t *testing.T) {
+	config, err := configfile.Parse([]byte(`{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{pluginConfig: [{name: NodeResourcesFit,
+		args: {scoringStrategy: {type: RequestedToCapacityRatio, requestedToCapacityRatio: {shape: [{utilization: 0, score: 0}, {utilization: 100, score: 10}]}}}}]}]}`))
+	f.Must(t, err)
+	c := newCluster(t, f.NewRig(t, config.Profiles[0], nil).Shortlisting(), nodes, 1)
+	huge := f.Pod("huge", f.Multi, f.Requesting("9223372036854776"))
+	_, _ = c.Choose(huge)
+	c.put(huge, "a0")
+	if _, scored, _ := c.rank(c.replica("web", 1)); scored > 10 {
+		t.Errorf("%d nodes were scored", scored)
+	}
+}
+
 // fill places replicas until one is refused, and returns their nodes.
 func (c *cluster) fill(pod *v1.Pod, most int) []string {
 	var placed []string
