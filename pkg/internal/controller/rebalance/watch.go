@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
 	"github.com/berth-scheduler/berth/pkg/internal/image/platform"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
@@ -28,8 +29,8 @@ import (
 // watchOwners registers what cannot be added to informers that have started.
 func (c *Controller) watchOwners() {
 	c.Resolver.OnChange(func(func(*v1.Pod) bool) { c.rulesLoop.Poke() })
-	c.Simulator.Evidence.OnChange(func(image evidence.Key) {
-		c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == image.Namespace })
+	c.Simulator.Evidence.OnChange(func(learnt evidence.Key) {
+		c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == learnt.Namespace })
 		c.roomLoop.Poke()
 	})
 	c.Informers.Policy().V1().PodDisruptionBudgets().Informer()
@@ -127,10 +128,13 @@ func (c *Controller) namespaceChanged(before, after *v1.Namespace) {
 func (c *Controller) nodeChanged(before, after *v1.Node) {
 	name := cmp.Or(after, before).Name
 	c.planner.nodeChanged(name) // A dry run also reads the images that a node holds.
-	if before != nil && after != nil && !differs(before, after) {
+	changed := before == nil || after == nil || differs(before, after)
+	if changed || !image.SameListing(before.Status.Images, after.Status.Images) {
+		c.nodes.NodeChanged(name)
+	}
+	if !changed {
 		return
 	}
-	c.nodes.NodeChanged(name)
 	for _, key := range c.index.On(name) {
 		c.enqueueKnown(key)
 	}

@@ -22,6 +22,22 @@ func TestANodeWakesFirstTheGroupsThatRunOnIt(t *testing.T) {
 	}
 }
 
+func TestTheTopologyHearsOfANodesImages(t *testing.T) {
+	before, after := node("b1", 9), node("b1", 9)
+	before.Status.Images = []v1.ContainerImage{{Names: []string{"web:1"}}}
+	h := newHarness(t, nodes(before)...)
+	must(0, h.start(t.Context()))
+	listed := func() int {
+		topology := h.nodes.Borrow()
+		defer h.nodes.GiveBack(topology)
+		return len(topology.Node("b1").Status.Images)
+	}
+	first := listed()
+	if h.hear(before, after); first != 1 || listed() != 0 {
+		t.Errorf("it listed %d images, and then %d", first, listed())
+	}
+}
+
 func TestAGroupAtRestHearsOfANewDomain(t *testing.T) {
 	web := newApp("web", 2, 1)
 	web.policy.Spec.SpreadConstraints.PercentageSplit = nil
