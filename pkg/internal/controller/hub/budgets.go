@@ -49,14 +49,15 @@ func (h *Hub) enqueueGuards(object workload.Object) {
 	}
 }
 
-// guardedBy returns the workloads whose pods a budget selects, in order.
-func (h *Hub) guardedBy(g decision.Guard) (guarded []workload.Workload) {
-	for _, key := range h.guards.candidates(g) {
+// guardedBy returns the workloads whose pods a budget selects, in order. The index lags behind the store, so a decision names its own.
+func (h *Hub) guardedBy(g decision.Guard, own ...clusters.Key) (guarded []workload.Workload) {
+	keys := slices.Concat(h.guards.candidates(g), own)
+	slices.SortFunc(keys, compareKeys)
+	for _, key := range slices.Compact(keys) {
 		if w, exists := workload.Of(h.object(key)); exists && g.Guards(w) {
 			guarded = append(guarded, w)
 		}
 	}
-	slices.SortFunc(guarded, func(a, b workload.Workload) int { return compareKeys(keyOf(a), keyOf(b)) })
 	return guarded
 }
 
@@ -86,7 +87,7 @@ func (h *Hub) followGuarded(s *subject, namespace labels.Set) {
 // budgetsOf returns a workload's budgets. The caller holds Hub.deciding.
 func (h *Hub) budgetsOf(key clusters.Key, members []clusters.Member) (budgets []decision.Budget) {
 	for _, g := range h.guards.guardsOf(h.object(key)) {
-		budget, _ := h.count(g.PodDisruptionBudget, h.guardedBy(g), key, members)
+		budget, _ := h.count(g.PodDisruptionBudget, h.guardedBy(g, key), key, members)
 		budgets = append(budgets, budget)
 	}
 	return budgets

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/internal/kube/workload"
 	"github.com/berth-scheduler/berth/pkg/internal/move/decision"
@@ -72,5 +73,18 @@ func TestADeletedWorkloadQueuesOnlyItsOwnBudget(t *testing.T) {
 	}
 	if key, _ := h.queue.Get(); key.Name != "web" {
 		t.Errorf("queued %v", key)
+	}
+}
+
+func TestABudgetCountsTheWorkloadThatIsDecidedBeforeTheIndexHasIt(t *testing.T) {
+	h, d := watching(t), f.Deployment("web", 2, f.Multi)
+	f.Must(t, h.kinds[workload.Deployment].informer.GetStore().Add(d))
+	w, _ := workload.Of(d)
+	g := decision.GuardOf(&policyv1.PodDisruptionBudget{
+		ObjectMeta: d.ObjectMeta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: d.Spec.Template.Labels}},
+	})
+	early := h.guardedBy(g, keyOf(w))
+	if h.workloadChanged(nil, d); len(early) != 1 || len(h.guardedBy(g, keyOf(w))) != 1 {
+		t.Errorf("it guards %v, and then %v", early, h.guardedBy(g, keyOf(w)))
 	}
 }
