@@ -228,7 +228,7 @@ func TestAPodIsUngatedThoughItsHomeIsRefused(t *testing.T) {
 		}
 		return err != nil, nil, err
 	})
-	go l.Ungater.Run(f.Context(t))
+	go l.Run(f.Context(t))
 	f.Must(t, wait.PollUntilContextTimeout(t.Context(), time.Millisecond, wait.ForeverTestTimeout, true, func(context.Context) (bool, error) {
 		l.clock.Step(minRetry)
 		return l.unbound() == "none:1", nil
