@@ -42,7 +42,7 @@ func (r *race) judge(workloads []*workload) error {
 	for _, w := range workloads {
 		pods := landed[w.name]
 		var err error
-		if w.kind.check != nil {
+		if w.kind.check != nil && r.contender != floor {
 			err = w.kind.check(pods)
 		}
 		if w.kind.checkBerth != nil && r.contender == berth {

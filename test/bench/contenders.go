@@ -23,8 +23,12 @@ const (
 	// tuned is stock without its default spread, which also turns its batching on.
 	tuned contender = "tuned"
 	berth contender = "Berth"
+	// floor is stock with nothing to decide: it binds each pod to the next node that its selector allows.
+	// What it costs is what upstream's informers, queue and API calls cost any scheduler that is built on them.
+	floor contender = "floor"
 )
 
+// contenders are those that are compared in every figure.
 var contenders = []contender{stock, tuned, berth}
 
 // qps is high enough that no scheduler waits for its own rate limiter.
@@ -33,9 +37,20 @@ const qps = 5000
 const stockConfig = `apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: %d, burst: %[2]d}
-profiles:
-- pluginConfig: [{name: PodTopologySpread, args: {defaultingType: %s}}]
+%s
 `
+
+var stockSettings = map[contender]string{
+	stock: "",
+	tuned: "profiles: [{pluginConfig: [{name: PodTopologySpread, args: {defaultingType: List}}]}]",
+	floor: `parallelism: 1
+enableContentionProfiling: false
+profiles:
+- plugins:
+    multiPoint: {disabled: [{name: "*"}], enabled: [{name: PrioritySort}, {name: NodeAffinity}, {name: DefaultBinder}]}
+    preScore: {disabled: [{name: "*"}]}
+    score: {disabled: [{name: "*"}]}`,
+}
 
 func (c contender) schedulerName() string {
 	if c == berth {
@@ -66,8 +81,8 @@ func (f *field) enter(ctx context.Context, c contender) (e *entrant, err error) 
 }
 
 func (f *field) startStock(ctx context.Context, e *entrant) (err error) {
-	path, defaulting := f.Path("stock.yaml"), map[contender]string{stock: "System", tuned: "List"}[e.contender]
-	if err := os.WriteFile(path, fmt.Appendf(nil, stockConfig, f.Kubeconfig, qps, defaulting), 0o600); err != nil {
+	path := f.Path("stock.yaml")
+	if err := os.WriteFile(path, fmt.Appendf(nil, stockConfig, f.Kubeconfig, qps, stockSettings[e.contender]), 0o600); err != nil {
 		return err
 	}
 	e.scheduler, err = f.StartStockScheduler(ctx, "--config="+path)

@@ -28,7 +28,7 @@ var (
 	replicas   = flag.Int("replicas", 250, "The pods of a workload, where the task does not say. At most half the nodes.")
 	namespaces = flag.Int("namespaces", 20, "The namespaces that the resident pods are spread over. Most tasks use the first.")
 	only       = flag.String("only", "^(main|more)/", "A regular expression for the ids of the tasks to run: "+strings.Join(taskIDs(), ", ")+".")
-	entered    = flag.String("contenders", "stock,tuned,Berth", "The schedulers to run.")
+	entered    = flag.String("contenders", "stock,tuned,Berth,floor", "The schedulers to run.")
 	residents  = flag.Int("residents", 4, "The resident pods of each node.")
 	profiles   = flag.String("profiles", "", "A folder for each task's CPU, heap and allocation profiles. Taking them forces collections, which skews the figures.")
 	binaries   = flag.String("bin", "bin", "The folder with berth, berth-sandbox and kube-scheduler.")
@@ -56,9 +56,10 @@ func run(ctx context.Context) error {
 		return fmt.Errorf("-only matches none of %q", taskIDs())
 	}
 	var running []contender
+	known := append(slices.Clone(contenders), floor)
 	for name := range strings.SplitSeq(*entered, ",") {
-		if running = append(running, contender(name)); !slices.Contains(contenders, contender(name)) {
-			return fmt.Errorf("-contenders: %q is not one of %q", name, contenders)
+		if running = append(running, contender(name)); !slices.Contains(known, contender(name)) {
+			return fmt.Errorf("-contenders: %q is not one of %q", name, known)
 		}
 	}
 	for text := range strings.SplitSeq(*sizes, ",") {

@@ -71,10 +71,10 @@ func (o outcome) hasPeers() bool {
 }
 
 func report(nodes int, chosen []task, outcomes []outcome) {
-	fmt.Printf("\n| %d nodes | Stock, ms | Tuned, ms | Berth, ms | Times stock | Times tuned | Webhook, ms | Pods a second | 99th percentile, s | Peak memory, MiB |\n", nodes)
-	fmt.Println("| --- | --: | --: | --: | --: | --: | --: | --: | --: | --: |")
+	fmt.Printf("\n| %d nodes | Stock, ms | Tuned, ms | Berth, ms | Times stock | Times tuned | Floor, ms | Webhook, ms | Pods a second | 99th percentile, s | Peak memory, MiB |\n", nodes)
+	fmt.Println("| --- | --: | --: | --: | --: | --: | --: | --: | --: | --: | --: |")
 	for i, o := range outcomes {
-		fmt.Printf("| %s | %s | %s | %s | %s | %s | %s | %s |\n", chosen[i].name, o.each("%.2f", " | ", cpu), o.times(stock), o.times(tuned),
+		fmt.Printf("| %s | %s | %s | %s | %s | %s | %s | %s | %s |\n", chosen[i].name, o.each("%.2f", " | ", cpu), o.times(stock), o.times(tuned), o.cell(floor, "%.2f", cpu),
 			o.cell(berth, "%.2f", func(r result) float64 { return r.webhookMillis }), o.each("%.0f", " / ", func(r result) float64 { return r.podsPerSecond }),
 			o.each("%.2f", " / ", func(r result) float64 { return r.p99Seconds }), o.each("%.0f", " / ", func(r result) float64 { return r.peakMiB }))
 	}
