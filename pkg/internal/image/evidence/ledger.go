@@ -46,7 +46,7 @@ type Cluster struct {
 type Ledger struct {
 	cluster   Cluster
 	clock     clock.PassiveClock
-	listeners []func(Key)
+	listeners []func(key Key, learnt bool)
 	stored    cache.Indexer
 
 	mu sync.Mutex
@@ -107,26 +107,44 @@ func (l *Ledger) Delete(r *v1alpha1.ImageEvidence) {
 func (l *Ledger) storedChanged(before, after *v1alpha1.ImageEvidence) {
 	r := cmp.Or(after, before)
 	l.mu.Lock()
-	_, own := l.own[KeyOf(r)]
-	echo := l.leading && own && after != nil
+	own := l.own[KeyOf(r)]
+	echo := l.leading && own != nil && after != nil
 	if !echo {
 		delete(l.own, KeyOf(r))
 	}
 	l.mu.Unlock()
 	if !echo {
-		l.announce(KeyOf(r))
+		l.announce(KeyOf(r), !sameFacts(before, after) || (own != nil && !sameFacts(own, after)))
 	}
 }
 
 // OnChange asks for a call whenever an image's record has changed. It must be called before the ledger is used.
 func (l *Ledger) OnChange(listener func(Key)) {
-	l.listeners = append(l.listeners, listener)
+	l.listeners = append(l.listeners, func(key Key, _ bool) { listener(key) })
 }
 
-func (l *Ledger) announce(key Key) {
+// OnLearnt is OnChange for only those changes that can bear on where an image may go.
+func (l *Ledger) OnLearnt(listener func(Key)) {
+	l.listeners = append(l.listeners, func(key Key, learnt bool) {
+		if learnt {
+			listener(key)
+		}
+	})
+}
+
+func (l *Ledger) announce(key Key, learnt bool) {
 	for _, listener := range l.listeners {
-		listener(key)
+		listener(key, learnt)
 	}
+}
+
+// sameFacts takes a missing record for an empty one, and passes over when the image was last used.
+func sameFacts(a, b *v1alpha1.ImageEvidence) bool {
+	facts := func(r *v1alpha1.ImageEvidence) v1alpha1.ImageEvidence {
+		r = cmp.Or(r, &v1alpha1.ImageEvidence{})
+		return v1alpha1.ImageEvidence{Runs: r.Runs, Failures: r.Failures, FormerDigests: r.FormerDigests, ChangedAt: r.ChangedAt}
+	}
+	return equality.Semantic.DeepEqual(facts(a), facts(b))
 }
 
 // Lead says that this process stores the records from now on.
@@ -221,7 +239,7 @@ func (l *Ledger) edit(key Key, create bool, change func(record)) {
 	}
 	l.mu.Unlock()
 	if changed {
-		l.announce(key)
+		l.announce(key, !sameFacts(before, after))
 	}
 }
 

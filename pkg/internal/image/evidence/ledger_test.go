@@ -217,6 +217,43 @@ func TestStoredRecords(t *testing.T) {
 	}
 }
 
+// Pods are retried when something is learnt, so a record that only comes to be, or is used again, must not count.
+func TestWhatCountsAsLearnt(t *testing.T) {
+	follow := func(w *world) { w.Follow(key) }
+	fail := func(w *world) { w.add("arm", "", noMatch) }
+	other := newWorld()
+	follow(other)
+	empty := other.Record(key)
+	fail(other)
+	failed := other.Record(key)
+	for name, tc := range map[string]struct {
+		given, play func(*world)
+		learnt      bool
+	}{
+		"an image is followed":            {play: follow},
+		"its empty record is stored":      {given: follow, play: func(w *world) { w.Put(empty) }},
+		"it is still in use after weeks":  {given: fail, play: func(w *world) { w.clock.Step(30 * 24 * time.Hour); w.Sweep() }},
+		"it runs":                         {given: follow, play: func(w *world) { w.add("amd", "d1", "") }, learnt: true},
+		"it fails":                        {play: fail, learnt: true},
+		"the leader stores a failure":     {given: follow, play: func(w *world) { w.Put(failed) }, learnt: true},
+		"the leader knows of no failure":  {given: fail, play: func(w *world) { w.Put(empty) }, learnt: true},
+		"a record of failures is deleted": {given: func(w *world) { w.Put(failed) }, play: func(w *world) { w.Delete(failed) }, learnt: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld()
+			if tc.given != nil {
+				tc.given(w)
+			}
+			changed, learnt := false, false
+			w.OnChange(func(evidence.Key) { changed = true })
+			w.OnLearnt(func(evidence.Key) { learnt = true })
+			if tc.play(w); !changed || learnt != tc.learnt {
+				t.Errorf("changed: %v, learnt: %v; want true, %v", changed, learnt, tc.learnt)
+			}
+		})
+	}
+}
+
 func TestSweep(t *testing.T) {
 	w := newWorld()
 	w.add("arm", "", noMatch)

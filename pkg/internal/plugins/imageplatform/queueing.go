@@ -33,7 +33,7 @@ func (p *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 func (p *plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	waker := upstream.Waker{Logger: klog.FromContext(ctx), Handle: p.handle}
 	p.checks.Tracker = image.NewTracker(ctx, p.checks.Checker, waker.Pod)
-	p.checks.Evidence.OnChange(func(key evidence.Key) {
+	p.checks.Evidence.OnLearnt(func(key evidence.Key) {
 		waker.Matching(func(pod *v1.Pod) bool { return pod.Namespace == key.Namespace && workload.Uses(pod, key.Image) })
 	})
 	go wait.UntilWithContext(ctx, func(context.Context) {
