@@ -163,15 +163,16 @@ func (c *Client) Peek(req Request) (Answer, bool) {
 	if err != nil {
 		return Answer{Failure: InvalidName}, true
 	}
-	route, ok := c.credentials.cached(q)
-	if !ok {
-		return Answer{}, false
+	if route, ok := c.credentials.cached(q); ok {
+		if e, _ := c.entries.Get(cacheKey{q.ref, route.logins}); e.fresh(q, c.clock.Now()) {
+			return hit(c.remember(q, e)), true
+		}
 	}
-	e, _ := c.entries.Get(cacheKey{q.ref, route.logins})
-	if !e.fresh(q, c.clock.Now()) {
-		return Answer{}, false
+	if len(c.credentials.hosts.endpoints(q.ref)) == 0 {
+		metrics.Lookups.WithLabelValues(string(NotAllowed)).Inc()
+		return Answer{Failure: NotAllowed}, true
 	}
-	return hit(c.remember(q, e)), true
+	return Answer{}, false
 }
 
 // Lookup returns what is known of an image once it is up to date. It gives up when the registry has answered

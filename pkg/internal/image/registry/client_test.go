@@ -255,6 +255,9 @@ func TestRefusedWithoutAsking(t *testing.T) {
 	args := trusting(registry)
 	args.AllowedRegistries = []string{"other.example"}
 	r := newRig(t, args)
+	if answer, known := r.Peek(Request{Image: registry.Host + "/app:1"}); !known || answer.Failure != NotAllowed {
+		t.Errorf("a pod would wait for a look-up that asks nobody: got %+v, %t", answer, known)
+	}
 	r.expect(Request{Image: registry.Host + "/app:1"}, "NotAllowed")
 	for _, image := range []string{"", registry.Host + "/UPPER:1", "a b", "app:", "app@sha256:short", "https://host/app", strings.Repeat("a", 2000)} {
 		r.expect(Request{Image: image}, "InvalidName")
