@@ -29,7 +29,7 @@ import (
 // watchOwners registers what cannot be added to informers that have started.
 func (c *Controller) watchOwners() {
 	c.Resolver.OnChange(func(func(*v1.Pod) bool) { c.rulesLoop.Poke() })
-	c.Simulator.Evidence.OnChange(func(learnt evidence.Key) {
+	c.Simulator.Evidence.OnLearnt(func(learnt evidence.Key) {
 		c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == learnt.Namespace })
 		c.roomLoop.Poke()
 	})
