@@ -62,6 +62,11 @@ func (v *verdict) restsOnCopy(node fwk.NodeInfo) bool {
 	return slices.ContainsFunc(v.cached, func(image cachedImage) bool { return lists(node, image.names) })
 }
 
+// PassAll reports whether there are some kinds of node, and a node of each would pull and run the images.
+func (v *Verdicts) PassAll(kinds []platform.Node) bool {
+	return len(kinds) > 0 && !slices.ContainsFunc(kinds, func(kind platform.Node) bool { return v.ofKind(kind).refusal != nil })
+}
+
 // Uniform reports whether all nodes of a kind get the same verdict, given a test for the names of images that any of them lists.
 func (v *Verdicts) Uniform(kind platform.Node, listed func(name string) bool) bool {
 	return !slices.ContainsFunc(v.ofKind(kind).cached, func(image cachedImage) bool { return slices.ContainsFunc(image.names, listed) })

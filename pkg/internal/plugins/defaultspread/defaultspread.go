@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -84,10 +83,15 @@ func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod,
 	}
 	state.Write(peersKey, &scoreState{peers: peers})
 	relation := shortlist.Relation{TopologyKeys: []string{v1.LabelHostname, v1.LabelTopologyZone}}
-	if peers != nil {
-		relation.Nodes = maps.Keys(peers.OnNode)
-	} else if err := p.breakTies(survey, state, pod); err != nil {
-		return nil, fwk.AsStatus(err)
+	switch {
+	case peers == nil:
+		if err := p.breakTies(survey, state, pod); err != nil {
+			return nil, fwk.AsStatus(err)
+		}
+	case len(peers.OnNode) == 0: // To a workload's first pod, one zone is like another.
+		relation.TopologyKeys, relation.Traits = []string{v1.LabelHostname}, []shortlist.Trait{shortlist.HasLabel(v1.LabelTopologyZone)}
+	default:
+		relation.Peers = peers.OnNode
 	}
 	survey.Relate(Name, relation)
 	return nil, fwk.NewStatus(fwk.Skip)

@@ -81,9 +81,10 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 			image.Pin(state, images)
 		}
 	}
-	verdicts, relation := images.Verdicts(), images.Relation()
-	relation.Singular = verdicts.RestsOnCopy
-	shortlist.SurveyOf(state).Relate(Name, relation)
+	verdicts := images.Verdicts()
+	if survey := shortlist.SurveyOf(state); survey != nil {
+		survey.Relate(Name, p.relation(pod, images, verdicts))
+	}
 	if why := images.UnrunnableOn(nodes); why != nil {
 		return nil, reason.Refuse(why).Status()
 	}
@@ -95,6 +96,17 @@ func (p *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	}
 	state.Write(filterKey, filterState{verdicts})
 	return nil, nil
+}
+
+// relation tells no platforms apart for a pod that runs on all of the cluster's, and prefers none.
+func (p *plugin) relation(pod *v1.Pod, images image.Images, verdicts *image.Verdicts) shortlist.Relation {
+	if verdicts.PassAll(p.checks.NodeKinds()) && p.checks.Checker.Preference(images, p.checks.Preferred(pod)) == nil {
+		// A node may still hold an unfit copy, or be of a kind that has only just come.
+		return shortlist.Relation{Singular: func(fwk.NodeInfo) bool { return true }}
+	}
+	relation := images.Relation()
+	relation.Singular = verdicts.RestsOnCopy
+	return relation
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }

@@ -15,6 +15,9 @@ import (
 // fewer, BenchmarkPlacement finds its zones less even than under stock. With more, a Job's pods heap up on the roomiest.
 const attractiveChoice = 5
 
+// unique marks a related node that stands for no other.
+const unique = -1
+
 // cycle is what the choice of one pod's shortlist works with. Nodes are known by their rows.
 type cycle struct {
 	framework.Framework
@@ -64,15 +67,19 @@ func (c *cycle) choose(ctx context.Context, all []fwk.NodeInfo) {
 func (c *cycle) markRelated() {
 	c.related = zeroed(c.related, c.nodes.Rows())
 	for _, relation := range c.survey.relations {
+		for node, peers := range relation.Peers {
+			row := c.nodes.RowOf(node)
+			c.related[row] = cmp.Or(c.related[row], int32(peers))
+		}
 		if relation.Nodes != nil {
 			for node := range relation.Nodes {
-				c.related[c.nodes.RowOf(node)] = true
+				c.related[c.nodes.RowOf(node)] = unique
 			}
 		}
 	}
 	for _, name := range c.recent {
 		if row, exists := c.nodes.Row(name); exists {
-			c.related[row] = true
+			c.related[row] = cmp.Or(c.related[row], unique)
 		}
 	}
 }
@@ -97,7 +104,7 @@ func (c *cycle) rank(d *demand) []class {
 					continue
 				}
 			}
-			if scores[row] = formula.score(load, d); c.related[row] {
+			if scores[row] = formula.score(load, d); c.related[row] != 0 {
 				own.others = append(own.others, row)
 			} else if own.plain++; own.plain == 1 || scores[row] > scores[own.best] {
 				own.best = row
@@ -139,11 +146,35 @@ func (c *cycle) pick(ctx context.Context, classes []class) {
 	if attracts {
 		share += attractiveChoice
 	}
-	for _, row := range contenders {
-		if share > 0 && (c.admit(ctx, row, 1).IsSuccess() || (!attracts && len(c.list.nodes) > 0)) {
-			share--
-		}
+	c.admitShare(ctx, contenders, share, attracts)
+}
+
+// admitShare admits the first of some related nodes. Of those that are alike, it admits only the best.
+func (c *cycle) admitShare(ctx context.Context, rows []int, share int, attracts bool) {
+	type kind struct {
+		class uint16
+		peers int32
 	}
+	admitted := map[kind]int32{}
+	slices.SortStableFunc(rows[:min(share, len(rows))], c.bestFirst)
+	for _, row := range rows {
+		if share == 0 {
+			return
+		}
+		own := kind{c.partition.classes[row], c.related[row]}
+		if best, known := admitted[own]; known && own.peers != unique && best >= c.scores[row] {
+			c.list.standsFor++
+		} else if c.admit(ctx, row, 1).IsSuccess() {
+			admitted[own] = c.scores[row]
+		} else if attracts || len(c.list.nodes) == 0 {
+			continue
+		}
+		share--
+	}
+}
+
+func (c *cycle) bestFirst(a, b int) int {
+	return cmp.Compare(c.scores[b], c.scores[a])
 }
 
 // admitBest admits the best plain node of a class that passes the filters. It gives up at a refusal that holds for them all.
@@ -172,11 +203,11 @@ func (c *cycle) admitBest(ctx context.Context, own *class) bool {
 func (c *cycle) runnersUpTo(best int) []int {
 	var rows []int
 	for row, class := range c.partition.classes {
-		if class == c.partition.classes[best] && row != best && !c.related[row] {
+		if class == c.partition.classes[best] && row != best && c.related[row] == 0 {
 			rows = append(rows, row)
 		}
 	}
-	slices.SortFunc(rows, func(a, b int) int { return cmp.Compare(c.scores[b], c.scores[a]) })
+	slices.SortFunc(rows, c.bestFirst)
 	return rows
 }
 

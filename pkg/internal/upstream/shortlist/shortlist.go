@@ -42,8 +42,9 @@ type Shortlister struct {
 	recent []string
 
 	// These are by row, and each cycle fills them anew. Related are the nodes that hold a pod which some plugin counts, and the recent ones.
+	// They have their number of peers if that is all that sets them apart, or else unique.
 	partition partition
-	related   []bool
+	related   []int32
 	scores    []int32
 }
 

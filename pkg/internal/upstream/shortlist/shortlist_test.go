@@ -129,7 +129,7 @@ func TestARefusalOfOneNodeDoesNotLoseThoseThatAreLikeIt(t *testing.T) {
 		}
 		tc.spoil(c, "a-first")
 		tc.spoil(c, "a-second")
-		if node, scored, better := c.rank(c.replica("web", 1, tc.pod)); better > 0 || scored != 3 {
+		if node, scored, better := c.rank(c.replica("web", 1, tc.pod)); better > 0 || scored != 1 {
 			t.Errorf("%s: it got %s of %d nodes scored, and %d are better", name, node, scored, better)
 		}
 	}
@@ -315,5 +315,62 @@ func TestNoNodeThatAPodNeedsIsLeftOut(t *testing.T) {
 				t.Errorf("got %s, want %s", got, tc.want)
 			}
 		})
+	}
+}
+
+// inform shows the nodes so far to the informer, from which the kinds of node are read.
+func (c *cluster) inform() *cluster {
+	for _, node := range c.nodes {
+		f.Must(c.t, c.Informers.Core().V1().Nodes().Informer().GetStore().Add(node))
+	}
+	return c
+}
+
+func TestNodesThatAreAlikeToAPodAreJudgedOnce(t *testing.T) {
+	both := image.Images{{Name: f.Multi, Source: image.FromOverride, Platforms: platform.Of(
+		platform.Platform{OS: "linux", Arch: "amd64"}, platform.Platform{OS: "linux", Arch: "arm64"},
+	)}}
+	for name, tc := range map[string]struct {
+		images image.Images
+		// peers is how many each node holds. The latecomer has most room, and is of a kind that the informer has not shown.
+		peers, most int
+		latecomer   bool
+	}{
+		"a first pod that runs anywhere": {images: both, most: 1},
+		"one that does not":              {images: builtFor("arm64"), most: 1},
+		"a new kind of node":             {images: both, latecomer: true, most: 1},
+		"a peer on every node":           {images: both, peers: 1, most: 3},
+		"two peers on every node":        {images: both, peers: 2, most: 3},
+	} {
+		c := newCluster(t, f.BerthRig(t), 90, 1)
+		c.apply(f.ARMNode("b-arm"))
+		c.inform().Images = tc.images
+		if tc.latecomer {
+			c.apply(f.Node("b-new", f.Label(v1.LabelArchStable, "s390x"), `status: {nodeInfo: {architecture: s390x}, allocatable: {cpu: 9999, memory: 99Ti}}`))
+		}
+		pod := c.replica("web", 999)
+		for node := range c.nodes {
+			for range tc.peers {
+				c.put(pod, node)
+			}
+		}
+		if node, scored, better := c.rank(pod); better > 0 || scored > tc.most {
+			t.Errorf("%s: it got %s of %d nodes scored, and %d are better", name, node, scored, better)
+		}
+	}
+}
+
+func TestReplicasThatOutnumberTheNodesHaveFewJudged(t *testing.T) {
+	const replicas = 300
+	c, missed, judged := newCluster(t, f.BerthRig(t), 90, 1), 0, 0
+	pod := c.replica("web", replicas, f.Requesting("100m"))
+	for range replicas {
+		node, scored, better := c.rank(pod)
+		missed, judged = missed+min(better, 1), judged+scored
+		c.put(pod, node)
+	}
+	// Crowding is scored against the worst that is judged, so now and then a scoring of all prefers another node.
+	if missed > replicas/15 || judged > 25*replicas {
+		t.Errorf("%d nodes were judged, and %d replicas did not get the best", judged, missed)
 	}
 }

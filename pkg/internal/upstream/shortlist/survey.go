@@ -3,6 +3,7 @@ package shortlist
 import (
 	"iter"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -22,7 +23,7 @@ type Survey struct {
 }
 
 // Relation says what a plugin's answer for a node depends on. It must be the same on any two nodes that are not in Nodes,
-// agree in the TopologyKeys and the Traits, and hold the same of the Images. For the hostname it is enough that both have one.
+// agree in the TopologyKeys, the Traits and the Peers, and hold the same of the Images. For the hostname it is enough that both have one.
 type Relation struct {
 	TopologyKeys []string
 	Traits       []Trait
@@ -30,6 +31,8 @@ type Relation struct {
 	Images iter.Seq[[]string]
 	// Nodes hold the pods that the plugin counts.
 	Nodes iter.Seq[*v1.Node]
+	// Peers takes the place of Nodes for the one plugin that reads only how many such pods a node holds.
+	Peers map[*v1.Node]int
 	// Attracts is false if such a pod can only count against its node.
 	Attracts bool
 	// Wants tells by the TopologyKeys and the Traits the nodes that beat all others.
@@ -115,14 +118,22 @@ func (s *Survey) traits() []Trait {
 }
 
 func label(key string) Trait {
+	if key == v1.LabelHostname {
+		return HasLabel(key)
+	}
 	return Trait{"label " + key, func(node *v1.Node) (string, bool) {
 		value, has := node.Labels[key]
 		if !has {
 			return " ", true // No label has that value.
 		}
-		if key == v1.LabelHostname {
-			return "", true
-		}
 		return value, true
+	}}
+}
+
+// HasLabel tells the nodes that have a label, of whatever value, from the others.
+func HasLabel(key string) Trait {
+	return Trait{"has " + key, func(node *v1.Node) (string, bool) {
+		_, has := node.Labels[key]
+		return strconv.FormatBool(has), true
 	}}
 }
