@@ -24,6 +24,8 @@ type Members struct {
 	Foreign sets.Set[types.UID]
 	// Representative is the pod that the rule was found for, without its home.
 	Representative *v1.Pod
+	// Varied is true if some of the wanted pods have another policy or annotation than the representative.
+	Varied bool
 	// Invalid is set if a bad annotation is why there is no rule.
 	Invalid *Invalid
 	// Pool is nil unless the group is one.
@@ -43,7 +45,8 @@ func (i Invalid) String() string {
 
 // membersOf sorts the pods of one group, and finds its rule from those that the function wants.
 func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members {
-	m := Members{Foreign: sets.New[types.UID](), Pods: make([]*v1.Pod, 0, len(pods)), Representative: home.Stripped(r.representativeOf(pods, wanted))}
+	representative, varied := r.representativeOf(pods, wanted)
+	m := Members{Foreign: sets.New[types.UID](), Pods: make([]*v1.Pod, 0, len(pods)), Representative: home.Stripped(representative), Varied: varied}
 	for _, pod := range pods {
 		if IsCounted(pod) {
 			m.Pods = append(m.Pods, pod)
@@ -66,7 +69,7 @@ func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members 
 
 // representativeOf returns the first by name of the wanted pods that have the commonest rule, or nil.
 // A group's pods can differ in their labels, as when one is relabelled for debugging.
-func (r *Resolver) representativeOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) *v1.Pod {
+func (r *Resolver) representativeOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) (_ *v1.Pod, varied bool) {
 	type source struct{ policy, annotation string }
 	type party struct {
 		first *v1.Pod
@@ -98,5 +101,5 @@ func (r *Resolver) representativeOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) *
 			largest = p
 		}
 	}
-	return largest.first
+	return largest.first, len(parties) > 1
 }

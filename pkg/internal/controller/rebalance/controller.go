@@ -19,6 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	appslisters "k8s.io/client-go/listers/apps/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	policylisters "k8s.io/client-go/listers/policy/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -44,8 +47,8 @@ const (
 	cooldownFactor = 10
 	minCooldown    = 20 * time.Millisecond
 	maxCooldown    = 2 * time.Second
-	// maxGathering bounds how long the events of a group with no move are gathered for one decision.
-	maxGathering = 500 * time.Millisecond
+	// gathering is how long the events of groups with no move are gathered for one decision each.
+	gathering = 300 * time.Millisecond
 	// maxNodesCooldown bounds how long a group goes without hearing of a node that has none of its pods, or that there may be room.
 	maxNodesCooldown = time.Minute
 	// wakeCost is what a loop is charged for each group that it wakes.
@@ -85,6 +88,11 @@ type Controller struct {
 	nodes   *spread.Topologies
 	since   time.Time
 
+	sets        appslisters.ReplicaSetLister
+	deployments appslisters.DeploymentLister
+	budgets     policylisters.PodDisruptionBudgetLister
+	claims      corelisters.PersistentVolumeClaimLister
+
 	ungater      *autoscale.Ungater
 	placeholders *autoscale.Placeholders
 
@@ -118,13 +126,15 @@ type entry struct {
 
 // New returns a controller. It must be called before the informers start.
 func New(opts Options) *Controller {
-	core := opts.Informers.Core().V1()
+	apps, core := opts.Informers.Apps().V1(), opts.Informers.Core().V1()
 	c := &Controller{
 		Options: opts, index: spread.NewIndex(opts.Resolver), nodes: spread.NewTopologies(core.Nodes().Lister()),
 		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
 		roomLoop: throttle.New(opts.Clock, maxNodesCooldown), nodesLoop: throttle.New(opts.Clock, maxNodesCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
-		pools: map[string][]spread.GroupKey{}, touched: sets.New[spread.GroupKey](), touchedLoop: throttle.New(opts.Clock, maxGathering),
+		pools: map[string][]spread.GroupKey{}, touched: sets.New[spread.GroupKey](), touchedLoop: throttle.New(opts.Clock, gathering),
+		sets: apps.ReplicaSets().Lister(), deployments: apps.Deployments().Lister(),
+		budgets: opts.Informers.Policy().V1().PodDisruptionBudgets().Lister(), claims: core.PersistentVolumeClaims().Lister(),
 	}
 	c.history = history.New(opts.Moves, opts.Clock)
 	c.planner = newPlanner(opts.Simulator, core)
@@ -209,7 +219,7 @@ func (c *Controller) work(ctx context.Context, key spread.GroupKey) {
 	}
 }
 
-// forget drops a group that has no pods.
+// forget drops a group that has no pods, or only plain ones.
 func (c *Controller) forget(key spread.GroupKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -279,7 +289,7 @@ func (c *Controller) Behind() sets.Set[string] {
 	for _, key := range keys {
 		if members := c.index.Members(key, c.splits); members.Group != nil {
 			policies.Insert(members.Rule.Policy).Insert(members.Shadowed...)
-		} else if report := c.foreignReport(key); report != nil {
+		} else if report := foreignReport(c.foreignOf(key)); report != nil {
 			policies.Insert(report.Policy).Insert(report.Shadowed...)
 		}
 	}

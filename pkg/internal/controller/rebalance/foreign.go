@@ -7,15 +7,13 @@ import (
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 )
 
-// hasRule reports whether a rule selects a pod, whichever scheduler places it.
-func (c *Controller) hasRule(pod *v1.Pod) bool {
-	group, _ := c.Resolver.GroupOf(pod)
-	return group != nil
+// foreignOf returns a key's pods under the rule of those that Berth does not split.
+func (c *Controller) foreignOf(key spread.GroupKey) spread.Members {
+	return c.index.Members(key, func(pod *v1.Pod) bool { return !c.splits(pod) })
 }
 
 // foreignReport is for a key with no pod that Berth splits. It returns nil unless a rule selects another scheduler's.
-func (c *Controller) foreignReport(key spread.GroupKey) *status.Report {
-	members := c.index.Members(key, func(pod *v1.Pod) bool { return !c.splits(pod) })
+func foreignReport(members spread.Members) *status.Report {
 	if members.Group == nil {
 		return nil
 	}

@@ -27,8 +27,8 @@ func (c *Controller) observe(ctx context.Context, key spread.GroupKey, e *entry,
 		Policy:   c.Resolver.Policy(members.Rule.Policy), Room: c.room.Load(), AskedSince: c.placeholders.Since(key),
 	}
 	g.Counts = spread.Count(members, topology, c.Simulator.Usable(klog.FromContext(ctx), pod, g.Facts.Images))
-	g.Budgets, _ = c.Informers.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(key.Namespace).List(labels.Everything())
-	g.Claims = c.Informers.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(key.Namespace)
+	g.Budgets, _ = c.budgets.PodDisruptionBudgets(key.Namespace).List(labels.Everything())
+	g.Claims = c.claims.PersistentVolumeClaims(key.Namespace)
 	if former := e.memory.Rule; former != nil && former.Policy != "" {
 		g.FormerPolicyDeleted = c.Resolver.Policy(former.Policy) == nil
 	}
@@ -73,13 +73,13 @@ func (c *Controller) setOf(key spread.GroupKey) *appsv1.ReplicaSet {
 	if !ok {
 		return nil
 	}
-	set, _ := c.Informers.Apps().V1().ReplicaSets().Lister().ReplicaSets(key.Namespace).Get(name)
+	set, _ := c.sets.ReplicaSets(key.Namespace).Get(name)
 	return set
 }
 
 // scheduler returns Berth's own Deployment, or nil.
 func (c *Controller) scheduler() *appsv1.Deployment {
-	own, _ := c.Informers.Apps().V1().Deployments().Lister().Deployments(c.Namespace).Get(spread.SchedulerDeployment)
+	own, _ := c.deployments.Deployments(c.Namespace).Get(spread.SchedulerDeployment)
 	return own
 }
 

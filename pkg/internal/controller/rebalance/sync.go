@@ -33,9 +33,15 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 		return until
 	}
 	if members.Group == nil {
-		defer c.publish(key, c.foreignReport(key), false, false, rules)
+		foreign := c.foreignOf(key)
+		defer c.publish(key, foreignReport(foreign), false, false, rules)
 		e.coolDown(began, c.Clock.Now())
-		return c.syncUnsplit(ctx, key, e, members)
+		plain := len(members.Detached) == 0 && c.arePlain(members) && c.arePlain(foreign)
+		next := c.syncUnsplit(ctx, key, e, members)
+		if plain && next.IsZero() && !e.reported.stored && len(members.Pods) > 0 {
+			c.forget(key)
+		}
+		return next
 	}
 	if members.Rule.DependsOnUsableNodes() && e.facts.of(key).get().At.IsZero() {
 		c.lookUp(ctx, key, e, members, move.Cached) // Its domains or zones depend on its images.
@@ -127,6 +133,17 @@ func (c *Controller) reserve(key spread.GroupKey, reservations []*v1.Pod) {
 	if c.planner.reserve(key, reservations) {
 		c.roomLoop.Poke()
 	}
+}
+
+// isPlain reports whether a pod surely has no rule, whichever scheduler places it, and no move.
+// Most are plain. A group of them is not kept, and so hears of nothing but what could give it a rule.
+func (c *Controller) isPlain(pod *v1.Pod) bool {
+	group, err := c.Resolver.GroupOf(pod)
+	return group == nil && err == nil && spread.DetachedFrom(pod) == nil && c.Resolver.Cached(pod)
+}
+
+func (c *Controller) arePlain(members spread.Members) bool {
+	return members.Representative == nil || (!members.Varied && c.isPlain(members.Representative))
 }
 
 // syncUnsplit clears up after a rule that is gone.

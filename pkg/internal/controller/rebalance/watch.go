@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"time"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/internal/image"
 	"github.com/berth-scheduler/berth/pkg/internal/image/evidence"
@@ -33,8 +34,6 @@ func (c *Controller) watchOwners() {
 		c.enqueueIf(func(key spread.GroupKey) bool { return key.Namespace == learnt.Namespace })
 		c.roomLoop.Poke()
 	})
-	c.Informers.Policy().V1().PodDisruptionBudgets().Informer()
-	c.Informers.Core().V1().PersistentVolumeClaims().Informer()
 }
 
 // watchCluster hears of every change that can move a group off target, and of most that can let it back.
@@ -49,7 +48,7 @@ func (c *Controller) watchCluster(ctx context.Context) error {
 		watch.Changes(apps.ReplicaSets().Informer(), c.replicaSetChanged),
 		watch.Changes(apps.Deployments().Informer(), c.deploymentChanged),
 		watch.Changes(apps.StatefulSets().Informer(), func(before, after *appsv1.StatefulSet) {
-			c.enqueueKnown(spread.KeyOfOwner(workload.StatefulSet, cmp.Or(after, before)))
+			c.touch(spread.KeyOfOwner(workload.StatefulSet, cmp.Or(after, before)), before != nil && after != nil && relabelled(before, after))
 			c.enqueuePools(cmp.Or(after, before).Namespace)
 		}),
 		watch.Changes(c.Informers.Policy().V1().PodDisruptionBudgets().Informer(), c.budgetChanged))
@@ -63,9 +62,10 @@ func (c *Controller) watchCluster(ctx context.Context) error {
 func (c *Controller) podChanged(before, after *v1.Pod) {
 	// The planner comes first, so that a dry run knows at least what its group's decision does.
 	c.planner.podChanged(before, after)
-	relabelled := after != nil && (before == nil || !maps.Equal(before.Labels, after.Labels) || before.UID != after.UID)
 	for _, key := range c.index.Update(before, after) {
-		c.touch(key, c.serves(cmp.Or(after, before)) || (relabelled && c.hasRule(after)))
+		if !c.touch(key, false) && after != nil && (before == nil || relabelled(before, after)) && !c.isPlain(after) {
+			c.touch(key, true)
+		}
 	}
 	c.ungater.PodChanged(before, after)
 	if key, concerned := c.placeholders.PodChanged(before, after); concerned {
@@ -76,20 +76,28 @@ func (c *Controller) podChanged(before, after *v1.Pod) {
 	}
 }
 
-// touch queues a group at once if it has a move under way. Any other waits its turn, so that the several events of each new pod share a decision.
-func (c *Controller) touch(key spread.GroupKey, evenIfUnknown bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.moving.Has(key) {
-		c.queue.Add(key)
-	} else if evenIfUnknown || c.entries[key] != nil {
-		c.touched.Insert(key)
-		c.touchedLoop.Poke()
-	}
+// relabelled reports whether an object has changed in what a pod's rule can depend on.
+func relabelled(before, after metav1.Object) bool {
+	return before.GetUID() != after.GetUID() || !maps.Equal(before.GetLabels(), after.GetLabels()) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) ||
+		!slices.EqualFunc(before.GetOwnerReferences(), after.GetOwnerReferences(), func(a, b metav1.OwnerReference) bool {
+			return a.UID == b.UID && ptr.Equal(a.Controller, b.Controller)
+		})
 }
 
-func (c *Controller) enqueueKnown(key spread.GroupKey) {
-	c.touch(key, false)
+// touch queues a group at once if it has a move under way. Any other waits its turn, so that the several events of each new pod share a decision.
+func (c *Controller) touch(key spread.GroupKey, evenIfUnknown bool) (queued bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.moving.Has(key):
+		c.queue.Add(key)
+	case evenIfUnknown || c.entries[key] != nil:
+		c.touched.Insert(key)
+		c.touchedLoop.Poke()
+	default:
+		return false
+	}
+	return true
 }
 
 func (c *Controller) enqueueTouched() {
@@ -98,7 +106,7 @@ func (c *Controller) enqueueTouched() {
 	for key := range c.touched {
 		c.queue.Add(key)
 	}
-	c.touchedLoop.Spend(wakeCost * time.Duration(len(c.touched)))
+	c.touchedLoop.Spend(gathering) // The next ones wait that long, however few these were.
 	c.touched = sets.New[spread.GroupKey]()
 }
 
@@ -136,7 +144,7 @@ func (c *Controller) nodeChanged(before, after *v1.Node) {
 		return
 	}
 	for _, key := range c.index.On(name) {
-		c.enqueueKnown(key)
+		c.touch(key, false)
 	}
 	c.enqueueMoving() // The node may be a destination.
 	c.Status.Refresh()
@@ -154,25 +162,25 @@ func differs(before, after *v1.Node) bool {
 
 func (c *Controller) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	set := cmp.Or(after, before)
-	c.enqueueKnown(spread.KeyOfOwner(workload.ReplicaSet, set))
+	c.touch(spread.KeyOfOwner(workload.ReplicaSet, set), before != nil && after != nil && relabelled(before, after))
 	c.enqueuePools(set.Namespace)
 	if owner := metav1.GetControllerOfNoCopy(set); owner != nil {
-		c.enqueueOwnedBy(owner.UID)
+		c.touchOwnedBy(owner.UID, false)
 	}
 }
 
 func (c *Controller) deploymentChanged(before, after *appsv1.Deployment) {
 	deployment := cmp.Or(after, before)
-	c.enqueueOwnedBy(deployment.UID)
+	c.touchOwnedBy(deployment.UID, before != nil && after != nil && relabelled(before, after))
 	c.enqueuePools(deployment.Namespace)
 	if deployment.Namespace == c.Namespace && deployment.Name == spread.SchedulerDeployment {
 		c.enqueueIf(c.offTarget.Has)
 	}
 }
 
-func (c *Controller) enqueueOwnedBy(owner types.UID) {
+func (c *Controller) touchOwnedBy(owner types.UID, evenIfUnknown bool) {
 	for _, set := range c.Resolver.SetsOf(owner) {
-		c.enqueueKnown(spread.KeyOfOwner(workload.ReplicaSet, set))
+		c.touch(spread.KeyOfOwner(workload.ReplicaSet, set), evenIfUnknown)
 	}
 }
 
