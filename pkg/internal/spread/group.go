@@ -256,6 +256,11 @@ func (r *Resolver) KeyOf(pod *v1.Pod) (GroupKey, bool) {
 	return key, key != GroupKey{}
 }
 
+// Stays reports whether KeyOf is sure to give a pod the key that it gave under earlier rules.
+func (r *Resolver) Stays(pod *v1.Pod, key GroupKey) bool {
+	return !key.Pool && isReplicaGroup(metav1.GetControllerOfNoCopy(pod)) && !r.currentTable().mayPool(pod.Namespace, pod.Labels)
+}
+
 // keyOf is also for a detached pod. It is zero for a pod of no group.
 func (r *Resolver) keyOf(pod *v1.Pod) GroupKey {
 	ref := ControllerOf(pod)

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/apis/v1alpha1"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	f "github.com/berth-scheduler/berth/pkg/internal/test/fixture"
 )
@@ -48,5 +49,33 @@ func TestTheIndexFollowsAPodThroughAMove(t *testing.T) {
 		if last = step.pod; fmt.Sprint(groups) != step.want {
 			t.Errorf("got %v, want %s", groups, step.want)
 		}
+	}
+}
+
+func TestAPodStaysOnlyIfNewRulesLeaveItsKey(t *testing.T) {
+	web := f.Deployment("web", 1, f.Multi, f.Label("team", "x"))
+	var resolvers []*spread.Resolver
+	for _, policy := range []*v1alpha1.SchedulePolicy{f.Policy("other"), f.Policy("web", "a=100"), f.Pooling("a=100")} {
+		resolvers = append(resolvers, f.Open(t, f.Cluster(f.Running(web), f.Objects{policy})).Resolver)
+	}
+	stayed := map[string]int{}
+	for name, pod := range map[string]*v1.Pod{
+		"replica": f.Replica(web, 0, f.Label("team", "x")),
+		"bare":    f.Pod("web", f.Multi),
+		"custom":  f.Pod("web", f.Multi, f.OwnedBy("apps.kruise.io/v1beta1", "StatefulSet", "web")),
+	} {
+		for _, before := range resolvers {
+			for _, after := range resolvers {
+				if key, _ := before.KeyOf(pod); after.Stays(pod, key) {
+					stayed[name]++
+					if now, _ := after.KeyOf(pod); now != key {
+						t.Errorf("%s stays under %v, and belongs under %v", name, key, now)
+					}
+				}
+			}
+		}
+	}
+	if got := fmt.Sprint(stayed); got != "map[replica:4]" { // It does unless either rule is the pool's.
+		t.Errorf("these stayed: %s", got)
 	}
 }

@@ -1,6 +1,7 @@
 package spread
 
 import (
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -79,6 +80,27 @@ func (t *Topology) Update(before, after *v1.Node) {
 	}
 	clear(t.missing)
 	clear(t.faults)
+}
+
+// ForgetRules drops what was worked out for single rules, which may be gone.
+func (t *Topology) ForgetRules() {
+	maps.DeleteFunc(t.groupings, func(q question, _ *grouping) bool { return q.rule != "" })
+	clear(t.missing)
+	clear(t.faults)
+}
+
+// clone returns a topology that shares nothing which changes. It takes far less than to read the nodes' labels again.
+func (t *Topology) clone() *Topology {
+	copied := NewTopology(slices.Clone(t.nodes))
+	copied.byName = maps.Clone(t.byName)
+	for q, g := range t.groupings {
+		nodes := make(map[string][]*v1.Node, len(g.nodes))
+		for value, alike := range g.nodes {
+			nodes[value] = slices.Clone(alike)
+		}
+		copied.groupings[q] = &grouping{g.valueOf, nodes}
+	}
+	return copied
 }
 
 // group answers a question, the first time from the nodes that can have a value.

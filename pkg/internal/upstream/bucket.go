@@ -13,9 +13,12 @@ import (
 // Bucket is the pods of one key.
 type Bucket struct {
 	byNode map[*v1.Node][]fwk.PodInfo
-	// answer is to the last query, and has been kept up to date since. It is nil before the first.
-	answer *Answer
+	// answers are to the last few queries, and have been kept up to date since.
+	answers []*Answer
 }
+
+// keptAnswers allows for a workload whose pods ask differently, as those with different homes do.
+const keptAnswers = 12
 
 // Query asks where some of a bucket's pods are.
 type Query struct {
@@ -47,27 +50,29 @@ func (f *Bucket) All() iter.Seq2[*v1.Node, []fwk.PodInfo] {
 
 // Ask answers a query. To ask the same again costs nothing, so a replica's cycle does not go over all its peers.
 func (f *Bucket) Ask(query Query) *Answer {
-	if f.answer == nil || f.answer.query.Name != query.Name {
-		f.answer = &Answer{OnNode: map[*v1.Node]int{}, InDomain: map[string]sets.Set[fwk.PodInfo]{}, query: query}
-		for node, pods := range f.byNode {
-			for _, pod := range pods {
-				f.answer.add(node, pod)
-			}
+	if i := slices.IndexFunc(f.answers, func(a *Answer) bool { return a.query.Name == query.Name }); i >= 0 {
+		return f.answers[i]
+	}
+	answer := &Answer{OnNode: map[*v1.Node]int{}, InDomain: map[string]sets.Set[fwk.PodInfo]{}, query: query}
+	for node, pods := range f.byNode {
+		for _, pod := range pods {
+			answer.add(node, pod)
 		}
 	}
-	return f.answer
+	f.answers = slices.Insert(f.answers[:min(len(f.answers), keptAnswers-1)], 0, answer)
+	return answer
 }
 
 func (f *Bucket) add(node *v1.Node, pod fwk.PodInfo) {
 	f.byNode[node] = append(f.byNode[node], pod)
-	if f.answer != nil {
-		f.answer.add(node, pod)
+	for _, answer := range f.answers {
+		answer.add(node, pod)
 	}
 }
 
 func (f *Bucket) remove(node *v1.Node, pod fwk.PodInfo) {
-	if f.answer != nil {
-		f.answer.remove(node, pod)
+	for _, answer := range f.answers {
+		answer.remove(node, pod)
 	}
 	if f.byNode[node] = slices.DeleteFunc(f.byNode[node], func(other fwk.PodInfo) bool { return other == pod }); len(f.byNode[node]) == 0 {
 		delete(f.byNode, node)

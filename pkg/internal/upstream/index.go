@@ -11,7 +11,7 @@ import (
 
 // PodIndex files the pods of a scheduler's snapshot under any number of keys, so that a plugin need not scan
 // them all in every cycle. It follows the snapshot, not the informers, and so agrees with what every other
-// plugin sees. Only Sync changes it, and only the goroutine that runs scheduling cycles may call that.
+// plugin sees. Only the goroutine that runs scheduling cycles may change it.
 type PodIndex[K comparable] struct {
 	table  *nodetable.Table
 	cursor nodetable.Cursor
@@ -39,7 +39,7 @@ type keyedBucket[K comparable] struct {
 	key K
 }
 
-// NewPodIndex returns an empty index. keysOf must give the same keys for the same pod object.
+// NewPodIndex returns an empty index. keysOf must give the same keys for the same pod object, until Refile.
 func NewPodIndex[K comparable](table *nodetable.Table, keysOf func(pod fwk.PodInfo, file func(K))) *PodIndex[K] {
 	return &PodIndex[K]{table: table, keysOf: keysOf, buckets: map[K]*keyedBucket[K]{}}
 }
@@ -54,13 +54,27 @@ func (c *PodIndex[K]) Sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
 		if info != nil && info.Node() == c.records[row].node {
 			staying = info.GetPods()
 		}
-		c.unfile(&c.records[row], staying)
+		c.unfile(&c.records[row], func(pod filed[K]) bool { return !slices.Contains(staying, pod.info) })
 	}
 	for row, info := range c.table.Changes(&c.cursor) {
 		if info == nil {
 			c.records[row] = record[K]{}
 		} else {
 			c.file(&c.records[row], info)
+		}
+	}
+}
+
+// Refile is for when keysOf has changed. It passes over the pods that have keys, all of which are sure to stay.
+// The index must be in sync.
+func (c *PodIndex[K]) Refile(stays func(*v1.Pod, K) bool) {
+	mayChange := func(pod filed[K]) bool {
+		return len(pod.buckets) == 0 || slices.ContainsFunc(pod.buckets, func(bucket *keyedBucket[K]) bool { return !stays(pod.info.GetPod(), bucket.key) })
+	}
+	for row := range c.records {
+		if r := &c.records[row]; slices.ContainsFunc(r.pods, mayChange) {
+			c.unfile(r, mayChange)
+			c.file(r, c.table.Info(row))
 		}
 	}
 }
@@ -88,10 +102,10 @@ func (c *PodIndex[K]) file(r *record[K], node fwk.NodeInfo) {
 	}
 }
 
-// unfile takes out all of a node's pods but some.
-func (c *PodIndex[K]) unfile(r *record[K], staying []fwk.PodInfo) {
+// unfile takes out some of a node's pods.
+func (c *PodIndex[K]) unfile(r *record[K], leaves func(filed[K]) bool) {
 	r.pods = slices.DeleteFunc(r.pods, func(pod filed[K]) bool {
-		if slices.Contains(staying, pod.info) {
+		if !leaves(pod) {
 			return false
 		}
 		for _, bucket := range pod.buckets {

@@ -20,7 +20,19 @@ import (
 
 func TestTheIndexCountsAsAScanWould(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
-		index := NewPodIndex(nodetable.New(), func(pod fwk.PodInfo, file func(string)) { file(pod.GetPod().Labels["app"]) })
+		// The app a is always filed by its name. The others are filed under a prefix, and with none they are not filed.
+		prefix := "first"
+		keyOf := func(app string) string {
+			if app == "a" {
+				return app
+			}
+			return prefix + "/" + app
+		}
+		index := NewPodIndex(nodetable.New(), func(pod fwk.PodInfo, file func(string)) {
+			if app := pod.GetPod().Labels["app"]; app == "a" || prefix != "" {
+				file(keyOf(app))
+			}
+		})
 		var nodes, gone []fwk.NodeInfo
 		made := 0
 		name := func() string { made++; return fmt.Sprint(made) }
@@ -76,6 +88,15 @@ func TestTheIndexCountsAsAScanWould(t *testing.T) {
 					info.AddPod(st.MakePod().UID(name()).Label("app", word("app")).Obj())
 				}
 			},
+			"change the keys": func(t *rapid.T) {
+				former := keyOf("b")
+				prefix = word("prefix")
+				index.Sync(NewCycleState(), nodes)
+				index.Refile(func(_ *v1.Pod, key string) bool { return key == "a" })
+				if former != keyOf("b") && index.Bucket(former).Nodes() > 0 {
+					t.Fatalf("pods are left under %q", former)
+				}
+			},
 			"": func(t *rapid.T) {
 				index.Table().Sync(NewCycleState(), nodes)
 				if got := index.Table().NodesVersion(); (got != version) != nodesChanged {
@@ -84,7 +105,9 @@ func TestTheIndexCountsAsAScanWould(t *testing.T) {
 				nodesChanged, version = false, index.Table().NodesVersion()
 				if rapid.Bool().Draw(t, "the index takes part in this cycle") {
 					index.Sync(NewCycleState(), nodes)
-					expectScan(t, index, nodes, word("app"), word("tier"))
+					if app := word("app"); app == "a" || prefix != "" {
+						expectScan(t, index.Bucket(keyOf(app)), nodes, app, word("tier"))
+					}
 				}
 			},
 		})
@@ -92,7 +115,7 @@ func TestTheIndexCountsAsAScanWould(t *testing.T) {
 }
 
 // expectScan asks where an app's pods of a tier are, or all of them for no tier.
-func expectScan(t *rapid.T, index *PodIndex[string], nodes []fwk.NodeInfo, app, tier string) {
+func expectScan(t *rapid.T, bucket *Bucket, nodes []fwk.NodeInfo, app, tier string) {
 	query := Query{Name: tier, DomainOf: func(node *v1.Node) (string, bool) { return node.Labels["zone"], node.Labels["zone"] != "" }}
 	if tier != "" {
 		query.Matches = func(pod *v1.Pod) bool { return pod.Labels["tier"] == tier }
@@ -107,7 +130,7 @@ func expectScan(t *rapid.T, index *PodIndex[string], nodes []fwk.NodeInfo, app, 
 		}
 	}
 	delete(inDomain, "")
-	answer := index.Bucket(app).Ask(query)
+	answer := bucket.Ask(query)
 	if !maps.Equal(answer.OnNode, onNode) || !maps.EqualFunc(answer.InDomain, inDomain, func(pods sets.Set[fwk.PodInfo], n int) bool { return len(pods) == n }) {
 		t.Fatalf("got %v and %v, want %v and %v", answer.OnNode, answer.InDomain, onNode, inDomain)
 	}
@@ -121,5 +144,17 @@ func TestACopyOfANodeIsNotFiledAgain(t *testing.T) {
 	index.Sync(NewCycleState(), []fwk.NodeInfo{info.Snapshot()})
 	if filed != 1 || index.Bucket("web").Nodes() != 1 {
 		t.Errorf("the pod was filed %d times, and is on %d nodes", filed, index.Bucket("web").Nodes())
+	}
+}
+
+func TestPodsThatAskInTurnsDoNotHaveTheirPeersCountedAgain(t *testing.T) {
+	bucket, counted := &Bucket{byNode: map[*v1.Node][]fwk.PodInfo{}}, 0
+	const pods, homes = 60, 6
+	for i := range pods {
+		bucket.add(&v1.Node{}, &framework.PodInfo{})
+		bucket.Ask(Query{Name: fmt.Sprint(i % homes), DomainOf: func(*v1.Node) (string, bool) { counted++; return "", true }})
+	}
+	if counted != pods*homes {
+		t.Errorf("%d pods were counted %d times for %d homes", pods, counted, homes)
 	}
 }

@@ -98,11 +98,15 @@ func (p *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *f
 
 // sync brings the index and the topology up to date with the snapshot.
 func (p *plugin) sync(state fwk.CycleState, nodes []fwk.NodeInfo) {
-	if version := p.profile.Resolver.Version(); p.index == nil || version != p.policiesVersion {
-		p.policiesVersion, p.index = version, upstream.NewPodIndex(p.table, p.keysOf)
-		p.topology, p.nodes, p.cursor = spread.NewTopology(nil), nil, 0
+	version := p.profile.Resolver.Version()
+	if p.index == nil {
+		p.policiesVersion, p.index, p.topology = version, upstream.NewPodIndex(p.table, p.keysOf), spread.NewTopology(nil)
 	}
-	p.index.Sync(state, nodes)
+	if p.index.Sync(state, nodes); version != p.policiesVersion {
+		p.policiesVersion = version
+		p.index.Refile(p.profile.Resolver.Stays)
+		p.topology.ForgetRules()
+	}
 	p.nodes = nodetable.Column(p.table, p.nodes)
 	for row := range p.table.NodeChanges(new(p.cursor)) {
 		p.topology.Update(p.nodes[row], nil)
