@@ -55,8 +55,12 @@ func (all *Topologies) Borrow() *Topology {
 func (all *Topologies) take() (*Topology, sets.Set[string]) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.spare) == 0 {
+	switch len(all.spare) {
+	case 0:
 		all.spare = append(all.spare, &Topology{})
+	case 1: // A copy is left for whoever comes meanwhile.
+		copied := all.spare[0].clone()
+		all.spare, all.missed[copied] = slices.Insert(all.spare, 0, copied), all.missed[all.spare[0]].Clone()
 	}
 	last := len(all.spare) - 1
 	t, missed := all.spare[last], all.missed[all.spare[last]]
@@ -68,7 +72,15 @@ func (all *Topologies) take() (*Topology, sets.Set[string]) {
 func (all *Topologies) GiveBack(t *Topology) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.missed[t] != nil {
-		all.spare = append(all.spare, t)
+	if all.missed[t] == nil {
+		return
 	}
+	// Those that have answered less are better copied anew.
+	all.spare = append(slices.DeleteFunc(all.spare, func(other *Topology) bool {
+		behind := len(other.groupings) < len(t.groupings)
+		if behind {
+			delete(all.missed, other)
+		}
+		return behind
+	}), t)
 }

@@ -38,3 +38,28 @@ func TestABorrowedTopologyHasEveryChangeBeforeAndNoneAfter(t *testing.T) {
 		all.GiveBack(second)
 	}
 }
+
+func TestATopologyThatIsBorrowedMeanwhileReadsNoNodeAgain(t *testing.T) {
+	store := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	all, read := spread.NewTopologies(corelisters.NewNodeLister(store)), 0
+	join := func(name string) {
+		f.Must(t, store.Add(f.Node(name)))
+		all.NodeChanged(name)
+	}
+	count := func(topology *spread.Topology) int {
+		return len(topology.Where("any", func(*v1.Node) bool { read++; return true }))
+	}
+	for i := range 10 {
+		join(fmt.Sprint("a", i))
+	}
+	all.GiveBack(all.Borrow())
+	warm := all.Borrow()
+	count(warm)
+	all.GiveBack(warm)
+	first, second := all.Borrow(), all.Borrow()
+	join("b1")
+	third := all.Borrow()
+	if got := fmt.Sprint(count(first), count(second), count(third)); got != "10 10 11" || read != 11 {
+		t.Errorf("they have %s nodes, of which %d were read", got, read)
+	}
+}
