@@ -24,7 +24,6 @@ const pinTimeout = 2 * time.Minute
 // assignment is one review's count of homes, which grows as it gives more.
 type assignment struct {
 	*Ungater
-	waiters  map[types.UID]waiter
 	topology *spread.Topology
 	groups   map[spread.GroupKey]*counted
 	said     map[pool][]v1.NodeSelectorTerm
@@ -39,8 +38,8 @@ type counted struct {
 	owner types.UID
 }
 
-func (u *Ungater) newAssignment(waiters map[types.UID]waiter) *assignment {
-	return &assignment{u, waiters, u.Topologies.Borrow(), map[spread.GroupKey]*counted{}, map[pool][]v1.NodeSelectorTerm{}}
+func (u *Ungater) newAssignment() *assignment {
+	return &assignment{u, u.Topologies.Borrow(), map[spread.GroupKey]*counted{}, map[pool][]v1.NodeSelectorTerm{}}
 }
 
 // terms remembers the answers of Group.Terms.
@@ -61,23 +60,29 @@ func (a *assignment) groupOf(pod *v1.Pod) (*spread.Group, *counted) {
 	// The members of a pool may differ in the nodes that they can use, and so in their domains.
 	owner := ptr.Deref(spread.ControllerOf(pod), metav1.OwnerReference{UID: pod.UID}).UID
 	if c := a.groups[group.Key]; c == nil || (group.Key.Pool && c.owner != owner && group.Rule.DependsOnUsableNodes()) {
-		members, bare := a.Index.Members(group.Key, a.Splits), home.Stripped(pod)
-		members.Group = group
+		bare := home.Stripped(pod)
 		layout := group.Layout(a.topology, a.topology.LargeEnough(bare, a.Usable(bare)))
-		a.groups[group.Key] = &counted{members.CountHomes(layout, a.topology, a.homeOf), layout, a.Resolver.Size(group, pod), owner}
+		a.groups[group.Key] = &counted{a.countHomes(group, layout), layout, a.Resolver.Size(group, pod), owner}
 	}
 	return group, a.groups[group.Key]
 }
 
-// homeOf knows what has been decided, which the cache shows only later.
-func (a *assignment) homeOf(pod *v1.Pod) home.Home {
-	switch w := a.waiters[pod.UID]; {
-	case w.grant != nil:
-		return w.grant.home
-	case w.remake:
-		return home.Home{}
-	}
-	return home.Of(pod)
+// countHomes knows what has been decided, which the cache shows only later. The index hears of a pod before
+// its grant is dropped, so under the lock each home is in one of the two.
+func (a *assignment) countHomes(group *spread.Group, layout spread.Layout) *spread.Homes {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	members := a.Index.Members(group.Key, a.Splits)
+	members.Group = group
+	return members.CountHomes(layout, a.topology, func(pod *v1.Pod) home.Home {
+		switch w := a.waiting[pod.Namespace][pod.UID]; {
+		case w != nil && w.grant != nil:
+			return w.grant.home
+		case w != nil && w.remake:
+			return home.Home{}
+		}
+		return home.Of(pod)
+	})
 }
 
 // grantFor gives a gated pod the home with the lowest next slot, unless a rollout needs it in another. A move's replacement gets the move's destination.

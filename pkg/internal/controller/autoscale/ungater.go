@@ -192,53 +192,48 @@ func (u *Ungater) Run(ctx context.Context) {
 
 // review decides for a namespace's waiting pods.
 func (u *Ungater) review(namespace string) {
-	// The grants are copied before the index is read, so each home is in one of the two.
 	u.mu.Lock()
-	waiters := make(map[types.UID]waiter, len(u.waiting[namespace]))
 	// Each new pod brings a review, but the homes that were given are held against their rules only once in an interval.
-	now := u.Clock.Now()
+	now, waiting := u.Clock.Now(), len(u.waiting[namespace])
 	thorough := now.Sub(u.reviewed[namespace]) >= reviewInterval
-	var undecided []*v1.Pod
-	for uid, w := range u.waiting[namespace] {
-		if waiters[uid] = *w; w.grant == nil && !w.remake && (thorough || home.IsGated(w.pod)) {
-			undecided = append(undecided, w.pod)
+	var undecided []waiter
+	for _, w := range u.waiting[namespace] {
+		if w.grant == nil && !w.remake && (thorough || home.IsGated(w.pod)) {
+			undecided = append(undecided, *w)
 		}
 	}
-	if thorough && len(waiters) > 0 {
+	if thorough && waiting > 0 {
 		u.reviewed[namespace] = now
 	}
 	next := reviewInterval - now.Sub(u.reviewed[namespace])
 	u.mu.Unlock()
-	if len(waiters) == 0 {
+	if waiting == 0 {
 		return
 	}
-	a := u.newAssignment(waiters)
+	a := u.newAssignment()
 	defer u.Topologies.GiveBack(a.topology)
-	slices.SortFunc(undecided, byAge)
-	for _, pod := range undecided {
-		switch w, gated := waiters[pod.UID], home.IsGated(pod); {
+	slices.SortFunc(undecided, func(a, b waiter) int { return byAge(a.pod, b.pod) })
+	for _, w := range undecided {
+		switch gated := home.IsGated(w.pod); {
 		case gated && !u.Resolver.Cached(w.pod) && u.Clock.Since(w.since) < ownerTimeout:
 			next = ownerInterval
 		case gated:
 			g := a.grantFor(w.pod)
-			a.order(w.pod, func(w *waiter) { w.grant = &g })
+			u.order(w.pod, func(w *waiter) { w.grant = &g })
 		case u.Clock.Since(w.since) >= reviewInterval && a.isStranded(w.pod, u.Clock.Since(w.since)):
-			a.order(w.pod, func(w *waiter) { w.remake = true })
+			u.order(w.pod, func(w *waiter) { w.remake = true })
 		}
 	}
 	u.namespaces.AddAfter(namespace, next)
 }
 
 // order notes a decision for a pod that still waits, and has it written.
-func (a *assignment) order(pod *v1.Pod, note func(*waiter)) {
-	copied := a.waiters[pod.UID]
-	note(&copied)
-	a.waiters[pod.UID] = copied
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if w := a.waiting[pod.Namespace][pod.UID]; w != nil {
+func (u *Ungater) order(pod *v1.Pod, note func(*waiter)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if w := u.waiting[pod.Namespace][pod.UID]; w != nil {
 		note(w)
-		a.writes.Add(podKey{pod.Namespace, pod.UID})
+		u.writes.Add(podKey{pod.Namespace, pod.UID})
 	}
 }
 
