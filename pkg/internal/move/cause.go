@@ -178,7 +178,10 @@ func (c Cause) Reason() string {
 
 // Message says what is wrong and what to do, in at most about 1,000 bytes.
 func (c Cause) Message() string {
-	message := strings.NewReplacer("{subject}", phrase.Clip(c.Subject, 253), "{detail}", phrase.Clip(c.Detail, 500)).Replace(c.Kind.words().message)
+	message := c.Kind.words().message
+	if strings.Contains(message, "{") { // A replacer is costly to make, and most groups are on target.
+		message = strings.NewReplacer("{subject}", phrase.Clip(c.Subject, 253), "{detail}", phrase.Clip(c.Detail, 500)).Replace(message)
+	}
 	message = strings.TrimSuffix(message, ": ")
 	if c.Workload != "" {
 		message = c.Workload + ": " + message

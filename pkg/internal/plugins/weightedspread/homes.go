@@ -1,14 +1,15 @@
 package weightedspread
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
@@ -77,7 +78,13 @@ func isStarting(node *v1.Node) bool {
 }
 
 func sameSize(a, b *v1.Pod) bool {
-	return equality.Semantic.DeepEqual(resourcehelper.PodRequests(a, resourcehelper.PodResourcesOptions{}), resourcehelper.PodRequests(b, resourcehelper.PodResourcesOptions{}))
+	same := func(a, b v1.ResourceList) bool { return maps.EqualFunc(a, b, resource.Quantity.Equal) }
+	alike := func(a, b v1.Container) bool { return same(a.Resources.Requests, b.Resources.Requests) }
+	whole := func(pod *v1.Pod) v1.ResourceList {
+		return ptr.Deref(pod.Spec.Resources, v1.ResourceRequirements{}).Requests
+	}
+	return slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, alike) && slices.EqualFunc(a.Spec.InitContainers, b.Spec.InitContainers, alike) &&
+		same(a.Spec.Overhead, b.Spec.Overhead) && same(whole(a), whole(b))
 }
 
 // refusal returns the rank with which a pod keeps off a node of domain d, if it does: to leave it to a peer, or to

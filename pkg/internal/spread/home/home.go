@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -178,7 +177,7 @@ func isDoubled(terms []v1.NodeSelectorTerm) bool {
 	half := len(terms) / 2
 	return half > 0 && slices.EqualFunc(terms[:half], withoutPin(terms[half:]), func(first, second v1.NodeSelectorTerm) bool {
 		first.MatchExpressions = first.MatchExpressions[:min(len(first.MatchExpressions), len(second.MatchExpressions))]
-		return equality.Semantic.DeepEqual(first, second)
+		return sameTerm(first, second)
 	})
 }
 
@@ -194,7 +193,7 @@ func added(pod *v1.Pod) []v1.NodeSelectorRequirement {
 // IsOutdated reports whether a pod's terms were narrowed by something else than one of the terms that now say its home.
 func IsOutdated(pod *v1.Pod, said []v1.NodeSelectorTerm) bool {
 	given := added(pod)
-	return len(given) > 0 && !slices.ContainsFunc(said, func(term v1.NodeSelectorTerm) bool { return equality.Semantic.DeepEqual(given, term.MatchExpressions) })
+	return len(given) > 0 && !slices.ContainsFunc(said, func(term v1.NodeSelectorTerm) bool { return sameRequirements(given, term.MatchExpressions) })
 }
 
 // Undouble returns T for the terms of a pod that was gated.
@@ -202,7 +201,7 @@ func Undouble(terms []v1.NodeSelectorTerm) []v1.NodeSelectorTerm {
 	if !isDoubled(terms) {
 		return terms
 	}
-	if terms = withoutPin(terms[len(terms)/2:]); equality.Semantic.DeepEqual(terms, anyNode) {
+	if terms = withoutPin(terms[len(terms)/2:]); slices.EqualFunc(terms, anyNode, sameTerm) {
 		return nil
 	}
 	return terms

@@ -103,3 +103,13 @@ func RequirementsOf(selector labels.Selector) []v1.NodeSelectorRequirement {
 	slices.SortFunc(all, func(a, b v1.NodeSelectorRequirement) int { return strings.Compare(a.String(), b.String()) })
 	return all
 }
+
+func sameTerm(a, b v1.NodeSelectorTerm) bool {
+	return sameRequirements(a.MatchExpressions, b.MatchExpressions) && sameRequirements(a.MatchFields, b.MatchFields)
+}
+
+func sameRequirements(a, b []v1.NodeSelectorRequirement) bool {
+	return slices.EqualFunc(a, b, func(a, b v1.NodeSelectorRequirement) bool {
+		return a.Key == b.Key && a.Operator == b.Operator && slices.Equal(a.Values, b.Values)
+	})
+}
