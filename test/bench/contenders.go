@@ -23,8 +23,8 @@ const (
 	// tuned is stock without its default spread, which also turns its batching on.
 	tuned contender = "tuned"
 	berth contender = "Berth"
-	// floor is stock with nothing to decide: it binds each pod to the next node that its selector allows.
-	// What it costs is what upstream's informers, queue and API calls cost any scheduler that is built on them.
+	// floor is stock with nothing to choose: it binds each pod to the next node that passes its filters, less the two that scan pods.
+	// That is what upstream's informers, queue, filters and API calls cost any scheduler that is built on them.
 	floor contender = "floor"
 )
 
@@ -47,7 +47,7 @@ var stockSettings = map[contender]string{
 enableContentionProfiling: false
 profiles:
 - plugins:
-    multiPoint: {disabled: [{name: "*"}], enabled: [{name: PrioritySort}, {name: NodeAffinity}, {name: DefaultBinder}]}
+    multiPoint: {disabled: [{name: InterPodAffinity}, {name: PodTopologySpread}]}
     preScore: {disabled: [{name: "*"}]}
     score: {disabled: [{name: "*"}]}`,
 }

@@ -14,8 +14,8 @@ import (
 type kind struct {
 	// replicas is the size of each workload, if not that of the flag.
 	replicas int
-	// distinct gives each workload requests and an image of its own.
-	distinct bool
+	// distinct gives each workload requests of its own, and newImage also an image that Berth must look up.
+	distinct, newImage bool
 	// claims gives each workload a bound claim.
 	claims bool
 	// shape changes the pod. forStock adds what Berth does not need to be told.
@@ -28,6 +28,7 @@ var (
 	large         = kind{replicas: math.MaxInt}
 	threes        = kind{replicas: 3, distinct: true}
 	ones          = kind{replicas: 1, distinct: true}
+	strangers     = kind{replicas: 1, distinct: true, newImage: true}
 	twenties      = kind{replicas: 20, distinct: true}
 	claiming      = kind{replicas: 1, claims: true, check: nearTheVolume}
 	cheap         = kind{replicas: 20, distinct: true, shape: under(cheapPolicy), forStock: hardSpread, check: evenOverZones, checkBerth: atHomeOnSpot}

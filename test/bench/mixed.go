@@ -46,7 +46,7 @@ var (
 	newShares     = []share{{large, 15}, {threes, 15}, {ones, 10}, {twenties, 6}, {claiming, claimingShare}, {cheap, 16}, {amd64Only, 2}, {ownSpread, 2}, {softlyApart, 2}, {strictlyApart, 2}}
 	rollingShares = []share{{twenties, 10}, {cheap, 10}}
 	// moving keeps off the nodes that leave, since a move that loses its replacement backs off for minutes.
-	moving = kind{replicas: 10, distinct: true, forStock: hardSpread, shape: func(pod *v1.PodTemplateSpec) {
+	moving = kind{replicas: 10, distinct: true, newImage: true, forStock: hardSpread, shape: func(pod *v1.PodTemplateSpec) {
 		pod.Labels[policyLabel], pod.Spec.NodeSelector = editedPolicy, map[string]string{poolLabel: steadyPool}
 	}}
 )
@@ -89,6 +89,7 @@ func mixed(ctx context.Context, r *race) (play, error) {
 
 func (r *race) drawShares(shares []share) (drawn []*workload) {
 	for _, s := range shares {
+		s.kind.newImage = s.kind.distinct
 		drawn = append(drawn, r.draw(s.kind, *pods*s.percent/100)...)
 	}
 	return drawn

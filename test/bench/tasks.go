@@ -21,6 +21,7 @@ var tasks = []task{
 	{id: "main/large", name: "one large workload", stage: burst(large)},
 	{id: "main/threes", name: "workloads of three, each another size", stage: burst(threes)},
 	{id: "main/ones", name: "workloads of one, each another size", stage: burst(ones)},
+	{id: "main/images", name: "the same, each with a new image", stage: burst(strangers)},
 	{id: "main/joining", name: "workloads of 20, and a node joins for every 20 pods", stage: whileNodesJoin(burst(twenties))},
 	{id: "main/claims", name: "each with a bound claim in one zone", stage: burst(claiming)},
 	{id: "main/homes", name: "split, with homes, of other sizes, while nodes join", stage: whileNodesJoin(burst(cheap))},

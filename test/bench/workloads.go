@@ -45,8 +45,10 @@ func (r *race) draw(k kind, n int) (drawn []*workload) {
 		r.drawn++
 		name := fmt.Sprint(r.name, "-", r.drawn)
 		if k.distinct {
-			image, _ = r.push(name + ":1")
 			requests = drawRequests(r.random)
+		}
+		if k.newImage {
+			image, _ = r.push(name + ":1")
 		}
 		w := newWorkload(name, min(size, n), image, requests)
 		w.kind, w.template.Labels[raceLabel], w.template.Spec.SchedulerName = k, r.name, r.contender.schedulerName()
