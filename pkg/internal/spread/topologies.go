@@ -60,7 +60,8 @@ func (all *Topologies) take() (*Topology, sets.Set[string]) {
 		all.spare = append(all.spare, &Topology{})
 	case 1: // A copy is left for whoever comes meanwhile.
 		copied := all.spare[0].clone()
-		all.spare, all.missed[copied] = slices.Insert(all.spare, 0, copied), all.missed[all.spare[0]].Clone()
+		all.missed[copied] = all.missed[all.spare[0]].Clone()
+		all.spare = slices.Insert(all.spare, 0, copied)
 	}
 	last := len(all.spare) - 1
 	t, missed := all.spare[last], all.missed[all.spare[last]]
