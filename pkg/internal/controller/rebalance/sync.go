@@ -138,8 +138,9 @@ func (c *Controller) reserve(key spread.GroupKey, reservations []*v1.Pod) {
 // isPlain reports whether a pod surely has no rule, whichever scheduler places it, and no move.
 // Most are plain. A group of them is not kept, and so hears of nothing but what could give it a rule.
 func (c *Controller) isPlain(pod *v1.Pod) bool {
+	cached := c.Resolver.Cached(pod) // Asked last, it could know of an owner that the rule was found without.
 	group, err := c.Resolver.GroupOf(pod)
-	return group == nil && err == nil && spread.DetachedFrom(pod) == nil && c.Resolver.Cached(pod)
+	return cached && group == nil && err == nil && spread.DetachedFrom(pod) == nil
 }
 
 func (c *Controller) arePlain(members spread.Members) bool {
