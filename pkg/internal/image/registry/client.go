@@ -168,11 +168,15 @@ func (c *Client) Peek(req Request) (Answer, bool) {
 			return hit(c.remember(q, e)), true
 		}
 	}
-	if len(c.credentials.hosts.endpoints(q.ref)) == 0 {
-		metrics.Lookups.WithLabelValues(string(NotAllowed)).Inc()
-		return Answer{Failure: NotAllowed}, true
+	if len(c.credentials.hosts.endpoints(q.ref)) > 0 {
+		return Answer{}, false
 	}
-	return Answer{}, false
+	// There is nobody to ask. The entry only keeps each pod from counting as a look-up.
+	if e, _ := c.entries.Get(cacheKey{ref: q.ref}); !e.fresh(q, c.clock.Now()) {
+		metrics.Lookups.WithLabelValues(string(NotAllowed)).Inc()
+		c.entries.Add(cacheKey{ref: q.ref}, e.afterFailure(NotAllowed, c.clock.Now()))
+	}
+	return Answer{Failure: NotAllowed}, true
 }
 
 // Lookup returns what is known of an image once it is up to date. It gives up when the registry has answered
