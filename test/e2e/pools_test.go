@@ -153,3 +153,14 @@ func TestWhatAPolicyForClustersMayNotSay(t *testing.T) {
 		e.expectExit(e.kubectl(e.manifest(policy("web", "a=100", "clusterSelector: {}", more)), "apply", "-f", "-"), 1, field, "cannot apply to clusters")
 	}
 }
+
+func TestPodsThatRanBeforeTheirPolicyCountForNewOnes(t *testing.T) {
+	e := setup(t, zoned("a1", "b1")...).start()
+	e.applyPolicy(policy("other", "a=100"))
+	e.apply(pod("web-0", multi, labelled("app", "web"), spec("nodeName: a1")), pod("web-1", multi, labelled("app", "web"), spec("nodeName: a1")))
+	e.apply(deployment("other", 1, multi)) // The scheduler files all pods when it first splits one.
+	e.expect("other", zone, "a:1")
+	e.applyPolicy(policy("web", "a=50,b=50"))
+	e.apply(pod("web-2", multi, labelled("app", "web")), pod("web-3", multi, labelled("app", "web")))
+	e.expect("web", zone, "a:2 b:2")
+}

@@ -374,3 +374,13 @@ func TestReplicasThatOutnumberTheNodesHaveFewJudged(t *testing.T) {
 		t.Errorf("%d nodes were judged, and %d replicas did not get the best", judged, missed)
 	}
 }
+
+func TestANodeWhosePodsAttractStandsForNoOther(t *testing.T) {
+	c := evenCluster(t, 90)
+	for _, node := range []string{"a0", "a3", "a3", "a3"} {
+		c.put(f.Pod("cache", f.Multi, f.Label("app", "cache"), f.Requesting("500m")), node)
+	}
+	if node, _, _ := c.rank(c.replica("web", 1, f.Soft("podAffinity", v1.LabelHostname, "cache"))); node != "a3" {
+		t.Errorf("it got %s, and most of the cache is on a3", node)
+	}
+}
