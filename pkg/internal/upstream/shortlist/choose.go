@@ -36,6 +36,8 @@ type list struct {
 	nodes []fwk.NodeInfo
 	// standsFor counts them, and the feasible nodes that are known to be no better.
 	standsFor int
+	// refused holds why the other nodes that were judged did not pass.
+	refused map[fwk.NodeInfo]*fwk.Status
 }
 
 // class is the nodes with room, of one class of the partition.
@@ -216,6 +218,8 @@ func (c *cycle) admit(ctx context.Context, row, standsFor int) *fwk.Status {
 	status := c.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod, c.nodes.Info(row))
 	if status.IsSuccess() {
 		c.list.nodes, c.list.standsFor = append(c.list.nodes, c.nodes.Info(row)), c.list.standsFor+standsFor
+	} else {
+		c.list.refused[c.nodes.Info(row)] = status
 	}
 	return status
 }

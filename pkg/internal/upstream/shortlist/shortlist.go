@@ -97,7 +97,7 @@ func (s *Search) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, 
 	}
 	c := &cycle{
 		Framework: s.Framework, Shortlister: s.shortlister, profile: s.shortlister.profileOf(s.Framework),
-		state: state, pod: pod, survey: survey, sample: sampleSize(len(nodes)),
+		state: state, pod: pod, survey: survey, sample: sampleSize(len(nodes)), list: list{refused: map[fwk.NodeInfo]*fwk.Status{}},
 	}
 	c.choose(ctx, nodes)
 	s.list = c.list
@@ -138,10 +138,13 @@ func (InTurn) Until(_ context.Context, pieces int, work workqueue.DoWorkPieceFun
 	}
 }
 
-// RunFilterPluginsWithNominatedPods does not filter a shortlisted node twice.
+// RunFilterPluginsWithNominatedPods filters no node twice. While many pods preempt, a shortlist judges most nodes in vain.
 func (s *Search) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
 	if slices.Contains(s.list.nodes, node) {
 		return nil
+	}
+	if status := s.list.refused[node]; status != nil {
+		return status
 	}
 	return s.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 }

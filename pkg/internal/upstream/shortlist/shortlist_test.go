@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -382,5 +383,27 @@ func TestANodeWhosePodsAttractStandsForNoOther(t *testing.T) {
 	}
 	if node, _, _ := c.rank(c.replica("web", 1, f.Soft("podAffinity", v1.LabelHostname, "cache"))); node != "a3" {
 		t.Errorf("it got %s, and most of the cache is on a3", node)
+	}
+}
+
+// countingFilters is a profile that counts the nodes it filters.
+type countingFilters struct {
+	framework.Framework
+	filtered *atomic.Int64
+}
+
+func (c countingFilters) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	c.filtered.Add(1)
+	return c.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
+}
+
+func TestNodesThatAreKeptForNomineesAreFilteredOnce(t *testing.T) {
+	c, filtered := evenCluster(t, nodes), &atomic.Int64{}
+	for node := range c.nodes {
+		f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
+	}
+	c.Profile = countingFilters{c.Profile, filtered}
+	if placed := c.fill(c.replica("web", 1), 1); len(placed) > 0 || filtered.Load() != nodes {
+		t.Errorf("it went to %v, after %d nodes were filtered %d times", placed, nodes, filtered.Load())
 	}
 }
