@@ -124,6 +124,9 @@ func (c *cycle) pick(ctx context.Context, classes []class) {
 	for i := range classes {
 		own := &classes[i]
 		feasible := c.admitBest(ctx, own)
+		if c.inVain() {
+			return
+		}
 		for _, row := range own.others {
 			// A pod that can only count against its node neither makes that feasible nor adds to its score.
 			beaten := own.plain > 0 && (!feasible || c.scores[row] <= c.scores[own.best])
@@ -182,7 +185,7 @@ func (c *cycle) bestFirst(a, b int) int {
 // admitBest admits the best plain node of a class that passes the filters. It gives up at a refusal that holds for them all.
 func (c *cycle) admitBest(ctx context.Context, own *class) bool {
 	var runnersUp []int
-	for own.plain > 0 {
+	for own.plain > 0 && !c.inVain() {
 		status, node := c.admit(ctx, own.best, own.plain), c.nodes.Info(own.best)
 		if status.IsSuccess() {
 			return true
@@ -199,6 +202,11 @@ func (c *cycle) admitBest(ctx context.Context, own *class) bool {
 		}
 	}
 	return false
+}
+
+// inVain reports whether many nodes have been judged and none has passed. The usual search then does better, since it works in parallel.
+func (c *cycle) inVain() bool {
+	return len(c.list.nodes) == 0 && len(c.list.refused) >= leastSample
 }
 
 // runnersUpTo returns the other plain nodes of a node's class, the best first.

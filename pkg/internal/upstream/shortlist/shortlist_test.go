@@ -407,3 +407,15 @@ func TestNodesThatAreKeptForNomineesAreFilteredOnce(t *testing.T) {
 		t.Errorf("it went to %v, after %d nodes were filtered %d times", placed, nodes, filtered.Load())
 	}
 }
+
+func TestTheLastFreeNodeIsFoundBehindManyThatAreKept(t *testing.T) {
+	c := evenCluster(t, nodes)
+	for node := range c.nodes {
+		f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
+	}
+	c.apply(f.Node("a-free"))
+	c.put(f.Pod("other", f.Multi, f.Requesting("1")), "a-free") // It has least room.
+	if placed := c.fill(c.replica("web", 1), 1); !slices.Equal(placed, []string{"a-free"}) {
+		t.Errorf("it went to %v", placed)
+	}
+}
