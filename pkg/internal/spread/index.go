@@ -131,6 +131,12 @@ func (x *Index) Keys() []GroupKey {
 	return slices.Collect(maps.Keys(x.groups))
 }
 
+// Has reports whether any pod is filed under a key.
+func (x *Index) Has(key GroupKey) bool {
+	pods, _ := x.count(key, "")
+	return pods > 0
+}
+
 // On returns the key of each pod on a node.
 func (x *Index) On(node string) []GroupKey {
 	x.mu.Lock()

@@ -47,8 +47,8 @@ const (
 	cooldownFactor = 10
 	minCooldown    = 20 * time.Millisecond
 	maxCooldown    = 2 * time.Second
-	// gathering is how long the events of groups with no move are gathered for one decision each.
-	gathering = 300 * time.Millisecond
+	// maxGathering bounds how long the events of a group with no move are gathered for one decision.
+	maxGathering = 500 * time.Millisecond
 	// maxNodesCooldown bounds how long a group goes without hearing of a node that has none of its pods, or that there may be room.
 	maxNodesCooldown = time.Minute
 	// wakeCost is what a loop is charged for each group that it wakes.
@@ -132,7 +132,7 @@ func New(opts Options) *Controller {
 		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[spread.GroupKey]{Name: "berth_rebalance", Clock: opts.Clock}),
 		roomLoop: throttle.New(opts.Clock, maxNodesCooldown), nodesLoop: throttle.New(opts.Clock, maxNodesCooldown), rulesLoop: throttle.New(opts.Clock, maxCooldown),
 		entries: map[spread.GroupKey]*entry{}, offTarget: sets.New[spread.GroupKey](), moving: sets.New[spread.GroupKey](), rulesVersion: -1,
-		pools: map[string][]spread.GroupKey{}, touched: sets.New[spread.GroupKey](), touchedLoop: throttle.New(opts.Clock, gathering),
+		pools: map[string][]spread.GroupKey{}, touched: sets.New[spread.GroupKey](), touchedLoop: throttle.New(opts.Clock, maxGathering),
 		sets: apps.ReplicaSets().Lister(), deployments: apps.Deployments().Lister(),
 		budgets: opts.Informers.Policy().V1().PodDisruptionBudgets().Lister(), claims: core.PersistentVolumeClaims().Lister(),
 	}

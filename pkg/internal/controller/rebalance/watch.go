@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -91,7 +92,7 @@ func (c *Controller) touch(key spread.GroupKey, evenIfUnknown bool) (queued bool
 	switch {
 	case c.moving.Has(key):
 		c.queue.Add(key)
-	case evenIfUnknown || c.entries[key] != nil:
+	case c.entries[key] != nil || (evenIfUnknown && c.index.Has(key)):
 		c.touched.Insert(key)
 		c.touchedLoop.Poke()
 	default:
@@ -106,7 +107,7 @@ func (c *Controller) enqueueTouched() {
 	for key := range c.touched {
 		c.queue.Add(key)
 	}
-	c.touchedLoop.Spend(gathering) // The next ones wait that long, however few these were.
+	c.touchedLoop.Spend(wakeCost * time.Duration(len(c.touched)))
 	c.touched = sets.New[spread.GroupKey]()
 }
 
