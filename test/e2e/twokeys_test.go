@@ -132,6 +132,12 @@ func TestASecondKeyIsAddedToARunningSplit(t *testing.T) {
 	}
 	e.apply(web)
 	e.expect("web", host, "fixed-a:3 spot-a:7")
+	e.until(func() error { // It starts after the scheduler, and takes for drift an edit of a rule that it has never seen.
+		if e.metric("berth_rebalance_pass_duration_seconds_count") == 0 {
+			return errors.New("the rebalancer has not decided on the group")
+		}
+		return nil
+	})
 	e.edit(web, func() { web.Annotations[apis.AnnotationSpreadEvenAcross] = zone })
 	e.expectEvenGrid("web", 7, 3)
 	e.expectEvictions(6)
