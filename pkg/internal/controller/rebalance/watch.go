@@ -49,7 +49,7 @@ func (c *Controller) watchCluster(ctx context.Context) error {
 		watch.Changes(apps.ReplicaSets().Informer(), c.replicaSetChanged),
 		watch.Changes(apps.Deployments().Informer(), c.deploymentChanged),
 		watch.Changes(apps.StatefulSets().Informer(), func(before, after *appsv1.StatefulSet) {
-			c.touch(spread.KeyOfOwner(workload.StatefulSet, cmp.Or(after, before)), before != nil && after != nil && relabelled(before, after))
+			c.ownerChanged(spread.KeyOfOwner(workload.StatefulSet, cmp.Or(after, before)), relabelled(before, after))
 			c.enqueuePools(cmp.Or(after, before).Namespace)
 		}),
 		watch.Changes(c.Informers.Policy().V1().PodDisruptionBudgets().Informer(), c.budgetChanged))
@@ -64,8 +64,8 @@ func (c *Controller) podChanged(before, after *v1.Pod) {
 	// The planner comes first, so that a dry run knows at least what its group's decision does.
 	c.planner.podChanged(before, after)
 	for _, key := range c.index.Update(before, after) {
-		if !c.touch(key, false) && after != nil && (before == nil || relabelled(before, after)) && !c.isPlain(after) {
-			c.touch(key, true)
+		if !c.touch(key) && (before == nil || relabelled(before, after)) && !c.isPlain(after) {
+			c.queue.Add(key)
 		}
 	}
 	c.ungater.PodChanged(before, after)
@@ -77,28 +77,42 @@ func (c *Controller) podChanged(before, after *v1.Pod) {
 	}
 }
 
-// relabelled reports whether an object has changed in what a pod's rule can depend on.
-func relabelled(before, after metav1.Object) bool {
+// relabelled reports whether an update has changed an object in what a pod's rule can depend on.
+func relabelled[T interface {
+	comparable
+	metav1.Object
+}](before, after T) bool {
+	var none T
+	if before == none || after == none {
+		return false
+	}
 	return before.GetUID() != after.GetUID() || !maps.Equal(before.GetLabels(), after.GetLabels()) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) ||
 		!slices.EqualFunc(before.GetOwnerReferences(), after.GetOwnerReferences(), func(a, b metav1.OwnerReference) bool {
 			return a.UID == b.UID && ptr.Equal(a.Controller, b.Controller)
 		})
 }
 
-// touch queues a group at once if it has a move under way. Any other waits its turn, so that the several events of each new pod share a decision.
-func (c *Controller) touch(key spread.GroupKey, evenIfUnknown bool) (queued bool) {
+// touch queues a group that is kept: at once if it has a move under way, and otherwise in its turn, so that many events share a decision.
+func (c *Controller) touch(key spread.GroupKey) (kept bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.moving.Has(key):
 		c.queue.Add(key)
-	case c.entries[key] != nil || (evenIfUnknown && c.index.Has(key)):
+	case c.entries[key] != nil:
 		c.touched.Insert(key)
 		c.touchedLoop.Poke()
 	default:
 		return false
 	}
 	return true
+}
+
+// ownerChanged also queues a group that is not kept, if the change may have given it a rule.
+func (c *Controller) ownerChanged(key spread.GroupKey, mayGiveRule bool) {
+	if !c.touch(key) && mayGiveRule && c.index.Has(key) {
+		c.queue.Add(key)
+	}
 }
 
 func (c *Controller) enqueueTouched() {
@@ -145,7 +159,7 @@ func (c *Controller) nodeChanged(before, after *v1.Node) {
 		return
 	}
 	for _, key := range c.index.On(name) {
-		c.touch(key, false)
+		c.touch(key)
 	}
 	c.enqueueMoving() // The node may be a destination.
 	c.Status.Refresh()
@@ -163,7 +177,7 @@ func differs(before, after *v1.Node) bool {
 
 func (c *Controller) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 	set := cmp.Or(after, before)
-	c.touch(spread.KeyOfOwner(workload.ReplicaSet, set), before != nil && after != nil && relabelled(before, after))
+	c.ownerChanged(spread.KeyOfOwner(workload.ReplicaSet, set), relabelled(before, after))
 	c.enqueuePools(set.Namespace)
 	if owner := metav1.GetControllerOfNoCopy(set); owner != nil {
 		c.touchOwnedBy(owner.UID, false)
@@ -172,16 +186,16 @@ func (c *Controller) replicaSetChanged(before, after *appsv1.ReplicaSet) {
 
 func (c *Controller) deploymentChanged(before, after *appsv1.Deployment) {
 	deployment := cmp.Or(after, before)
-	c.touchOwnedBy(deployment.UID, before != nil && after != nil && relabelled(before, after))
+	c.touchOwnedBy(deployment.UID, relabelled(before, after))
 	c.enqueuePools(deployment.Namespace)
 	if deployment.Namespace == c.Namespace && deployment.Name == spread.SchedulerDeployment {
 		c.enqueueIf(c.offTarget.Has)
 	}
 }
 
-func (c *Controller) touchOwnedBy(owner types.UID, evenIfUnknown bool) {
+func (c *Controller) touchOwnedBy(owner types.UID, mayGiveRule bool) {
 	for _, set := range c.Resolver.SetsOf(owner) {
-		c.touch(spread.KeyOfOwner(workload.ReplicaSet, set), evenIfUnknown)
+		c.ownerChanged(spread.KeyOfOwner(workload.ReplicaSet, set), mayGiveRule)
 	}
 }
 
