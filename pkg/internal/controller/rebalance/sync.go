@@ -36,12 +36,7 @@ func (c *Controller) sync(ctx context.Context, key spread.GroupKey, e *entry) ti
 		foreign := c.foreignOf(key)
 		defer c.publish(key, foreignReport(foreign), false, false, rules)
 		e.coolDown(began, c.Clock.Now())
-		plain := len(members.Detached) == 0 && c.arePlain(members) && c.arePlain(foreign)
-		next := c.syncUnsplit(ctx, key, e, members)
-		if plain && next.IsZero() && !e.reported.stored && len(members.Pods) > 0 {
-			c.forget(key)
-		}
-		return next
+		return c.syncUnsplit(ctx, key, e, members, len(members.Detached) == 0 && c.arePlain(members) && c.arePlain(foreign))
 	}
 	if members.Rule.DependsOnUsableNodes() && e.facts.of(key).get().At.IsZero() {
 		c.lookUp(ctx, key, e, members, move.Cached) // Its domains or zones depend on its images.
@@ -147,8 +142,8 @@ func (c *Controller) arePlain(members spread.Members) bool {
 	return members.Representative == nil || (!members.Varied && c.isPlain(members.Representative))
 }
 
-// syncUnsplit clears up after a rule that is gone.
-func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members) time.Time {
+// syncUnsplit clears up after a rule that is gone, and then forgets a group that is empty or plain.
+func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *entry, members spread.Members, plain bool) time.Time {
 	e.memory = move.Memory{}
 	c.pacer.Leave(key)
 	c.reserve(key, nil)
@@ -166,13 +161,14 @@ func (c *Controller) syncUnsplit(ctx context.Context, key spread.GroupKey, e *en
 	} else {
 		e.reported.warning = ""
 	}
-	if len(members.Pods)+len(members.Detached) == 0 && next.IsZero() {
+	empty := len(members.Pods)+len(members.Detached) == 0
+	if !empty || !c.wantsPods(key) { // Otherwise its pods are in a pool, or about to be made.
+		next = earliest(next, c.act(ctx, e, move.Undo(members, owner, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())))
+	}
+	if next.IsZero() && (empty || (plain && !e.reported.stored)) {
 		c.forget(key)
 	}
-	if len(members.Pods)+len(members.Detached) == 0 && c.wantsPods(key) {
-		return next // Its pods are in a pool, or about to be made.
-	}
-	return earliest(next, c.act(ctx, e, move.Undo(members, owner, true, move.Cause{Kind: move.NoRule}, c.Clock.Now())))
+	return next
 }
 
 // act takes actions until one fails. It then returns when to try again.
