@@ -145,8 +145,7 @@ func (m *mix) play(ctx context.Context) (int, error) {
 	asked, changing := m.planned(), slices.Concat(m.created, m.rolling)
 	m.random.Shuffle(len(changing), func(i, j int) { changing[i], changing[j] = changing[j], changing[i] })
 	group, during := errgroup.WithContext(ctx)
-	m.atPace(during, group, podsForEachJoin/2, podsForEachJoin, m.joiners, m.addNode)
-	m.atPace(during, group, podsForEachJoin/2+podsUntilLeaving, 2*podsForEachJoin, m.leavers, m.removeNode)
+	m.join(during, group, m.joiners, m.leavers)
 	group.Go(func() error { return m.Apply(during, "", spotPolicy(editedPolicy, spotPercentage)) })
 	group.Go(func() error { return inParallel(during, changing, m.deploy) })
 	group.Go(func() error { return m.tracker.await(during, asked) })
@@ -188,8 +187,13 @@ func (m *mix) serve(workloads []*workload, check func([]placed) error) error {
 			return fmt.Errorf("%s has %d of %d pods", w.name, len(byApp[w.name]), w.replicas)
 		}
 		for _, p := range byApp[w.name] {
-			if !podutil.IsPodReady(p.pod) || m.hasLeft(p.pod.Spec.NodeName) || p.pod.Spec.Containers[0].Image != w.template.Spec.Containers[0].Image {
-				return fmt.Errorf("%s is not ready, not up to date, or on a node that has left: %s", p.pod.Name, testbed.Unschedulable(p.pod))
+			switch node, image := p.pod.Spec.NodeName, p.pod.Spec.Containers[0].Image; {
+			case m.hasLeft(node):
+				return fmt.Errorf("%s is on %s, which has left", p.pod.Name, node)
+			case image != w.template.Spec.Containers[0].Image:
+				return fmt.Errorf("%s still has %s", p.pod.Name, image)
+			case !podutil.IsPodReady(p.pod):
+				return fmt.Errorf("%s is not ready, on node %q: %v", p.pod.Name, node, p.pod.Status.Conditions)
 			}
 		}
 		if check != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
@@ -77,15 +78,22 @@ func (r *race) drawJoiners() []*v1.Node {
 	return joiners
 }
 
-// atPace does something to each node, the first when so many pods are bound, and another with each step of more.
+// join adds a node for every so many pods that are bound, and removes the leavers among them again.
 // Going by bindings gives a slow scheduler and a fast one the same changes between the same pods.
-func (r *race) atPace(ctx context.Context, group *errgroup.Group, first, step int, nodes []*v1.Node, do func(context.Context, *v1.Node) error) {
-	for i, node := range nodes {
+func (r *race) join(ctx context.Context, group *errgroup.Group, joiners, leavers []*v1.Node) {
+	for i, node := range joiners {
+		due := podsForEachJoin/2 + i*podsForEachJoin
 		group.Go(func() error {
-			if err := r.tracker.await(ctx, first+i*step); err != nil {
+			if err := r.tracker.await(ctx, due); err != nil {
 				return err
 			}
-			return do(ctx, node)
+			if err := r.addNode(ctx, node); err != nil || !slices.Contains(leavers, node) {
+				return err
+			}
+			if err := r.tracker.await(ctx, due+podsUntilLeaving); err != nil {
+				return err
+			}
+			return r.removeNode(ctx, node)
 		})
 	}
 }
@@ -96,7 +104,7 @@ func whileNodesJoin(inner stage) stage {
 		play, err := inner(ctx, r)
 		return func(ctx context.Context) (asked int, _ error) {
 			group, ctx := errgroup.WithContext(ctx)
-			r.atPace(ctx, group, podsForEachJoin/2, podsForEachJoin, joiners, r.addNode)
+			r.join(ctx, group, joiners, nil)
 			group.Go(func() (err error) {
 				asked, err = play(ctx)
 				return err
