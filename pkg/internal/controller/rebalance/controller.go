@@ -51,8 +51,10 @@ const (
 	maxGathering = 500 * time.Millisecond
 	// maxNodesCooldown bounds how long a group goes without hearing of a node that has none of its pods, or that there may be room.
 	maxNodesCooldown = time.Minute
-	// wakeCost is what a loop is charged for each group that it wakes.
-	wakeCost = 500 * time.Microsecond
+	// wakeCost is what a loop is charged for each group that it wakes. It is charged routineCost where that seldom leads to anything:
+	// for a group's own events while it has no move, and for a node that has none of its pods.
+	wakeCost    = 500 * time.Microsecond
+	routineCost = 10 * wakeCost
 )
 
 // Options holds what the controller uses.
@@ -164,7 +166,7 @@ func (c *Controller) Run(ctx context.Context) {
 	go c.touchedLoop.Run(ctx, c.enqueueTouched)
 	go c.rulesLoop.Run(ctx, c.followRules)
 	go c.nodesLoop.Run(ctx, func() {
-		c.nodesLoop.Spend(wakeCost * time.Duration(c.enqueueIf(func(spread.GroupKey) bool { return true })))
+		c.nodesLoop.Spend(routineCost * time.Duration(c.enqueueIf(func(spread.GroupKey) bool { return true })))
 	})
 	go c.roomLoop.Run(ctx, func() {
 		c.room.Add(1)

@@ -121,7 +121,7 @@ func (c *Controller) enqueueTouched() {
 	for key := range c.touched {
 		c.queue.Add(key)
 	}
-	c.touchedLoop.Spend(wakeCost * time.Duration(len(c.touched)))
+	c.touchedLoop.Spend(routineCost * time.Duration(len(c.touched)))
 	c.touched = sets.New[spread.GroupKey]()
 }
 
