@@ -58,7 +58,7 @@ func (r *Resolver) membersOf(pods []*v1.Pod, wanted func(*v1.Pod) bool) Members 
 			m.Detached = append(m.Detached, pod)
 		}
 	}
-	if pod := m.Representative; pod != nil {
+	if pod := representative; pod != nil { // Its home spares a search among its kin for one.
 		var err error
 		if m.Group, err = r.GroupOf(pod); err != nil {
 			m.Invalid = &Invalid{pod.Namespace, r.WorkloadOf(pod), err}
