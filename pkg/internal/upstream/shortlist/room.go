@@ -5,10 +5,15 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
 	schedconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 )
 
 // load is all that a node is ranked by. Loads lie side by side, since to fetch thousands of scattered nodes
@@ -47,14 +52,23 @@ type demand struct {
 	all fwk.Resource
 }
 
+// defaultRequests is what NodeResourcesFit counts for a container that requests none.
+var defaultRequests = v1.ResourceList{
+	v1.ResourceCPU:    *resource.NewMilliQuantity(schedutil.DefaultMilliCPURequest, resource.DecimalSI),
+	v1.ResourceMemory: *resource.NewQuantity(schedutil.DefaultMemoryRequest, resource.DecimalSI),
+}
+
 func demandOf(pod *v1.Pod) *demand {
-	own := (&framework.PodInfo{Pod: pod}).CalculateResource()
+	opts := resourcehelper.PodResourcesOptions{SkipPodLevelResources: !utilfeature.DefaultFeatureGate.Enabled(features.PodLevelResources)}
+	requested := framework.NewResource(resourcehelper.PodRequests(pod, opts))
+	opts.NonMissingContainerRequests = defaultRequests
+	counted := resourcehelper.PodRequests(pod, opts)
 	d := &demand{
-		cpu:    use{requested: float64(own.Resource.GetMilliCPU()), counted: float64(own.Non0CPU)},
-		memory: use{requested: float64(own.Resource.GetMemory()), counted: float64(own.Non0Mem)},
+		cpu:    use{requested: float64(requested.MilliCPU), counted: float64(counted.Cpu().MilliValue())},
+		memory: use{requested: float64(requested.Memory), counted: float64(counted.Memory().Value())},
 	}
-	if own.Resource.GetEphemeralStorage() > 0 || len(own.Resource.GetScalarResources()) > 0 {
-		d.all = own.Resource
+	if requested.EphemeralStorage > 0 || len(requested.ScalarResources) > 0 {
+		d.all = requested
 	}
 	return d
 }
@@ -115,12 +129,12 @@ func (f *formula) setBalance(weight int32, resources []schedconfig.ResourceSpec)
 }
 
 func (f *formula) weigh(resources []schedconfig.ResourceSpec) (cpu, memory float64) {
-	for _, resource := range resources {
-		switch name := v1.ResourceName(resource.Name); name {
+	for _, spec := range resources {
+		switch name := v1.ResourceName(spec.Name); name {
 		case v1.ResourceCPU:
-			cpu = float64(resource.Weight)
+			cpu = float64(spec.Weight)
 		case v1.ResourceMemory:
-			memory = float64(resource.Weight)
+			memory = float64(spec.Weight)
 		default:
 			f.others = append(f.others, name)
 		}
