@@ -29,9 +29,7 @@ import (
 func refusalOn(t *testing.T, all Images, node *v1.Node) string {
 	t.Helper()
 	snapshot := upstream.NewSnapshot()
-	if err := snapshot.Load([]*v1.Node{node}, nil); err != nil {
-		t.Fatal(err)
-	}
+	snapshot.Load([]*v1.Node{node}, nil)
 	if why := all.UnrunnableOn(snapshot.Nodes()); why != nil {
 		return reason.Message(why)
 	}
@@ -227,9 +225,7 @@ func BenchmarkVerdicts(b *testing.B) {
 		nodes = append(nodes, node)
 	}
 	snapshot := upstream.NewSnapshot()
-	if err := snapshot.Load(nodes, nil); err != nil {
-		b.Fatal(err)
-	}
+	snapshot.Load(nodes, nil)
 	all := Images{{Name: "example.com/app:1", Source: FromRegistry, Platforms: platform.Of(platform.New("linux", "amd64", "", "")), pullPolicy: v1.PullIfNotPresent}}
 	b.ReportAllocs()
 	for b.Loop() {

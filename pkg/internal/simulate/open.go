@@ -65,7 +65,8 @@ func Open(ctx context.Context, cluster *Cluster, config *configfile.Config, opts
 		s.Evidence.Put(record)
 	}
 	s.Evidence.ObserveAll()
-	return s, errors.Join(append(errs, s.Load(cluster.Nodes, cluster.Pods))...)
+	s.Load(cluster.Nodes, cluster.Pods)
+	return s, errors.Join(errs...)
 }
 
 // Record makes a pod, or a newer state of it, known to the informers. It is only for a simulator from Open.

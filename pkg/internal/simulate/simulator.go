@@ -70,7 +70,7 @@ func New(ctx context.Context, parts *wiring.Parts, config *configfile.Config, so
 
 // Unload frees the copy of the cluster. Plugins keep indexes of it, which they follow only in a cycle, so each profile runs its last again.
 func (s *Simulator) Unload(ctx context.Context) {
-	_ = s.Load(nil, nil) // With nothing to load, nothing can fail.
+	s.Load(nil, nil)
 	for _, profile := range s.profiles {
 		if profile.last != nil {
 			_, _ = s.begin(ctx, profile.last, nil, nil, nil)

@@ -33,7 +33,7 @@ func NewSnapshot() *Snapshot {
 }
 
 // Load replaces the copy of the cluster. Pods that have finished are left out.
-func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) error {
+func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) {
 	*s.inner, s.shuffled = *newLister(), nil
 	named := make(map[string]*v1.Node, len(nodes))
 	for _, node := range nodes {
@@ -52,7 +52,6 @@ func (s *Snapshot) Load(nodes []*v1.Node, pods []*v1.Pod) error {
 		}
 		s.inner.add(info)
 	}
-	return nil
 }
 
 // scheduled returns what the scheduler has worked out of the pods on the copy's nodes, which is most of the cost of a copy.

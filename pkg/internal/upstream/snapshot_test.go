@@ -73,7 +73,7 @@ func TestAChangedSnapshotShowsWhatUpstreamsWould(t *testing.T) {
 			}
 			all, loaded := slices.Collect(maps.Values(nodes)), NewSnapshot()
 			placed := slices.DeleteFunc(slices.Collect(maps.Values(pods)), func(pod *v1.Pod) bool { return nodes[pod.Spec.NodeName] == nil })
-			if err != nil || loaded.Load(all, placed) != nil {
+			if loaded.Load(all, placed); err != nil {
 				t.Fatal(err)
 			}
 			if got, want := shownBy(s.inner), shownBy(schedcache.NewSnapshot(placed, all)); !slices.Equal(got, want) {

@@ -134,7 +134,8 @@ func (p *planner) refresh(ctx context.Context, changed *changes) error {
 	if changed == nil {
 		nodes, _ := p.nodes.List(labels.Everything()) // Listers do not fail.
 		pods, _ := p.pods.List(labels.Everything())
-		return p.sim.Load(nodes, pods)
+		p.sim.Load(nodes, pods)
+		return nil
 	}
 	for name := range changed.nodes {
 		changed.nodes[name], _ = p.nodes.Get(name) // It is nil if it is gone.

@@ -50,7 +50,7 @@ func retainedByGroup(t testing.TB, hosts, groups int) float64 {
 	for i := range pods {
 		pods[i] = f.Pod(fmt.Sprint("web-", i), f.Multi, f.OwnedBy("batch/v1", "Job", fmt.Sprint("job-", i)), f.On(nodes[i%hosts].Name))
 	}
-	f.Must(t, snapshot.Load(nodes, nil))
+	snapshot.Load(nodes, nil)
 	reserve := func(i int) {
 		pod := *pods[i]
 		pod.Spec.NodeName, states[i] = "", upstream.NewCycleState()

@@ -209,7 +209,7 @@ func (c *Cache) check(err error) {
 }
 
 // load brings the simulator and the admission up to date.
-func (c *Cache) load() error {
+func (c *Cache) load() {
 	if c.admission == nil {
 		var classes simulate.Cluster
 		for _, class := range c.priorities {
@@ -221,7 +221,7 @@ func (c *Cache) load() error {
 		c.admission = simulate.NewAdmission(&classes)
 	}
 	if c.loaded {
-		return nil
+		return
 	}
 	var pods []*v1.Pod
 	for _, owned := range c.pods {
@@ -230,9 +230,8 @@ func (c *Cache) load() error {
 	for _, reservation := range c.reservations {
 		pods = append(pods, reservation.pods...)
 	}
-	err := c.sim.Load(slices.Collect(maps.Values(c.nodes)), pods)
-	c.loaded = err == nil
-	return err
+	c.sim.Load(slices.Collect(maps.Values(c.nodes)), pods)
+	c.loaded = true
 }
 
 // Live returns a workload's pods that are not terminating, in order of name.

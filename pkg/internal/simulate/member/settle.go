@@ -45,9 +45,7 @@ func (c *Cache) Install(ctx context.Context, owner clusters.Key, w workload.Work
 	for _, pod := range c.pods[owner] {
 		c.Delete(pod)
 	}
-	if err := c.load(); err != nil {
-		return nil, err
-	}
+	c.load()
 	expansion := c.admission.Expand(w)
 	expansion.Model.Spec.SchedulingGroup = nil
 	c.admission.DropUnmade(expansion.Model)

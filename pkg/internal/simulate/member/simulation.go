@@ -42,10 +42,7 @@ type Simulation struct {
 // Simulate begins a simulation.
 func (c *Cache) Simulate(ctx context.Context, owner clusters.Key, w workload.Workload, images image.Images) *Simulation {
 	s := &Simulation{ctx: ctx, cache: c, owner: owner, images: images, spec: w.PodSpec}
-	if err := c.load(); err != nil {
-		s.limit = &clusters.Obstacle{Kind: clusters.Unread, Detail: err.Error()}
-		return s
-	}
+	c.load()
 	expansion := c.admission.Expand(w)
 	s.model = expansion.Model
 	s.model.Spec.SchedulingGroup, s.images = nil, images.Informed(c.sim.Evidence, s.model)
