@@ -163,7 +163,7 @@ func (c *cycle) admitShare(ctx context.Context, rows []int, share int, attracts 
 	admitted := map[kind]int32{}
 	slices.SortStableFunc(rows[:min(share, len(rows))], c.bestFirst)
 	for _, row := range rows {
-		if share == 0 {
+		if share == 0 || c.inVain() {
 			return
 		}
 		own := kind{c.partition.classes[row], c.related[row]}

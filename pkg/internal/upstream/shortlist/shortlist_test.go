@@ -409,13 +409,21 @@ func TestNodesThatAreKeptForNomineesAreFilteredOnce(t *testing.T) {
 }
 
 func TestTheLastFreeNodeIsFoundBehindManyThatAreKept(t *testing.T) {
-	c := evenCluster(t, nodes)
-	for node := range c.nodes {
-		f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
-	}
-	c.apply(f.Node("a-free"))
-	c.put(f.Pod("other", f.Multi, f.Requesting("1")), "a-free") // It has least room.
-	if placed := c.fill(c.replica("web", 1), 1); !slices.Equal(placed, []string{"a-free"}) {
-		t.Errorf("it went to %v", placed)
+	for _, withPeers := range []bool{false, true} {
+		c := evenCluster(t, nodes)
+		web := c.replica("web", 1)
+		for node := range c.nodes {
+			f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
+		}
+		c.apply(f.Node("a-free"))
+		c.put(f.Pod("other", f.Multi, f.Requesting("1")), "a-free") // It has least room.
+		for node := range c.nodes {
+			if withPeers {
+				c.put(web, node)
+			}
+		}
+		if placed := c.fill(web, 1); !slices.Equal(placed, []string{"a-free"}) {
+			t.Errorf("with peers %t: it went to %v", withPeers, placed)
+		}
 	}
 }
