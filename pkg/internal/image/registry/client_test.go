@@ -10,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/component-base/metrics/testutil"
+
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/metrics"
 	"github.com/berth-scheduler/berth/test/testbed/images"
 )
 
@@ -255,8 +258,15 @@ func TestRefusedWithoutAsking(t *testing.T) {
 	args := trusting(registry)
 	args.AllowedRegistries = []string{"other.example"}
 	r := newRig(t, args)
-	if answer, known := r.Peek(Request{Image: registry.Host + "/app:1"}); !known || answer.Failure != NotAllowed {
-		t.Errorf("a pod would wait for a look-up that asks nobody: got %+v, %t", answer, known)
+	metrics.Register()
+	metrics.Lookups.Reset()
+	for range 3 {
+		if answer, known := r.Peek(Request{Image: registry.Host + "/app:1"}); !known || answer.Failure != NotAllowed {
+			t.Errorf("a pod would wait for a look-up that asks nobody: got %+v, %t", answer, known)
+		}
+	}
+	if counted, err := testutil.GetCounterMetricValue(metrics.Lookups.WithLabelValues(string(NotAllowed))); counted != 1 {
+		t.Errorf("three pods of one image count as %v look-ups: %v", counted, err)
 	}
 	r.expect(Request{Image: registry.Host + "/app:1"}, "NotAllowed")
 	for _, image := range []string{"", registry.Host + "/UPPER:1", "a b", "app:", "app@sha256:short", "https://host/app", strings.Repeat("a", 2000)} {
