@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/kube/nodelabel"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 )
@@ -26,8 +27,23 @@ func (r *Rule) Holds(h home.Home, node *v1.Node) bool {
 
 // Terms says a home and the rule's node selector in labels that nodes really have, since an autoscaler knows no others.
 // A node must meet one of the terms, and the first is the one to ask for. There are several only where the home's nodes
-// are labelled in several ways, as when Karpenter and managed node groups both supply spot nodes.
+// are labelled in several ways, as when Karpenter and managed node groups both supply spot nodes. They must not be changed.
 func (g *Group) Terms(h home.Home, topology *Topology) []v1.NodeSelectorTerm {
+	key := homeOfRule{g.Rule.Identity, h, g.Autoscalers}
+	if _, known := topology.terms[key]; !known {
+		topology.terms[key] = g.say(h, topology)
+	}
+	return topology.terms[key]
+}
+
+// homeOfRule is all that terms depend on, besides the nodes.
+type homeOfRule struct {
+	rule        string
+	home        home.Home
+	autoscalers autoscaler.Found
+}
+
+func (g *Group) say(h home.Home, topology *Topology) []v1.NodeSelectorTerm {
 	all := g.Rule.Requirements(h.Domain)
 	if h.ZoneKey != "" {
 		all = append(all, v1.NodeSelectorRequirement{Key: h.ZoneKey, Operator: v1.NodeSelectorOpIn, Values: []string{h.Zone}})

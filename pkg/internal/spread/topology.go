@@ -19,6 +19,8 @@ type Topology struct {
 	// missing holds the answers of Missing, and faults those of LabelFault, by the rule's identity.
 	missing map[string][]string
 	faults  map[string]LabelFault
+	// terms holds the answers of Group.Terms.
+	terms map[homeOfRule][]v1.NodeSelectorTerm
 	// last is the latest layout, and lastFor its workload. Replicas come in runs, and
 	// each would otherwise work the sequence out again from its first slot.
 	last    Layout
@@ -57,7 +59,10 @@ func without(nodes []*v1.Node, gone *v1.Node) []*v1.Node {
 
 // NewTopology returns the topology of the nodes. Update would change the slice.
 func NewTopology(nodes []*v1.Node) *Topology {
-	return &Topology{nodes: nodes, groupings: map[question]*grouping{}, missing: map[string][]string{}, faults: map[string]LabelFault{}}
+	return &Topology{
+		nodes: nodes, groupings: map[question]*grouping{},
+		missing: map[string][]string{}, faults: map[string]LabelFault{}, terms: map[homeOfRule][]v1.NodeSelectorTerm{},
+	}
 }
 
 // Update replaces the very node that the topology has with another. Either may be nil. It changes the answers given before.
@@ -78,15 +83,20 @@ func (t *Topology) Update(before, after *v1.Node) {
 			g.add(after)
 		}
 	}
-	clear(t.missing)
-	clear(t.faults)
+	t.forgetAnswers()
 }
 
 // ForgetRules drops what was worked out for single rules, which may be gone.
 func (t *Topology) ForgetRules() {
 	maps.DeleteFunc(t.groupings, func(q question, _ *grouping) bool { return q.rule != "" })
+	t.forgetAnswers()
+}
+
+// forgetAnswers drops those that are not kept up to date.
+func (t *Topology) forgetAnswers() {
 	clear(t.missing)
 	clear(t.faults)
+	clear(t.terms)
 }
 
 // clone returns a topology that shares nothing which changes. It takes far less than to read the nodes' labels again.

@@ -3,6 +3,7 @@ package spread_test
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -12,7 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
+	"github.com/berth-scheduler/berth/pkg/apis"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/autoscaler"
 	"github.com/berth-scheduler/berth/pkg/internal/spread"
+	"github.com/berth-scheduler/berth/pkg/internal/spread/home"
 	"github.com/berth-scheduler/berth/pkg/internal/spread/split"
 	"github.com/berth-scheduler/berth/test/testbed/property"
 )
@@ -46,6 +50,28 @@ func TestAnUpdatedTopologyAnswersAsANewOneWould(t *testing.T) {
 			updated.Update(before, nodes[name])
 			if got, want := answers(updated), answers(spread.NewTopology(slices.Collect(maps.Values(nodes)))); got != want {
 				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	})
+}
+
+func TestAHomeIsSaidAsANewTopologyWouldSayIt(t *testing.T) {
+	spot := []map[string]string{{"karpenter.sh/capacity-type": "spot"}, {"eks.amazonaws.com/capacityType": "SPOT"}, {"cloud.google.com/gke-spot": "true"}}
+	property.Check(t, func(t *rapid.T) {
+		var nodes []*v1.Node
+		updated := spread.NewTopology(nil)
+		for range 20 {
+			if rapid.IntRange(0, 4).Draw(t, "joins") == 0 {
+				node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(len(nodes)), Labels: rapid.SampledFrom(spot).Draw(t, "labels")}}
+				nodes = append(nodes, node)
+				updated.Update(nil, node)
+			}
+			pool := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "pool")
+			g := &spread.Group{Autoscalers: autoscaler.Found{Karpenter: rapid.Bool().Draw(t, "karpenter")}}
+			g.Rule = &spread.Rule{Identity: pool, TopologyKey: apis.LabelCapacityType, NodeSelector: labels.Set{"pool": pool}.AsSelector()}
+			h := home.Home{Key: apis.LabelCapacityType, Domain: rapid.SampledFrom([]string{apis.CapacitySpot, apis.CapacityOnDemand}).Draw(t, "home")}
+			if got, want := g.Terms(h, updated), g.Terms(h, spread.NewTopology(nodes)); !reflect.DeepEqual(got, want) {
+				t.Fatalf("got %v, want %v", got, want)
 			}
 		}
 	})

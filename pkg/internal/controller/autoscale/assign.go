@@ -26,7 +26,6 @@ type assignment struct {
 	*Ungater
 	topology *spread.Topology
 	groups   map[spread.GroupKey]*counted
-	said     map[pool][]v1.NodeSelectorTerm
 }
 
 type counted struct {
@@ -39,16 +38,7 @@ type counted struct {
 }
 
 func (u *Ungater) newAssignment() *assignment {
-	return &assignment{u, u.Topologies.Borrow(), map[spread.GroupKey]*counted{}, map[pool][]v1.NodeSelectorTerm{}}
-}
-
-// terms remembers the answers of Group.Terms.
-func (a *assignment) terms(group *spread.Group, h home.Home) []v1.NodeSelectorTerm {
-	key := pool{group.Key, h}
-	if _, known := a.said[key]; !known {
-		a.said[key] = group.Terms(h, a.topology)
-	}
-	return a.said[key]
+	return &assignment{u, u.Topologies.Borrow(), map[spread.GroupKey]*counted{}}
 }
 
 // groupOf returns nil for a pod that is to have no home. One whose rule cannot be read gets its reason from the scheduler.
@@ -95,7 +85,7 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 	ownSlot := group.Workload.OwnSlot(pod)
 	volumes := a.volumeTerms(pod)
 	suits := func(h home.Home) bool {
-		said := a.terms(group, h)
+		said := group.Terms(h, a.topology)
 		return home.Suits(said, pod) && !slices.ContainsFunc(volumes, func(terms []v1.NodeSelectorTerm) bool { return !home.Meets(said, terms) })
 	}
 	// A pin is for good, so a strict split gives its ties to the domains that are known to have nodes.
@@ -128,7 +118,7 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 		return grant{}
 	}
 	g.home = group.HomeAt(homes.layout, d, cell)
-	said := a.terms(group, g.home)
+	said := group.Terms(g.home, a.topology)
 	if len(said) == 0 {
 		return grant{}
 	}
@@ -138,7 +128,7 @@ func (a *assignment) grantFor(pod *v1.Pod) grant {
 		g.pin = home.ForScaleUp
 	}
 	if g.term = said[0]; g.pin != home.Unpinned {
-		g.pinTerms = a.terms(group, g.home.Pinned(g.pin))
+		g.pinTerms = group.Terms(g.home.Pinned(g.pin), a.topology)
 	}
 	homes.Add(d, cell, 1)
 	return g
@@ -178,7 +168,7 @@ func (a *assignment) isStranded(pod *v1.Pod, waited time.Duration) bool {
 		return pin != home.Unpinned
 	}
 	d, cell, ok := homes.layout.HomeIn(home.Of(pod))
-	if ok && home.IsOutdated(pod, a.terms(group, home.Of(pod))) {
+	if ok && home.IsOutdated(pod, group.Terms(home.Of(pod), a.topology)) {
 		return true
 	}
 	if !group.Rule.Strict {
