@@ -42,10 +42,9 @@ type list struct {
 
 // class is the nodes with room, of one class of the partition.
 type class struct {
-	seen, wanted bool
+	seen, wanted, feasible bool
 	// best is the best of the plain ones, which are those that are not related. They differ only in their score.
 	best, plain int
-	others      []int
 }
 
 // choose leaves the list empty if there is no short one.
@@ -88,7 +87,7 @@ func (c *cycle) markRelated() {
 
 // rank scores the wanted nodes, and rules out those with no room. It starts anywhere, so that of equals any may be the best.
 func (c *cycle) rank(d *demand) []class {
-	c.scores = zeroed(c.scores, c.nodes.Rows())
+	c.scores, c.others = zeroed(c.scores, c.nodes.Rows()), c.others[:0]
 	all, classes, scores, formula := make([]class, c.partition.count), c.partition.classes, c.scores, &c.profile.formula
 	start := rand.IntN(len(classes))
 	for _, span := range [][2]int{{start, len(classes)}, {0, start}} {
@@ -107,7 +106,7 @@ func (c *cycle) rank(d *demand) []class {
 				}
 			}
 			if scores[row] = formula.score(load, d); c.related[row] != 0 {
-				own.others = append(own.others, row)
+				c.others = append(c.others, row)
 			} else if own.plain++; own.plain == 1 || scores[row] > scores[own.best] {
 				own.best = row
 			}
@@ -119,22 +118,17 @@ func (c *cycle) rank(d *demand) []class {
 // pick lets the best plain node of each class stand for them all. Of the other nodes that could beat it,
 // it takes as large a share as upstream's sample would hold.
 func (c *cycle) pick(ctx context.Context, classes []class) {
-	var contenders []int
-	attracts := c.survey.attracts()
 	for i := range classes {
-		own := &classes[i]
-		feasible := c.admitBest(ctx, own)
-		if c.inVain() {
+		if classes[i].feasible = c.admitBest(ctx, &classes[i]); c.inVain() {
 			return
 		}
-		for _, row := range own.others {
-			// A pod that can only count against its node neither makes that feasible nor adds to its score.
-			beaten := own.plain > 0 && (!feasible || c.scores[row] <= c.scores[own.best])
-			if attracts || !beaten {
-				contenders = append(contenders, row)
-			}
-		}
 	}
+	attracts := c.survey.attracts()
+	contenders := slices.DeleteFunc(c.others, func(row int) bool {
+		// A pod that can only count against its node neither makes that feasible nor adds to its score.
+		own := &classes[c.partition.classes[row]]
+		return !attracts && own.plain > 0 && (!own.feasible || c.scores[row] <= c.scores[own.best])
+	})
 	known := c.list.standsFor + len(contenders)
 	passed := c.recent[:min(len(c.recent), lap(known, c.sample)-1)]
 	for _, name := range passed {

@@ -46,6 +46,8 @@ type Shortlister struct {
 	partition partition
 	related   []int32
 	scores    []int32
+	// others holds the related rows that are wanted and have room.
+	others []int
 }
 
 // New returns a shortlister for a scheduler's profiles.
