@@ -9,6 +9,7 @@ import (
 	"k8s.io/kubernetes/pkg/util/parsers"
 
 	"github.com/berth-scheduler/berth/pkg/apis/config"
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 )
 
 const (
@@ -22,8 +23,14 @@ type Reference struct {
 	tag, digest      string
 }
 
+// parsed spares each of an image's pods the regular expression, which costs more than the rest of its check.
+var parsed = lru.New[string, Reference](cacheSize / 10)
+
 // ParseReference reads an image name. Its only error is InvalidName.
 func ParseReference(image string) (Reference, error) {
+	if ref, known := parsed.Get(image); known {
+		return ref, nil
+	}
 	if len(image) > 1024 {
 		return Reference{}, InvalidName
 	}
@@ -32,7 +39,9 @@ func ParseReference(image string) (Reference, error) {
 		return Reference{}, InvalidName
 	}
 	host, repository, _ := strings.Cut(name, "/")
-	return Reference{host: host, repository: repository, tag: tag, digest: digest}, nil
+	ref := Reference{host: host, repository: repository, tag: tag, digest: digest}
+	parsed.Add(image, ref)
+	return ref, nil
 }
 
 // Host returns the registry's host, with its port.
