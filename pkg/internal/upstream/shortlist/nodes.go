@@ -3,10 +3,10 @@ package shortlist
 import (
 	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/pkg/internal/kube/lru"
 	"github.com/berth-scheduler/berth/pkg/internal/upstream/nodetable"
 )
 
@@ -26,8 +26,7 @@ type nodes struct {
 }
 
 func newNodes(table *nodetable.Table) *nodes {
-	columns, _ := lru.New[string, *column](keptTraits) // It fails only for a size below 1.
-	return &nodes{Table: table, holders: map[string][]int32{}, columns: columns}
+	return &nodes{Table: table, holders: map[string][]int32{}, columns: lru.New[string, *column](keptTraits)}
 }
 
 // catchUp leaves the columns, each of which follows when it is next asked for.
