@@ -1,6 +1,7 @@
 package shortlist_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -389,41 +390,45 @@ func TestANodeWhosePodsAttractStandsForNoOther(t *testing.T) {
 // countingFilters is a profile that counts the nodes it filters.
 type countingFilters struct {
 	framework.Framework
-	filtered *atomic.Int64
+	filtered atomic.Int64
+	// inTurn is how many it had filtered when the search in parallel began.
+	inTurn int64
 }
 
-func (c countingFilters) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+func (c *countingFilters) Parallelizer() fwk.Parallelizer {
+	c.inTurn = cmp.Or(c.inTurn, c.filtered.Load())
+	return c.Framework.Parallelizer()
+}
+
+func (c *countingFilters) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
 	c.filtered.Add(1)
 	return c.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 }
 
-func TestNodesThatAreKeptForNomineesAreFilteredOnce(t *testing.T) {
-	c, filtered := evenCluster(t, nodes), &atomic.Int64{}
-	for node := range c.nodes {
-		f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
-	}
-	c.Profile = countingFilters{c.Profile, filtered}
-	if placed := c.fill(c.replica("web", 1), 1); len(placed) > 0 || filtered.Load() != nodes {
-		t.Errorf("it went to %v, after %d nodes were filtered %d times", placed, nodes, filtered.Load())
+func TestNodesThatAreKeptForNomineesAreFilteredOnceAndFewInTurn(t *testing.T) {
+	for _, withPeers := range []bool{false, true} {
+		c := evenCluster(t, nodes)
+		web, counter := c.replica("web", 1), &countingFilters{Framework: c.Profile}
+		for node := range c.nodes {
+			if f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node)); withPeers {
+				c.put(web, node)
+			}
+		}
+		c.Profile = counter
+		if placed := c.fill(web, 1); len(placed) > 0 || counter.filtered.Load() != nodes || counter.inTurn != 100 {
+			t.Errorf("with peers %t: it went to %v, after %d nodes were filtered %d times, %d in turn", withPeers, placed, nodes, counter.filtered.Load(), counter.inTurn)
+		}
 	}
 }
 
 func TestTheLastFreeNodeIsFoundBehindManyThatAreKept(t *testing.T) {
-	for _, withPeers := range []bool{false, true} {
-		c := evenCluster(t, nodes)
-		web := c.replica("web", 1)
-		for node := range c.nodes {
-			f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
-		}
-		c.apply(f.Node("a-free"))
-		c.put(f.Pod("other", f.Multi, f.Requesting("1")), "a-free") // It has least room.
-		for node := range c.nodes {
-			if withPeers {
-				c.put(web, node)
-			}
-		}
-		if placed := c.fill(web, 1); !slices.Equal(placed, []string{"a-free"}) {
-			t.Errorf("with peers %t: it went to %v", withPeers, placed)
-		}
+	c := evenCluster(t, nodes)
+	for node := range c.nodes {
+		f.Must(t, c.Nominate(f.Pod("nominee-"+node, f.Multi, f.Requesting("9999")), node))
+	}
+	c.apply(f.Node("a-free"))
+	c.put(f.Pod("other", f.Multi, f.Requesting("1")), "a-free") // It has least room.
+	if placed := c.fill(c.replica("web", 1), 1); !slices.Equal(placed, []string{"a-free"}) {
+		t.Errorf("it went to %v", placed)
 	}
 }
