@@ -51,11 +51,14 @@ const (
 	maxGathering = 500 * time.Millisecond
 	// maxNodesCooldown bounds how long a group goes without hearing of a node that has none of its pods, or that there may be room.
 	maxNodesCooldown = time.Minute
-	// wakeCost is what a loop is charged for each group that it wakes. It is charged routineCost where that seldom leads to anything:
-	// for a group's own events while it has no move, and for a node that has none of its pods.
-	wakeCost    = 500 * time.Microsecond
-	routineCost = 10 * wakeCost
+	// wakeCost is what a loop is charged for each group that it wakes.
+	wakeCost = 500 * time.Microsecond
 )
+
+// routineCost is the charge for wakes that seldom lead to anything. It spaces them up to three seconds further apart.
+func routineCost(groups int) time.Duration {
+	return wakeCost * time.Duration(groups+10*min(groups, 20))
+}
 
 // Options holds what the controller uses.
 type Options struct {
@@ -166,7 +169,7 @@ func (c *Controller) Run(ctx context.Context) {
 	go c.touchedLoop.Run(ctx, c.enqueueTouched)
 	go c.rulesLoop.Run(ctx, c.followRules)
 	go c.nodesLoop.Run(ctx, func() {
-		c.nodesLoop.Spend(routineCost * time.Duration(c.enqueueIf(func(spread.GroupKey) bool { return true })))
+		c.nodesLoop.Spend(routineCost(c.enqueueIf(func(spread.GroupKey) bool { return true })))
 	})
 	go c.roomLoop.Run(ctx, func() {
 		c.room.Add(1)

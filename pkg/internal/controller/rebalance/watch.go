@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -121,7 +120,7 @@ func (c *Controller) enqueueTouched() {
 	for key := range c.touched {
 		c.queue.Add(key)
 	}
-	c.touchedLoop.Spend(routineCost * time.Duration(len(c.touched)))
+	c.touchedLoop.Spend(routineCost(len(c.touched)))
 	c.touched = sets.New[spread.GroupKey]()
 }
 

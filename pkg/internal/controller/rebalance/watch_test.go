@@ -22,6 +22,21 @@ func TestANodeWakesFirstTheGroupsThatRunOnIt(t *testing.T) {
 	}
 }
 
+// An edit soon after would otherwise be the first rule that is seen, and so no edit.
+func TestANewGroupIsQueuedAtOnce(t *testing.T) {
+	web := newApp("web", 1, 1)
+	h := newHarness(t, slices.Concat(nodes(node("a1", 9)), web.on())...)
+	must(0, h.start(t.Context()))
+	if h.podChanged(nil, readyPod(web.set, "web-0", "a1")); h.queue.Len() != 1 {
+		t.Errorf("%d groups are queued for a first pod", h.queue.Len())
+	}
+	key, _ := h.queue.Get()
+	h.queue.Done(key)
+	if h.ownerChanged(key, true); h.queue.Len() != 1 {
+		t.Errorf("%d groups are queued for an owner's new annotation", h.queue.Len())
+	}
+}
+
 func TestTheTopologyHearsOfANodesImages(t *testing.T) {
 	before, after := node("b1", 9), node("b1", 9)
 	before.Status.Images = []v1.ContainerImage{{Names: []string{"web:1"}}}
